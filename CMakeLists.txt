@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(shardseg VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SHARDSEG_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDSEG_WERROR "Treat warnings as errors" OFF)
+set(SHARDSEG_SANITIZE "" CACHE STRING "Sanitizers, for example address,undefined")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Compiler)
+include(Dependencies)
+
+add_library(shardseg STATIC)
+add_library(shardseg::shardseg ALIAS shardseg)
+target_compile_features(shardseg PUBLIC cxx_std_20)
+target_include_directories(shardseg PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(shardseg PRIVATE $<BUILD_INTERFACE:shardseg_internal>)
+
+file(GLOB library_sources CONFIGURE_DEPENDS dist/*.cpp kernels/*.cpp kernels/cpu/*.cpp)
+foreach(folder core io data nn train infer report)
+  file(GLOB_RECURSE folder_sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  list(APPEND library_sources ${folder_sources})
+endforeach()
+target_sources(shardseg PRIVATE ${library_sources})
+set_source_files_properties(src/core/version.cpp PROPERTIES COMPILE_DEFINITIONS
+                            SHARDSEG_VERSION="${PROJECT_VERSION}")
+
+include(CpuKernels)
+include(Formats)
+include(Cuda)
+
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(shardseg_program ${program_sources})
+set_target_properties(shardseg_program PROPERTIES OUTPUT_NAME shardseg)
+target_link_libraries(shardseg_program PRIVATE shardseg shardseg_internal CLI11::CLI11)
+target_compile_options(shardseg_program PRIVATE -O0) # Nothing here is hot, and CLI11 is slow to optimise.
+
+include(Install)
+
+if(SHARDSEG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

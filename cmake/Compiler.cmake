@@ -1,0 +1,36 @@
+# Flags shared by every target. `shardseg_internal` carries what the project's own code needs, and users don't.
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+endif()
+
+add_library(shardseg_internal INTERFACE)
+target_include_directories(shardseg_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
+                                                       ${PROJECT_SOURCE_DIR}/include)
+set(cxx_flags -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -fno-semantic-interposition)
+if(SHARDSEG_WERROR)
+  list(APPEND cxx_flags -Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 raises these falsely inside std::string and its own vector intrinsics.
+  list(APPEND cxx_flags -Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(SHARDSEG_SANITIZE)
+  list(APPEND cxx_flags -fsanitize=${SHARDSEG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(shardseg_internal INTERFACE -fsanitize=${SHARDSEG_SANITIZE})
+endif()
+target_compile_options(shardseg_internal INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")

@@ -1,0 +1,1 @@
+# The CUDA back end, built where its toolkit is found.

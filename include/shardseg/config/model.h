@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shardseg/box.h"
+
+namespace shardseg {
+
+enum class NormKind : uint8_t { batch, instance, group, none };
+enum class BlockKind : uint8_t { plain, residual, monai_residual };
+enum class Downsample : uint8_t { stride, max_pool };
+
+/// Lists hold one entry per level, finest first. Empty ones are filled in by planning.
+struct ModelConfig {
+  std::vector<int64_t> widths;
+  std::vector<Int3> strides;
+  std::vector<Int3> kernels;
+  std::vector<int64_t> blocks;
+  std::vector<int64_t> decoder_blocks;  // The coarsest level has no decoder.
+  BlockKind block = BlockKind::plain;
+  Downsample downsample = Downsample::stride;
+  NormKind norm = NormKind::batch;
+  int64_t groups = 8;
+  double slope = 0.01;
+  bool deep_supervision = false;
+  std::string init;
+  std::vector<std::string> freeze;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,44 @@
+#include "core/log.h"
+
+#include <cstdio>
+#include <mutex>
+
+#include "core/text.h"
+
+namespace shardseg {
+namespace {
+
+constexpr const char* kEraseLine = "\r\033[K";
+
+bool speaker = true;
+std::mutex terminal;
+std::string status_line;
+
+void write_to(std::FILE* stream, const std::string& text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+void set_speaker(bool speaks) { speaker = speaks; }
+bool is_speaker() { return speaker; }
+
+void log_line(const std::string& line) {
+  if (!speaker) return;
+  const std::lock_guard lock(terminal);
+  write_to(stderr, (status_line.empty() ? "" : kEraseLine) + printable(line) + "\n" + status_line);
+}
+
+void set_status_line(const std::string& text) {
+  const std::lock_guard lock(terminal);
+  if (!speaker || text == status_line) return;
+  status_line = text;
+  write_to(stderr, kEraseLine + text);
+}
+
+void print_result(const std::string& text) {
+  if (speaker) write_to(stdout, printable(text) + "\n");
+}
+
+}  // namespace shardseg

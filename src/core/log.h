@@ -1,0 +1,31 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+
+namespace shardseg {
+
+/// Only one rank speaks, so that a job reads like one program.
+void set_speaker(bool speaks);
+bool is_speaker();
+
+/// A line on stderr, above the status line if there is one.
+void log_line(const std::string& line);
+/// Redraws the terminal's last line. Empty text removes it.
+void set_status_line(const std::string& text);
+
+template <class... Args>
+void inform(fmt::format_string<Args...> format, Args&&... args) {
+  log_line(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+  log_line("warning: " + fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// A result on stdout, with a line end.
+void print_result(const std::string& text);
+
+}  // namespace shardseg

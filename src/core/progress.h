@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/stopwatch.h"
+
+namespace shardseg {
+
+/// Shows position, speed and time left: a bar on a terminal, and a plain line now and then in a log.
+class Progress {
+ public:
+  /// `unit` is singular, such as "step". `done` is where a resumed task starts.
+  Progress(std::string unit, int64_t total, int64_t done = 0);
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void update(int64_t done, const std::string& detail = "");
+
+ private:
+  std::string unit_;
+  int64_t total_;
+  int64_t first_;
+  bool terminal_;
+  bool shown_ = false;
+  Stopwatch elapsed_;
+  Stopwatch since_shown_;
+};
+
+}  // namespace shardseg

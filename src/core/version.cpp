@@ -1,0 +1,7 @@
+#include "shardseg/version.h"
+
+namespace shardseg {
+
+const char* version() { return SHARDSEG_VERSION; }
+
+}  // namespace shardseg

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "shardseg/box.h"
+
+namespace shardseg {
+
+enum class SampleType : uint8_t {
+  uint8,
+  int8,
+  uint16,
+  int16,
+  uint32,
+  int32,
+  uint64,
+  int64,
+  float16,
+  float32,
+  float64
+};
+
+enum class LengthUnit : uint8_t { unknown, angstrom, nanometre, micrometre, millimetre, centimetre, metre };
+
+struct Geometry {
+  std::optional<Double3> spacing;  // [D, H, W] in `unit`. Empty where the file leaves it unset.
+  LengthUnit unit = LengthUnit::unknown;
+  /// Unit vectors of the D, H and W axes in right-anterior-superior space, where the file has an orientation.
+  std::optional<std::array<Double3, 3>> direction;
+  Double3 origin{};  // Of the first voxel, as (x, y, z) in `unit`.
+};
+
+struct VolumeInfo {
+  Int3 shape{};
+  int64_t channels = 1;
+  SampleType type = SampleType::float32;
+  Geometry geometry;
+  /// What the format needs to write the same header again. Other formats ignore it.
+  std::string native_header;
+};
+
+/// Reads boxes of one file, in memory that does not grow with the volume. One thread uses it at a time.
+class VolumeReader {
+ public:
+  virtual ~VolumeReader() = default;
+  virtual const VolumeInfo& info() const = 0;
+  /// Fills `values` with the box, W fastest, with the file's own value scaling applied.
+  virtual void read(const Box& box, int64_t channel, float* values) = 0;
+};
+
+/// Takes the voxels once, in order: channel, D, H, W. Nothing appears under the file's name before `commit`.
+class VolumeWriter {
+ public:
+  virtual ~VolumeWriter() = default;
+  /// The next `rows` rows of W values, converted to the volume's type.
+  virtual void append(const float* values, int64_t rows) = 0;
+  virtual void commit() = 0;
+};
+
+/// Throws InputError for a file that is missing, damaged or no volume.
+std::unique_ptr<VolumeReader> open_volume(const std::filesystem::path& path);
+/// The ending picks the format.
+std::unique_ptr<VolumeWriter> create_volume(const std::filesystem::path& path, const VolumeInfo& info);
+
+/// The ending that marks a volume, as it is spelt in the name: ".nii.gz" or ".MRC". Empty for other files.
+std::string volume_ending(const std::filesystem::path& path);
+
+}  // namespace shardseg
