@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shardseg {
+
+/// What is scored as one mask: a foreground label, or a region's union of labels.
+struct Structure {
+  std::string name;
+  std::vector<int64_t> values;  // As the files hold them.
+
+  /// Its key in summary.json, as nnU-Net spells it: "1", or "(1, 2)".
+  std::string key() const;
+  bool operator==(const Structure&) const = default;
+};
+
+/// One structure in one case. Ignored voxels count nowhere. A ratio is empty where it would be 0 / 0.
+struct Score {
+  int64_t true_positive = 0;
+  int64_t false_positive = 0;
+  int64_t false_negative = 0;
+  int64_t true_negative = 0;
+  std::optional<double> hd95;
+  std::optional<double> surface_dice;
+
+  int64_t predicted() const { return true_positive + false_positive; }
+  int64_t expected() const { return true_positive + false_negative; }
+  bool missed() const { return expected() > 0 && predicted() == 0; }
+  bool spurious() const { return expected() == 0 && predicted() > 0; }
+
+  std::optional<double> dice() const;
+  std::optional<double> iou() const;
+  std::optional<double> precision() const;
+  std::optional<double> recall() const;
+};
+
+struct CaseScores {
+  std::string name;
+  std::filesystem::path prediction;  // Empty if it was not kept.
+  std::filesystem::path truth;
+  std::string unit;           // Of distances, such as "mm" or "voxels".
+  std::vector<Score> scores;  // One per structure.
+
+  /// Over the structures that have a Dice.
+  std::optional<double> mean_dice() const;
+};
+
+/// What `summary.json` holds.
+struct Summary {
+  std::vector<Structure> structures;
+  std::vector<CaseScores> cases;
+  double tolerance = 1;  // Of the surface Dice.
+
+  /// Over the cases. Empty for a structure that is absent from all truths and predictions.
+  std::optional<double> mean_dice(size_t structure) const;
+  /// Over the structures that have a mean, and 1 if there was nothing to find and nothing was found.
+  double foreground_dice() const;
+};
+
+void write_summary(const std::filesystem::path& file, const Summary& summary);
+/// Throws InputError if the file is missing or is no summary.
+Summary read_summary(const std::filesystem::path& file);
+
+/// A row per case and structure.
+std::string summary_csv(const Summary& summary);
+/// A row per structure, with mean, spread and misses, for a terminal.
+std::string summary_table(const Summary& summary);
+
+}  // namespace shardseg
