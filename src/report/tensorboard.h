@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace shardseg {
+
+/// Writes an event file in RUN/tensorboard. One rank uses it.
+class TensorBoardWriter {
+ public:
+  /// `done_steps` is where a resumed run continues. TensorBoard drops what earlier files hold beyond it.
+  explicit TensorBoardWriter(const std::filesystem::path& run, int64_t done_steps = 0);
+
+  /// Records the numbers in a line of metrics.jsonl.
+  void add(const std::string& line);
+
+ private:
+  std::filesystem::path file_;
+};
+
+}  // namespace shardseg
