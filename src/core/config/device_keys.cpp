@@ -11,6 +11,14 @@ void declare_keys(Keys& keys, DeviceConfig& hardware) {
       [&precision](size_t index) {
         precision = index == 0 ? std::nullopt : std::optional(static_cast<DType>(index - 1));
       });
+
+  CudaConfig& cuda = hardware.cuda;
+  keys.choice("cuda.transport", cuda.transport, {"auto", "nccl", "staged"});
+  keys.flag("cuda.graphs", cuda.graphs);
+  keys.flag("cuda.tf32", cuda.tf32);
+  keys.flag("cuda.autotune", cuda.autotune);
+  keys.text("cuda.cache", cuda.cache);
+  keys.integer("cuda.slab_bytes", cuda.slab_bytes, {1, 1e12});
 }
 
 }  // namespace shardseg
