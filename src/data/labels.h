@@ -28,6 +28,11 @@ struct LabelSet {
 
   int classes() const { return static_cast<int>(values.size()); }
 
+  /// The class of a value in a file, or kIgnoredClass. Empty for a value that is no label.
+  std::optional<int16_t> class_of(float value) const;
+  /// Throws InputError, naming `origin`, at a value that is no label.
+  void to_classes(const float* file_values, int64_t count, int16_t* classes, const std::string& origin) const;
+
   /// What sigmoid outputs and metrics stand for: the regions, or else each foreground class.
   std::vector<Region> foreground() const {
     if (!regions.empty()) return regions;
@@ -36,5 +41,16 @@ struct LabelSet {
     return each;
   }
 };
+
+/// As a model stores it. Reading throws InputError, naming `origin`.
+Json labels_to_json(const LabelSet& labels);
+LabelSet labels_from_json(const Json& json, const std::string& origin);
+
+/// The labels of a dataset.json, nnU-Net's or the Decathlon's. Throws InputError, naming `origin`.
+LabelSet labels_of_description(const Json& description, const std::string& origin);
+/// For files without a description. The background is 0, or else the smallest value.
+LabelSet labels_of_values(std::vector<int64_t> values, std::optional<int64_t> ignore = {});
+/// Makes `value` the ignore label, and no longer a class.
+void set_ignore_label(LabelSet& labels, int64_t value);
 
 }  // namespace shardseg

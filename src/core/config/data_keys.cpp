@@ -1,10 +1,206 @@
+#include <cmath>
+
 #include "core/config/keys.h"
+#include "core/json.h"
+#include "core/text.h"
 
 namespace shardseg {
+namespace {
+
+constexpr std::array<const char*, 3> kAxisNames{"d", "h", "w"};
+
+struct EffectKey {
+  const char* name;
+  Effect AugmentConfig::*field;
+  double low;  // The bounds of its range.
+  double high;
+};
+
+constexpr std::array<EffectKey, 10> kEffects{{{"rotation", &AugmentConfig::rotation, -180, 180},
+                                              {"scaling", &AugmentConfig::scaling, 0.25, 4},
+                                              {"elastic", &AugmentConfig::elastic, 0, 0.25},
+                                              {"noise", &AugmentConfig::noise, 0, 10},
+                                              {"blur", &AugmentConfig::blur, 0.1, 3},
+                                              {"brightness", &AugmentConfig::brightness, 0, 10},
+                                              {"contrast", &AugmentConfig::contrast, 0, 10},
+                                              {"gamma", &AugmentConfig::gamma, 0.1, 10},
+                                              {"low_resolution", &AugmentConfig::low_resolution, 0.2, 1},
+                                              {"missing_wedge", &AugmentConfig::missing_wedge, 10, 90}}};
+
+bool is_word(const Json& value, std::string_view word) {
+  return value.is_string() && lowercase(value.get<std::string>()) == word;
+}
+
+bool is_within(const Json& value, double low, double high) {
+  return value.is_number() && value.get<double>() >= low && value.get<double>() <= high;
+}
+
+/// With no augmentation, the one word `none` stands for all the keys below data.augment.
+void declare_augment_key(Keys& keys, const AugmentConfig& augment, Key key) {
+  key.name = "data.augment." + key.name;
+  key.write = [&augment, plain = key.write] { return augment.enabled() ? plain() : Json(); };
+  keys.custom(std::move(key));
+}
+
+Key axes_key(const char* name, AxisSet& axes) {
+  const auto read = [&axes](const Json& value) {
+    if (value.is_boolean() || is_word(value, "none")) {
+      axes.fill(value == true);
+      return true;
+    }
+    axes = {};
+    for (const Json& item : value) {
+      const auto found = std::find_if(kAxisNames.begin(), kAxisNames.end(),
+                                      [&](const char* axis) { return is_word(item, axis); });
+      if (found == kAxisNames.end()) return false;
+      axes[found - kAxisNames.begin()] = true;
+    }
+    return value.is_array() || value.is_string();
+  };
+  const auto write = [&axes] {
+    Json names = Json::array();
+    for (int a = 0; a < 3; ++a) {
+      if (axes[a]) names.push_back(kAxisNames[a]);
+    }
+    return names;
+  };
+  return {name, R"(a list of the axes "d", "h" and "w")", read, write};
+}
+
+void declare_effect(Keys& keys, AugmentConfig& augment, const EffectKey& about) {
+  Effect& effect = augment.*about.field;
+  const std::string name = about.name;
+  const auto read_probability = [&effect](const Json& value) {
+    if (value != false && !is_within(value, 0, 1)) return false;
+    effect.probability = value.is_number() ? value.get<double>() : 0;
+    return true;
+  };
+  const auto read_range = [&effect, about](const Json& value) {
+    if (!value.is_array() || value.size() != 2 || !is_within(value[0], about.low, about.high)) return false;
+    effect.low = value[0].get<double>();
+    if (!is_within(value[1], effect.low, about.high)) return false;
+    effect.high = value[1].get<double>();
+    return true;
+  };
+  declare_augment_key(keys, augment, {name, "a probability from 0 to 1, or an object", read_probability, [] {
+                                        return Json();
+                                      }});
+  declare_augment_key(keys, augment,
+                      {name + ".probability", "a number from 0 to 1", read_probability,
+                       [&effect] { return Json(effect.probability); }});
+  declare_augment_key(
+      keys, augment,
+      {name + ".range", "[low, high] within " + dump_json(Json::array({about.low, about.high})), read_range,
+       [&effect] {
+         return Json::array({effect.low, effect.high});
+       }});
+}
+
+void declare_augment(Keys& keys, AugmentConfig& augment) {
+  const auto read = [&augment](const Json& value) {
+    const bool none = is_word(value, "none") || value == false;
+    augment = none ? AugmentConfig::none() : AugmentConfig();
+    return none || is_word(value, "default") || value == true;
+  };
+  keys.custom({"data.augment", "default, none, or an object", read,
+               [&augment] { return augment.enabled() ? Json() : Json("none"); }});
+  for (const EffectKey& effect : kEffects) declare_effect(keys, augment, effect);
+  declare_augment_key(keys, augment, axes_key("rotation.axes", augment.rotation_axes));
+  declare_augment_key(keys, augment, axes_key("mirror", augment.mirror));
+}
+
+void declare_validation(Keys& keys, DataConfig& data) {
+  const auto reset = [&data] {
+    data.validation_share.reset();
+    data.validation_cases.reset();
+  };
+  const auto read = [&data, reset](const Json& value) {
+    reset();
+    if (!value.is_array()) {
+      if (is_within(value, 0, 1) && value != 1) data.validation_share = value.get<double>();
+      return data.validation_share.has_value();
+    }
+    data.validation_cases.emplace();
+    for (const Json& name : value) {
+      if (!name.is_string() && !name.is_number_integer()) return false;
+      data.validation_cases->push_back(name.is_string() ? name.get<std::string>() : dump_json(name));
+    }
+    return true;
+  };
+  const auto write = [&data] {
+    return data.validation_cases ? Json(*data.validation_cases) : Json(*data.validation_share);
+  };
+  keys.custom({"data.validation", "a fraction from 0 to below 1, a list of case names", read, write})
+      .or_auto(reset, [&data] { return !data.validation_share && !data.validation_cases; });
+}
+
+void declare_spacing(Keys& keys, std::optional<Double3>& spacing) {
+  const auto read = [&spacing](const Json& value) {
+    spacing = Double3{};
+    if (is_word(value, "none")) return true;
+    if (!value.is_array() || value.size() != 3) return false;
+    for (int a = 0; a < 3; ++a) {
+      if (!is_within(value[a], 1e-12, 1e12)) return false;
+      (*spacing)[a] = value[a].get<double>();
+    }
+    return true;
+  };
+  const auto write = [&spacing] { return *spacing == Double3{} ? Json("none") : Json(*spacing); };
+  keys.custom({"data.spacing", "[D, H, W], three numbers above 0, none", read, write}).or_auto(spacing);
+}
+
+void declare_switch(Keys& keys, const char* name, std::optional<bool>& field) {
+  const auto read = [&field](const Json& value) {
+    field = value == true;
+    return value.is_boolean();
+  };
+  keys.custom({name, "true, false", read, [&field] { return Json(*field); }}).or_auto(field);
+}
+
+void declare_ignore_label(Keys& keys, std::optional<int64_t>& label) {
+  const auto read = [&label](const Json& value) {
+    if (!is_within(value, -(1 << 24), 1 << 24)) return false;
+    label = std::llround(value.get<double>());
+    return value == *label;
+  };
+  keys.custom({"data.ignore_label", "a whole number", read, [&label] { return Json(*label); }})
+      .or_auto(label);
+}
+
+}  // namespace
+
+AugmentConfig AugmentConfig::none() {
+  AugmentConfig none;
+  for (const EffectKey& effect : kEffects) (none.*effect.field).probability = 0;
+  none.mirror = {};
+  none.from_none = true;
+  return none;
+}
+
+bool AugmentConfig::enabled() const {
+  return mirror != AxisSet{} || std::any_of(kEffects.begin(), kEffects.end(), [&](const EffectKey& effect) {
+           return (this->*effect.field).on();
+         });
+}
 
 void declare_keys(Keys& keys, DataConfig& data) {
   keys.triple("data.patch", data.patch, {1, 1 << 16}).or_auto(data.patch);
   keys.integer("data.batch", data.batch, {1, 1 << 20});
+  keys.number("data.foreground", data.foreground, kFraction);
+  declare_ignore_label(keys, data.ignore_label);
+  declare_validation(keys, data);
+  keys.integer("data.fold", data.fold, {0, 1 << 20});
+  keys.integer("data.folds", data.folds, {2, 1 << 20});
+  keys.text("data.splits", data.splits);
+  keys.text("data.patient", data.patient);
+  declare_spacing(keys, data.spacing);
+  keys.number("data.max_resampling", data.max_resampling, {1, 1e6});
+  keys.choice("data.normalize", data.normalize, {"auto", "zscore", "ct", "none"});
+  declare_switch(keys, "data.reorient", data.reorient);
+  declare_switch(keys, "data.crop", data.crop);
+  keys.text("data.cache", data.cache);
+  declare_augment(keys, data.augment);
+  keys.integer("data.preview", data.preview, {0, 64});
 }
 
 }  // namespace shardseg

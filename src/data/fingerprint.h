@@ -1,0 +1,21 @@
+#pragma once
+
+#include "data/labels.h"
+#include "shardseg/box.h"
+
+namespace shardseg {
+
+/// What planning needs to know of a data set, after preprocessing. It is the same for all folds.
+struct Fingerprint {
+  int64_t cases = 0;
+  int64_t channels = 1;
+  LabelSet labels;
+  Int3 median_shape{};
+  int64_t voxels = 0;        // Of all cases.
+  Double3 spacing{1, 1, 1};  // Only the ratios count.
+  bool oriented = false;     // W is known to run from left to right.
+  bool tomograms = false;
+  std::vector<std::string> reasons;  // For the choices of preprocessing.
+};
+
+}  // namespace shardseg

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace shardseg {
+
+/// What the checks of a data set found. Each text names the file, the cause and the remedy.
+struct Problems {
+  std::vector<std::string> errors;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/fingerprint.h"
+#include "shardseg/config.h"
+
+namespace shardseg {
+
+struct PlanTarget {
+  int ranks = 1;
+  size_t memory_bytes = 0;  // Of one rank.
+  DeviceKind device = DeviceKind::cpu;
+};
+
+/// Fills in what `config` leaves open, and returns a line with the reason for each choice. A config that it
+/// has filled in comes back unchanged. Throws InputError if the given values cannot work.
+std::vector<std::string> plan_training(Config& config, const Fingerprint& data, const PlanTarget& target);
+
+}  // namespace shardseg
