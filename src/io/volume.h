@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shardseg/box.h"
 
@@ -32,6 +33,8 @@ struct Geometry {
   /// Unit vectors of the D, H and W axes in right-anterior-superior space, where the file has an orientation.
   std::optional<std::array<Double3, 3>> direction;
   Double3 origin{};  // Of the first voxel, as (x, y, z) in `unit`.
+
+  bool operator==(const Geometry&) const = default;
 };
 
 struct VolumeInfo {
@@ -39,7 +42,8 @@ struct VolumeInfo {
   int64_t channels = 1;
   SampleType type = SampleType::float32;
   Geometry geometry;
-  /// What the format needs to write the same header again. Other formats ignore it.
+  /// What the format needs to write the same header again: bytes, not text. Other formats ignore it, and a
+  /// changed `geometry` overrules it.
   std::string native_header;
 };
 
@@ -50,6 +54,8 @@ class VolumeReader {
   virtual const VolumeInfo& info() const = 0;
   /// Fills `values` with the box, W fastest, with the file's own value scaling applied.
   virtual void read(const Box& box, int64_t channel, float* values) = 0;
+  /// Every file that holds a part of the volume, in a fixed order: a header and its data, slices, chunks.
+  virtual std::vector<std::filesystem::path> files() const { return {}; }
 };
 
 /// Takes the voxels once, in order: channel, D, H, W. Nothing appears under the file's name before `commit`.
@@ -63,10 +69,22 @@ class VolumeWriter {
 
 /// Throws InputError for a file that is missing, damaged or no volume.
 std::unique_ptr<VolumeReader> open_volume(const std::filesystem::path& path);
-/// The ending picks the format.
+/// The ending picks the format. A type that it lacks is widened. A name without an ending becomes a folder of
+/// slices, if `info` came from one.
 std::unique_ptr<VolumeWriter> create_volume(const std::filesystem::path& path, const VolumeInfo& info);
 
 /// The ending that marks a volume, as it is spelt in the name: ".nii.gz" or ".MRC". Empty for other files.
 std::string volume_ending(const std::filesystem::path& path);
+/// Whether the folder holds two or more single-plane TIFF files, which `open_volume` reads as one volume.
+bool is_slice_folder(const std::filesystem::path& path);
+
+/// The smallest type that holds the labels [lowest, highest], and that other readers of this format agree on.
+SampleType label_type(const std::filesystem::path& path, int64_t lowest, int64_t highest);
+/// "uint8", as NumPy spells it.
+std::string to_string(SampleType type);
+/// "mm", or "unknown".
+std::string to_string(LengthUnit unit);
+/// The unit's length in millimetres. An unknown unit gives 1.
+double millimetres(LengthUnit unit);
 
 }  // namespace shardseg

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "io/volume.h"
+
+namespace shardseg::io {
+
+/// One voxel's step along D, H and W, each as (x, y, z).
+using Steps = std::array<Double3, 3>;
+
+/// W along x, H along y and D along z.
+constexpr Steps kPlainDirection{{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}};
+
+/// Empty unless all three are positive and finite.
+std::optional<Double3> valid_spacing(const Double3& spacing);
+/// Zero unless all three are finite.
+Double3 valid_origin(const Double3& origin);
+/// Takes spacing and direction from the steps, unless they span no volume. They need not be orthogonal.
+void set_steps(Geometry& geometry, const Steps& steps);
+/// What is unknown counts as 1, and as the plain direction.
+Steps steps_of(const Geometry& geometry);
+
+/// Reads the spellings that files use, such as "um", "micron" and "micrometer".
+LengthUnit parse_unit(std::string_view text);
+/// The same lengths in another unit. An unknown unit stays unknown.
+Geometry in_unit(Geometry geometry, LengthUnit unit);
+
+}  // namespace shardseg::io

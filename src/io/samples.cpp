@@ -1,0 +1,130 @@
+#include "io/samples.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace shardseg {
+namespace io {
+namespace {
+
+struct Half {
+  uint16_t bits;
+};
+
+template <class T>
+T widen(T value) {
+  return value;
+}
+
+float widen(Half half) {
+  const uint32_t magnitude = (half.bits & 0x7fffU) << 13;
+  const float value = magnitude >= 0x0f800000U ? std::bit_cast<float>(magnitude | 0x7f800000U)
+                                               : std::bit_cast<float>(magnitude) * 0x1p112F;
+  return (half.bits & 0x8000U) != 0 ? -value : value;
+}
+
+Half to_half(float value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  if (std::isnan(value)) return {0x7e00};
+  if (std::abs(value) >= 65520) return {static_cast<uint16_t>(sign | 0x7c00)};
+  const int exponent = std::ilogb(std::max(std::abs(value), 0x1p-14F));
+  const auto mantissa = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), 10 - exponent)));
+  return {static_cast<uint16_t>(sign | (((exponent + 14) << 10) + mantissa))};
+}
+
+template <class T>
+T narrow(float value) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return to_half(value);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return value;
+  } else {
+    using Limits = std::numeric_limits<T>;
+    if (std::isnan(value)) return 0;
+    if (value >= static_cast<float>(Limits::max())) return Limits::max();
+    if (value <= static_cast<float>(Limits::min())) return Limits::min();
+    return static_cast<T>(std::rint(value));
+  }
+}
+
+template <class F>
+auto with_type(SampleType type, F body) {
+  switch (type) {
+    case SampleType::uint8: return body(uint8_t{});
+    case SampleType::int8: return body(int8_t{});
+    case SampleType::uint16: return body(uint16_t{});
+    case SampleType::int16: return body(int16_t{});
+    case SampleType::uint32: return body(uint32_t{});
+    case SampleType::int32: return body(int32_t{});
+    case SampleType::uint64: return body(uint64_t{});
+    case SampleType::int64: return body(int64_t{});
+    case SampleType::float16: return body(Half{});
+    case SampleType::float32: return body(float{});
+    default: return body(double{});
+  }
+}
+
+template <class T>
+auto load(const char* bytes, bool big_endian) {
+  std::array<char, sizeof(T)> word{};
+  std::memcpy(word.data(), bytes, sizeof(T));
+  if (big_endian) std::reverse(word.begin(), word.end());
+  return widen(std::bit_cast<T>(word));
+}
+
+}  // namespace
+
+int64_t sample_bytes(SampleType type) {
+  return with_type(type, [](auto value) { return int64_t{sizeof(value)}; });
+}
+
+bool is_float(SampleType type) { return type >= SampleType::float16; }
+
+char sample_kind(SampleType type) {
+  return is_float(type) ? 'f' : with_type(type, []<class T>(T) { return std::is_signed_v<T> ? 'i' : 'u'; });
+}
+
+std::optional<SampleType> sample_type(char kind, int64_t bytes) {
+  for (int index = 0; index <= static_cast<int>(SampleType::float64); ++index) {
+    const auto type = static_cast<SampleType>(index);
+    if (sample_kind(type) == kind && sample_bytes(type) == bytes) return type;
+  }
+  return std::nullopt;
+}
+
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, float* values,
+                    int64_t value_step) {
+  const bool scaled = encoding.slope != 1 || encoding.intercept != 0;
+  with_type(encoding.type, [&]<class T>(T) {
+    if (!scaled && !encoding.big_endian && step == sizeof(T) && value_step == 1) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i)
+        values[i] = static_cast<float>(load<T>(bytes + i * sizeof(T), false));
+      return;
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const auto value = static_cast<double>(load<T>(bytes + i * step, encoding.big_endian));
+      values[i * value_step] =
+          static_cast<float>(scaled ? value * encoding.slope + encoding.intercept : value);
+    }
+  });
+}
+
+void encode_samples(SampleType type, const float* values, int64_t count, char* bytes) {
+  with_type(type, [&]<class T>(T) {
+    for (int64_t i = 0; i < count; ++i) {
+      const T sample = narrow<T>(values[i]);
+      std::memcpy(bytes + i * sizeof(T), &sample, sizeof(T));
+    }
+  });
+}
+
+}  // namespace io
+
+std::string to_string(SampleType type) {
+  const char kind = io::sample_kind(type);
+  return (kind == 'f' ? "float" : kind == 'i' ? "int" : "uint") + std::to_string(8 * io::sample_bytes(type));
+}
+
+}  // namespace shardseg

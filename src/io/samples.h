@@ -1,0 +1,31 @@
+#pragma once
+
+#include <bit>
+
+#include "io/volume.h"
+
+namespace shardseg::io {
+
+static_assert(std::endian::native == std::endian::little, "The formats are written for little-endian hosts");
+
+/// How a file stores one value.
+struct Encoding {
+  SampleType type = SampleType::float32;
+  bool big_endian = false;
+  double slope = 1;
+  double intercept = 0;
+};
+
+int64_t sample_bytes(SampleType type);
+bool is_float(SampleType type);
+/// `kind` is NumPy's: 'u', 'i' or 'f'.
+std::optional<SampleType> sample_type(char kind, int64_t bytes);
+char sample_kind(SampleType type);
+
+/// Converts `count` values that lie `step` bytes apart into floats that lie `value_step` floats apart.
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, float* values,
+                    int64_t value_step = 1);
+/// Little-endian. Integers are rounded and clamped, and NaN becomes 0.
+void encode_samples(SampleType type, const float* values, int64_t count, char* bytes);
+
+}  // namespace shardseg::io

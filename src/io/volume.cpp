@@ -1,0 +1,73 @@
+#include "io/volume.h"
+
+#include "core/text.h"
+#include "io/checks.h"
+#include "io/formats.h"
+
+namespace shardseg {
+namespace {
+
+struct Format {
+  std::vector<std::string> endings;  // Where one ends with another, the longer comes first.
+  std::unique_ptr<VolumeReader> (*open)(const fs::path&);
+  std::unique_ptr<VolumeWriter> (*create)(const fs::path&, VolumeInfo);
+};
+
+const std::vector<Format>& formats() {
+  static const std::vector<Format> all{
+      {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, io::open_nifti, io::create_nifti},
+  };
+  return all;
+}
+
+fs::path without_final_slash(const fs::path& path) { return path.has_filename() ? path : path.parent_path(); }
+
+struct Match {
+  const Format* format = nullptr;
+  std::string ending;
+};
+
+Match match(const fs::path& path) {
+  const std::string name = without_final_slash(path).filename().string();
+  const std::string lower = lowercase(name);
+  for (const Format& format : formats()) {
+    for (const std::string& ending : format.endings) {
+      if (lower.ends_with(ending)) return {&format, name.substr(name.size() - ending.size())};
+    }
+  }
+  return {};
+}
+
+[[noreturn]] void refuse_ending(const fs::path& path) {
+  std::vector<std::string> endings;
+  for (const Format& format : formats()) endings.push_back(join(format.endings));
+  refuse("{} does not have the ending of a volume. Use one of: {}.", path.string(), join(endings));
+}
+
+}  // namespace
+
+std::unique_ptr<VolumeReader> open_volume(const fs::path& path) {
+  const Format* format = match(path).format;
+  if (format == nullptr) refuse_ending(path);
+  return format->open(without_final_slash(path));
+}
+
+std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeInfo& info) {
+  io::check_size(path, info);
+  const Format* format = match(path).format;
+  if (format == nullptr) refuse_ending(path);
+  return format->create(without_final_slash(path), info);
+}
+
+std::string volume_ending(const fs::path& path) { return match(path).ending; }
+
+bool is_slice_folder(const fs::path& /*path*/) { return false; }
+
+SampleType label_type(const fs::path& /*path*/, int64_t lowest, int64_t highest) {
+  if (lowest >= 0 && highest <= UINT8_MAX) return SampleType::uint8;
+  if (lowest >= INT16_MIN && highest <= INT16_MAX) return SampleType::int16;
+  if (lowest >= 0 && highest <= UINT16_MAX) return SampleType::uint16;
+  return lowest >= INT32_MIN && highest <= INT32_MAX ? SampleType::int32 : SampleType::int64;
+}
+
+}  // namespace shardseg
