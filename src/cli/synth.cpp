@@ -1,0 +1,36 @@
+#include "data/synth/synth.h"
+
+#include "cli/command.h"
+#include "core/log.h"
+#include "core/text.h"
+
+namespace shardseg::cli {
+namespace {
+
+SynthOptions options;
+std::string out;
+
+int run(const Group& world) {
+  if (!options.ending.starts_with(".")) options.ending.insert(0, ".");
+  synthesize(options, out, world);
+  print_result(fmt::format("Wrote {} cases to {}. Train on them with:\n  shardseg train --data {} --out RUN",
+                           options.cases, out, shell_word(out)));
+  return 0;
+}
+
+const Registration registration({
+    "synth",
+    "Make a labelled data set of shapes or fractals",
+    "shardseg synth --kind fractal --size 32 --cases 200 --out fractals",
+    {{"--kind", &options.kind, "shapes (the default) or fractal", false, "KIND"},
+     {"--size", &options.size, "Voxels along each side; default 32", false, "N"},
+     {"--cases", &options.cases, "Number of volumes; default 20", false, "N"},
+     {"--classes", &options.classes, "Foreground classes; default 3", false, "N"},
+     {"--seed", &options.seed, "The same seed gives the same data; default 0", false, "N"},
+     {"--ending", &options.ending, "Picks the file format; default .nii.gz", false, "ENDING"},
+     {"--out", &out, "A new or empty folder", true, "DATASET"}},
+    run,
+});
+
+}  // namespace
+}  // namespace shardseg::cli

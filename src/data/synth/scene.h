@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/random.h"
+#include "shardseg/box.h"
+
+namespace shardseg::synth {
+
+/// A box of a volume, which records the last figure that covered each voxel.
+struct Canvas {
+  Box box;
+  std::vector<uint16_t> owners;  // 0 for none, else a figure's index plus 1.
+  uint16_t pen = 0;
+
+  /// Voxels outside the box are dropped.
+  void mark(const Int3& voxel) {
+    int64_t index = 0;
+    for (int a = 0; a < 3; ++a) {
+      if (voxel[a] < box.low[a] || voxel[a] >= box.high[a]) return;
+      index = index * (box.high[a] - box.low[a]) + voxel[a] - box.low[a];
+    }
+    owners[index] = pen;
+  }
+};
+
+struct Figure {
+  int label = 0;
+  float brightness = 0;
+  /// Marks the same voxels however the volume is cut into canvases.
+  std::function<void(Canvas&)> draw;
+};
+
+/// One case, described without its voxels.
+struct Scene {
+  float background = 0;
+  float noise = 0;  // Its standard deviation.
+  std::vector<Figure> figures;
+};
+
+/// A family of cases.
+struct Generator {
+  std::vector<std::string> class_names;  // Without the background.
+  std::function<Scene(Random)> scene;
+};
+
+/// Balls, boxes and rings, each class with a brightness of its own.
+Generator shapes(int64_t size, int classes);
+/// Attractors of one random iterated function system per class, which differ in shape alone.
+Generator fractals(int64_t size, int classes, Random random);
+
+/// Which figure covers each voxel of the box, as in `Canvas::owners`.
+std::vector<uint16_t> draw(const Scene& scene, const Box& box);
+
+}  // namespace shardseg::synth

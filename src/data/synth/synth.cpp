@@ -1,0 +1,131 @@
+#include "data/synth/synth.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/progress.h"
+#include "data/synth/scene.h"
+#include "io/volume.h"
+
+namespace shardseg {
+
+std::vector<uint16_t> synth::draw(const Scene& scene, const Box& box) {
+  Canvas canvas{box, std::vector<uint16_t>(box.voxels())};
+  for (const Figure& figure : scene.figures) {
+    ++canvas.pen;
+    figure.draw(canvas);
+  }
+  return std::move(canvas.owners);
+}
+
+namespace {
+
+void check_range(const char* flag, int64_t value, int64_t low, int64_t high) {
+  if (value < low || value > high) refuse("{} is {}. Give a number from {} to {}.", flag, value, low, high);
+}
+
+synth::Generator make_generator(const SynthOptions& options) {
+  check_range("--size", options.size, 8, 16384);
+  check_range("--cases", options.cases, 1, 1000000);
+  check_range("--classes", options.classes, 1, 255);
+  if (options.ending.empty() || volume_ending("case" + options.ending) != options.ending) {
+    refuse("'{}' is not the ending of a volume format. Give one such as .nii.gz, .mrc or .zarr.",
+           options.ending);
+  }
+  const auto classes = static_cast<int>(options.classes);
+  if (options.kind == "shapes") return synth::shapes(options.size, classes);
+  if (options.kind == "fractal")
+    return synth::fractals(options.size, classes, Random(options.seed).fork("systems"));
+  refuse("There is no kind '{}'. Give --kind shapes or --kind fractal.", options.kind);
+}
+
+void prepare_folder(const fs::path& folder) {
+  std::error_code error;
+  if (folder.empty() ||
+      (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error)))) {
+    refuse("'{}' is not a new or empty folder. Choose another --out, or remove it.", folder.string());
+  }
+  make_folder(folder / "imagesTr");
+  make_folder(folder / "labelsTr");
+}
+
+/// Whole planes where they fit, else rows of one plane, in the order of the file.
+Box next_box(int64_t row, int64_t size, int64_t voxels) {
+  const int64_t d = row / size;
+  const int64_t h = row % size;
+  const int64_t rows = std::max<int64_t>(voxels / size, 1);
+  if (rows >= size) return {{d, 0, 0}, {std::min(d + rows / size, size), size, size}};
+  return {{d, h, 0}, {d + 1, std::min(h + rows, size), size}};
+}
+
+void write_case(const synth::Scene& scene, Random noise, const SynthOptions& options,
+                const fs::path& image_file, const fs::path& label_file,
+                const std::function<void(int64_t rows)>& advance) {
+  const int64_t size = options.size;
+  VolumeInfo info{.shape = {size, size, size}, .type = SampleType::uint8};
+  info.geometry = {.spacing = Double3{1, 1, 1}, .unit = LengthUnit::millimetre};
+  const auto image_writer = create_volume(image_file, info);
+  const auto label_writer = create_volume(label_file, info);
+  std::vector<float> image;
+  std::vector<float> labels;
+  for (int64_t row = 0; row < size * size;) {
+    const std::vector<uint16_t> owners = synth::draw(scene, next_box(row, size, options.box_voxels));
+    image.resize(owners.size());
+    labels.resize(owners.size());
+    for (size_t i = 0; i < owners.size(); ++i) {
+      const synth::Figure* figure = owners[i] == 0 ? nullptr : &scene.figures[owners[i] - 1];
+      const float clean = figure != nullptr ? figure->brightness : scene.background;
+      image[i] = std::clamp(std::rint(clean + scene.noise * noise.normal(row * size + i)), 0.F, 255.F);
+      labels[i] = figure != nullptr ? static_cast<float>(figure->label) : 0;
+    }
+    const int64_t rows = static_cast<int64_t>(owners.size()) / size;
+    image_writer->append(image.data(), rows);
+    label_writer->append(labels.data(), rows);
+    row += rows;
+    advance(rows);
+  }
+  image_writer->commit();
+  label_writer->commit();
+}
+
+std::string describe(const SynthOptions& options, const std::vector<std::string>& class_names) {
+  std::string labels = "\"background\": 0";
+  for (size_t c = 0; c < class_names.size(); ++c)
+    labels += fmt::format(", \"{}\": {}", class_names[c], c + 1);
+  return fmt::format(R"({{
+  "description": "shardseg synth --kind {} --size {} --cases {} --classes {} --seed {}",
+  "generator_version": 1,
+  "channel_names": {{"0": "synthetic"}},
+  "labels": {{{}}},
+  "numTraining": {},
+  "file_ending": "{}"
+}}
+)",
+                     options.kind, options.size, options.cases, options.classes, options.seed, labels,
+                     options.cases, options.ending);
+}
+
+}  // namespace
+
+void synthesize(const SynthOptions& options, const fs::path& folder, const Group& world) {
+  const synth::Generator generator = make_generator(options);
+  if (world.is_root()) prepare_folder(folder);
+  world.barrier();
+  Progress progress("plane", ceil_div(options.cases, world.size()) * options.size);
+  int64_t rows_done = 0;
+  for (int64_t number = world.rank(); number < options.cases; number += world.size()) {
+    const Random random = Random(options.seed).fork("case").fork(number);
+    const std::string name = fmt::format("{}_{:03}", options.kind, number);
+    write_case(generator.scene(random.fork("scene")), random.fork("noise"), options,
+               folder / "imagesTr" / (name + "_0000" + options.ending),
+               folder / "labelsTr" / (name + options.ending),
+               [&](int64_t rows) { progress.update((rows_done += rows) / options.size, name); });
+  }
+  // dataset.json comes last, and so marks a complete set.
+  world.barrier();
+  if (world.is_root()) write_file(folder / "dataset.json", describe(options, generator.class_names));
+  world.barrier();
+}
+
+}  // namespace shardseg
