@@ -1,0 +1,72 @@
+#include "report/history.h"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+namespace shardseg::report {
+namespace {
+
+double or_zero(double value) { return std::isfinite(value) ? value : 0; }
+
+}  // namespace
+
+void History::catch_up(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string line;
+  if (!last_line_.empty() && !(std::getline(stream.seekg(last_line_start_), line) && line == last_line_)) {
+    *this = {};
+    stream.clear();
+    stream.seekg(0);
+  }
+  int64_t position = last_line_.empty() ? 0 : last_line_start_ + static_cast<int64_t>(last_line_.size()) + 1;
+  for (; std::getline(stream, line) && !stream.eof(); position += static_cast<int64_t>(line.size()) + 1) {
+    const auto parsed = parse_metrics_line(line);
+    if (!parsed) continue;
+    add(*parsed);
+    last_line_ = line;
+    last_line_start_ = position;
+  }
+}
+
+void History::add(const MetricsLine& line) {
+  const auto step = static_cast<double>(line.step);
+  if (line.is_step()) {
+    steps = line.step;
+    loss.add(step, line["loss"]);
+    lr.add(step, line["lr"]);
+    gradient_norm.add(step, line["grad_norm"]);
+    loss_scale.add(step, line["loss_scale"]);
+    underflow.add(step, line["underflow"]);
+    step_seconds.add(step, line["seconds"]);
+    waiting_seconds.add(step, line["data_seconds"]);
+    total_step_seconds += or_zero(line["seconds"]);
+    total_waiting_seconds += or_zero(line["data_seconds"]);
+    if (line["skipped"] == 1) add_skip(line.step);
+    return;
+  }
+  dice.add(step, line["val_dice"]);
+  total_validation_seconds += or_zero(line["val_seconds"]);
+  if (line["val_dice"] > best_dice) {
+    best_dice = line["val_dice"];
+    best_step = line.step;
+  }
+  for (const auto& score : line.class_dice) {
+    auto known =
+        std::find_if(class_dice.begin(), class_dice.end(), [&](auto& c) { return c.first == score.first; });
+    if (known == class_dice.end()) known = class_dice.insert(known, {score.first, {}});
+    known->second.add(step, score.second);
+  }
+}
+
+void History::add_skip(int64_t step) {
+  if (skipped++ % skip_stride_ != 0) return;
+  if (skipped_steps.size() == kMostSkipsKept) {
+    for (size_t i = 0; i < kMostSkipsKept / 2; ++i) skipped_steps[i] = skipped_steps[2 * i];
+    skipped_steps.resize(kMostSkipsKept / 2);
+    skip_stride_ *= 2;
+  }
+  skipped_steps.push_back(step);
+}
+
+}  // namespace shardseg::report

@@ -1,0 +1,151 @@
+#include "report/slices.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/fail.h"
+#include "report/plane_sampler.h"
+
+namespace shardseg::report {
+namespace {
+
+constexpr int64_t kMostPlanesTried = 48;
+constexpr int kUnlabelled = -1;
+
+/// Turns the files' label values into structures, counted from 1. Later regions cover earlier ones.
+class Legend {
+ public:
+  Legend(const std::vector<Structure>& structures, std::optional<int64_t> ignore_label) {
+    for (size_t s = 0; s < structures.size(); ++s) {
+      for (const int64_t value : structures[s].values)
+        known_[static_cast<float>(value)] = static_cast<int>(s) + 1;
+    }
+    if (ignore_label) known_[static_cast<float>(*ignore_label)] = kUnlabelled;
+  }
+
+  std::vector<int> translate(const std::vector<float>& values) const {
+    std::vector<int> structures(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      const auto found = std::isnan(values[i]) ? known_.end() : known_.find(std::rint(values[i]));
+      if (found != known_.end()) structures[i] = found->second;
+    }
+    return structures;
+  }
+
+ private:
+  std::map<float, int> known_;
+};
+
+/// The root of each area favours planes with several structures over one with a single large one.
+double interest(const std::vector<int>& structures) {
+  std::map<int, int64_t> areas;
+  for (const int structure : structures) {
+    if (structure > 0) ++areas[structure];
+  }
+  double sum = 0;
+  for (const auto& area : areas) sum += std::sqrt(static_cast<double>(area.second));
+  return sum;
+}
+
+int64_t choose_plane(VolumeReader& labels, const PlaneSampler& sampler, const Legend& legend) {
+  const int64_t depth = labels.info().shape[0];
+  const int64_t tries = std::min(depth, kMostPlanesTried);
+  int64_t best = depth / 2;
+  double most = 0;
+  for (int64_t i = 0; i < tries; ++i) {
+    const int64_t plane = (2 * i + 1) * depth / (2 * tries);
+    const double found = interest(legend.translate(sampler.read(labels, plane)));
+    if (found > most) best = plane;
+    most = std::max(most, found);
+  }
+  return best;
+}
+
+Picture to_grey(const std::vector<float>& values, int64_t width, int64_t height) {
+  Picture picture(width, height);
+  std::vector<float> sorted = values;
+  std::erase_if(sorted, [](float value) { return !std::isfinite(value); });
+  if (sorted.empty()) return picture;
+  std::sort(sorted.begin(), sorted.end());
+  const double low = sorted[sorted.size() / 200];
+  const double high = sorted[sorted.size() - 1 - sorted.size() / 200];
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double share = values[i] > low ? std::min((values[i] - low) / (high - low), 1.0) : 0;
+    picture.pixels[i].fill(static_cast<uint8_t>(255 * share));
+  }
+  return picture;
+}
+
+void tint(Colour& pixel, const Colour& colour, int percent) {
+  for (int c = 0; c < 3; ++c)
+    pixel[c] = static_cast<uint8_t>((pixel[c] * (100 - percent) + colour[c] * percent) / 100);
+}
+
+/// A wash of colour with a solid outline. Unlabelled parts are hatched.
+Picture overlay(Picture picture, const std::vector<int>& structures) {
+  const auto at = [&](int64_t x, int64_t y) {
+    return structures[std::clamp<int64_t>(y, 0, picture.height - 1) * picture.width +
+                      std::clamp<int64_t>(x, 0, picture.width - 1)];
+  };
+  for (int64_t y = 0; y < picture.height; ++y) {
+    for (int64_t x = 0; x < picture.width; ++x) {
+      const int own = at(x, y);
+      if (own == kUnlabelled && (x + y) % 8 < 2) tint(picture.at(x, y), {128, 128, 128}, 70);
+      if (own <= 0) continue;
+      const bool edge =
+          at(x - 2, y) != own || at(x + 2, y) != own || at(x, y - 2) != own || at(x, y + 2) != own;
+      tint(picture.at(x, y), class_colour(own), edge ? 100 : 50);
+    }
+  }
+  return picture;
+}
+
+Picture mark_errors(Picture picture, const std::vector<int>& truth, const std::vector<int>& predicted) {
+  for (size_t i = 0; i < truth.size(); ++i) {
+    tint(picture.pixels[i], {}, 45);
+    if (truth[i] == predicted[i] || truth[i] == kUnlabelled) continue;
+    picture.pixels[i] = predicted[i] == 0 ? kMissedColour : truth[i] == 0 ? kSpuriousColour : kConfusedColour;
+  }
+  return picture;
+}
+
+}  // namespace
+
+Slices draw_slices(const std::filesystem::path& image, const CaseScores& scores,
+                   const std::vector<Structure>& structures, std::optional<int64_t> ignore_label) {
+  const auto image_reader = open_volume(image);
+  const auto truth_reader = open_volume(scores.truth);
+  const auto prediction_reader = open_volume(scores.prediction);
+  const Int3 shape = image_reader->info().shape;
+  if (truth_reader->info().shape != shape || prediction_reader->info().shape != shape) {
+    refuse("The image, truth and prediction of {} differ in shape. Validate the run again.", scores.name);
+  }
+  const PlaneSampler sampler(image_reader->info());
+  const Legend legend(structures, ignore_label);
+  const bool has_truth =
+      std::any_of(scores.scores.begin(), scores.scores.end(), [](auto& s) { return s.expected() > 0; });
+  const int64_t plane = choose_plane(has_truth ? *truth_reader : *prediction_reader, sampler, legend);
+  const Picture grey = to_grey(sampler.read(*image_reader, plane), sampler.width(), sampler.height());
+  const std::vector<int> truth = legend.translate(sampler.read(*truth_reader, plane));
+  const std::vector<int> predicted = legend.translate(sampler.read(*prediction_reader, plane));
+  return {plane,
+          shape[0],
+          grey,
+          overlay(grey, truth),
+          overlay(grey, predicted),
+          mark_errors(grey, truth, predicted)};
+}
+
+Picture side_by_side(const Slices& slices) {
+  constexpr int64_t kGap = 8;
+  Picture row(3 * slices.image.width + 2 * kGap, slices.image.height, {255, 255, 255});
+  int64_t left = 0;
+  for (const Picture* panel : {&slices.image, &slices.truth, &slices.prediction}) {
+    for (int64_t y = 0; y < panel->height; ++y) std::copy_n(&panel->at(0, y), panel->width, &row.at(left, y));
+    left += panel->width + kGap;
+  }
+  return row;
+}
+
+}  // namespace shardseg::report

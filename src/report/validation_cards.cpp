@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "report/html.h"
+#include "report/sections.h"
+#include "report/slices.h"
+#include "shardseg/error.h"
+
+namespace shardseg::report {
+namespace {
+
+constexpr size_t kMostClassColumns = 12;
+
+using Ranking = std::vector<const CaseScores*>;
+
+std::string structure_entry(const Summary& summary, size_t s) {
+  return legend_entry(css_colour(class_colour(static_cast<int64_t>(s) + 1)), summary.structures[s].name);
+}
+
+template <class Metric>
+std::optional<double> mean_over_cases(const Summary& summary, size_t structure, Metric metric) {
+  double sum = 0;
+  int count = 0;
+  for (const CaseScores& scores : summary.cases) {
+    if (const std::optional<double> value = std::invoke(metric, scores.scores[structure])) {
+      sum += *value;
+      ++count;
+    }
+  }
+  return count > 0 ? std::optional(sum / count) : std::nullopt;
+}
+
+std::string structure_card(const Summary& summary) {
+  std::vector<std::vector<std::string>> rows;
+  for (size_t s = 0; s < summary.structures.size(); ++s) {
+    const auto mean = [&](auto metric) { return mean_over_cases(summary, s, metric); };
+    const auto count = [&](auto event) {
+      return grouped(std::count_if(summary.cases.begin(), summary.cases.end(),
+                                   [&](const CaseScores& c) { return std::invoke(event, c.scores[s]); }));
+    };
+    rows.push_back({structure_entry(summary, s), "<b>" + fixed(summary.mean_dice(s)) + "</b>",
+                    fixed(mean(&Score::iou)), fixed(mean(&Score::precision)), fixed(mean(&Score::recall)),
+                    fixed(mean(&Score::hd95), 2), fixed(mean(&Score::surface_dice)), count(&Score::missed),
+                    count(&Score::spurious)});
+  }
+  const std::string unit = summary.cases.front().unit;
+  return card(
+      "Scores per class",
+      table({"Class", "Dice", "IoU", "Precision", "Recall", unit.empty() ? "HD95" : "HD95 (" + unit + ")",
+             "Surface Dice", "Missed", "Spurious"},
+            rows),
+      fmt::format(
+          "Means over {} whole {}, with the final weights. Missed and spurious count the cases where a "
+          "class is only in the truth, or only in the prediction.",
+          grouped(static_cast<int64_t>(summary.cases.size())),
+          summary.cases.size() == 1 ? "volume" : "volumes"));
+}
+
+std::string figure(const Picture& picture, const char* caption) {
+  return fmt::format(R"(<figure><img alt="{0}" src="{1}"><figcaption>{0}</figcaption></figure>)", caption,
+                     data_url(picture));
+}
+
+std::string case_card(const char* role, const CaseScores& scores, const Summary& summary,
+                      const RunFacts& facts) {
+  const std::string title = fmt::format("{}: {} · Dice {}", role, scores.name, fixed(scores.mean_dice()));
+  const auto image = facts.validation_images.find(scores.name);
+  if (image == facts.validation_images.end()) return "";
+  try {
+    const Slices slices = draw_slices(image->second, scores, summary.structures, facts.ignore_label);
+    std::string legend;
+    for (size_t s = 0; s < summary.structures.size(); ++s) {
+      if (scores.scores[s].dice()) legend += structure_entry(summary, s);
+    }
+    legend += "<span class=\"key\">Errors:</span> " + legend_entry(css_colour(kMissedColour), "missed") +
+              legend_entry(css_colour(kSpuriousColour), "extra") +
+              legend_entry(css_colour(kConfusedColour), "wrong class");
+    return card(title,
+                fmt::format(R"(<div class="slices">{}{}{}{}</div><p class="legend">{}</p>)",
+                            figure(slices.image, "Image"), figure(slices.truth, "Truth"),
+                            figure(slices.prediction, "Prediction"), figure(slices.errors, "Errors"), legend),
+                fmt::format("Plane {} of {} along D, counted from 0.", slices.plane, slices.planes));
+  } catch (const Error& error) {
+    return card(title, "<p>No picture. " + escape(error.what()) + "</p>");
+  }
+}
+
+std::string case_table(const Summary& summary, const Ranking& worst_first) {
+  const size_t columns = summary.structures.size() <= kMostClassColumns ? summary.structures.size() : 0;
+  std::vector<std::string> headings{"Case", "Mean"};
+  for (size_t s = 0; s < columns; ++s) headings.push_back(summary.structures[s].name);
+  std::vector<std::vector<std::string>> rows;
+  for (const CaseScores* scores : worst_first) {
+    rows.push_back({escape(scores->name), fixed(scores->mean_dice())});
+    for (size_t s = 0; s < columns; ++s) rows.back().push_back(fixed(scores->scores[s].dice()));
+  }
+  return R"(<details class="card"><summary>Dice of every case, worst first</summary>)" +
+         table(headings, rows) + "</details>\n";
+}
+
+}  // namespace
+
+std::string validation_cards(const Summary& summary, const RunFacts& facts) {
+  if (summary.cases.empty()) return "";
+  Ranking ranking;
+  for (const CaseScores& scores : summary.cases) ranking.push_back(&scores);
+  std::stable_sort(ranking.begin(), ranking.end(),
+                   [](auto* a, auto* b) { return a->mean_dice().value_or(2) < b->mean_dice().value_or(2); });
+  const auto scored =
+      std::count_if(ranking.begin(), ranking.end(), [](auto* c) { return c->mean_dice().has_value(); });
+  std::string html = structure_card(summary);
+  if (scored > 0)
+    html += case_card(scored > 1 ? "Best case" : "Only case", *ranking[scored - 1], summary, facts);
+  if (scored > 2) html += case_card("Median case", *ranking[scored / 2], summary, facts);
+  if (scored > 1) html += case_card("Worst case", *ranking[0], summary, facts);
+  return html + case_table(summary, ranking);
+}
+
+}  // namespace shardseg::report
