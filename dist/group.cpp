@@ -13,11 +13,12 @@ namespace {
 
 /// `start` begins a non-blocking call. A blocking one would not notice that a peer has failed.
 template <class Start>
-void complete(Start start) {
+void complete(const char* operation, Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
   start(&request);
   int done = 0;
-  for (PeerWait wait; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;) wait.pause();
+  for (PeerWait wait(operation); MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
+    wait.pause();
 }
 
 int checked_count(size_t bytes) {
@@ -40,20 +41,20 @@ Group::Group(std::shared_ptr<const Handle> handle) : handle_(std::move(handle)) 
 }
 
 void Group::barrier() const {
-  if (size_ > 1) complete([&](MPI_Request* request) { MPI_Ibarrier(handle_->comm, request); });
+  if (size_ > 1) complete("a barrier", [&](MPI_Request* request) { MPI_Ibarrier(handle_->comm, request); });
 }
 
 std::vector<std::string> Group::all_gather(const std::string& mine) const {
   if (size_ == 1) return {mine};
   const int count = checked_count(mine.size());
   std::vector<int> counts(size_);
-  complete([&](MPI_Request* request) {
+  complete("an all-gather", [&](MPI_Request* request) {
     MPI_Iallgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle_->comm, request);
   });
   std::string all(checked_count(std::accumulate(counts.begin(), counts.end(), size_t{0})), '\0');
   std::vector<int> starts(size_);
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  complete([&](MPI_Request* request) {
+  complete("an all-gather", [&](MPI_Request* request) {
     MPI_Iallgatherv(mine.data(), count, MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE,
                     handle_->comm, request);
   });
@@ -65,10 +66,12 @@ std::vector<std::string> Group::all_gather(const std::string& mine) const {
 std::string Group::broadcast(std::string bytes, int root) const {
   if (size_ == 1) return bytes;
   int count = checked_count(bytes.size());
-  complete([&](MPI_Request* request) { MPI_Ibcast(&count, 1, MPI_INT, root, handle_->comm, request); });
+  complete("a broadcast",
+           [&](MPI_Request* request) { MPI_Ibcast(&count, 1, MPI_INT, root, handle_->comm, request); });
   bytes.resize(count);
-  complete(
-      [&](MPI_Request* request) { MPI_Ibcast(bytes.data(), count, MPI_BYTE, root, handle_->comm, request); });
+  complete("a broadcast", [&](MPI_Request* request) {
+    MPI_Ibcast(bytes.data(), count, MPI_BYTE, root, handle_->comm, request);
+  });
   return bytes;
 }
 

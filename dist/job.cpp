@@ -5,12 +5,18 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "core/log.h"
+#include "dist/activity.h"
+#include "dist/launcher.h"
 #include "dist/mpi_handle.h"
+#include "dist/watchdog.h"
+#include "shardseg/config/parallel.h"
+#include "shardseg/version.h"
 
 namespace shardseg {
 namespace {
@@ -23,11 +29,8 @@ constexpr double kSpinSeconds = 0.02;
 /// Carries nothing but failures, so they can be seen from inside any other wait.
 MPI_Comm failures = MPI_COMM_NULL;
 
-/// Starting MPI without a launcher would cost a daemon and a third of a second.
-bool started_by_launcher() {
-  constexpr std::array kVariables{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_SIZE"};
-  return std::any_of(kVariables.begin(), kVariables.end(), [](auto name) { return std::getenv(name); });
-}
+/// Never destroyed at exit, when its peers may be gone.
+Watchdog* watchdog = nullptr;
 
 bool has_failed(int rank) {
   int found = 0;
@@ -57,6 +60,8 @@ void print_error(const std::string& message) {
 /// All ranks meet here, and the lowest one with a `message` prints it. Nothing is unwound and MPI is not
 /// finalised, because transfers may still be in flight.
 [[noreturn]] void end_together(int status, const std::string* message) {
+  // The waits below are bounded, and the job has its cause already.
+  if (watchdog != nullptr) watchdog->set_timeout(HUGE_VAL);
   int rank = 0;
   MPI_Comm_rank(failures, &rank);
   std::array<int, 2> first{message != nullptr ? rank : INT_MAX, status};
@@ -76,13 +81,53 @@ void print_error(const std::string& message) {
   } else {
     sleep(2 * static_cast<unsigned>(kGraceSeconds));
   }
+  alarm(static_cast<unsigned>(kGraceSeconds));  // Aborting can hang too, on a cut link.
   MPI_Abort(MPI_COMM_WORLD, status);
   exit_now(status);
 }
 
+void refuse_launcher_mistake(int joined_ranks) {
+  const auto mistake = find_launcher_mistake(joined_ranks);
+  if (!mistake) return;
+  if (mistake->first_copy) {
+    print_error(mistake->message);
+  } else {
+    sleep(1);  // Or the launcher might end the first copy before it has spoken.
+  }
+  exit_now(2);
+}
+
+void start_watchdog(const Group& world) {
+  int level = 0;
+  MPI_Query_thread(&level);
+  for (const int each : world.all_gather_value(level)) level = std::min(level, each);
+  if (level == MPI_THREAD_MULTIPLE) {
+    watchdog = new Watchdog(MPI_COMM_WORLD, ParallelConfig().timeout);
+  } else {
+    warn("MPI runs without MPI_THREAD_MULTIPLE, so no watchdog will end this job if a rank hangs.");
+  }
+}
+
+void refuse_mixed_versions(const Group& world) {
+  const std::vector<std::string> versions = world.all_gather(version());
+  for (int peer = 1; peer < world.size(); ++peer) {
+    if (versions[peer] == versions[0]) continue;
+    Job::fail(
+        2, fmt::format("Rank 0 runs shardseg {}, but rank {} runs {}. Install one version on all machines.",
+                       versions[0], peer, versions[peer]));
+  }
+}
+
 }  // namespace
 
+void set_peer_timeout(double seconds) {
+  if (watchdog != nullptr) watchdog->set_timeout(seconds);
+}
+
+PeerWait::PeerWait(const char* operation) : operation_(operation) { ++wait_trace().begun; }
+
 void PeerWait::pause() {
+  wait_trace().polled_for.store(operation_, std::memory_order_relaxed);
   if (++polls_ % 16 != 0) return;
   if (failures != MPI_COMM_NULL && has_failed(MPI_ANY_SOURCE)) end_together(1, nullptr);
   if (seconds() < kSpinSeconds) {
@@ -96,10 +141,14 @@ Job::Job() {
   int running = 0;
   MPI_Initialized(&running);
   if (running == 0) {
-    if (!started_by_launcher()) return;
-    // The main thread makes every call, and polls transfers between kernels.
+    // Starting MPI without a launcher would cost a daemon and a third of a second.
+    if (!started_by_launcher()) {
+      refuse_launcher_mistake(1);
+      return;
+    }
+    // The main thread makes all calls but the watchdog's, and polls transfers between kernels.
     int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
     started_mpi_ = true;
   }
   MPI_Comm comm = MPI_COMM_NULL;
@@ -107,11 +156,15 @@ Job::Job() {
   MPI_Comm_dup(MPI_COMM_WORLD, &failures);
   world_ = Group(std::make_shared<Group::Handle>(comm));
   set_speaker(world_.is_root());
+  if (started_mpi_) refuse_launcher_mistake(world_.size());
+  refuse_mixed_versions(world_);
+  if (world_.size() > 1) start_watchdog(world_);
 }
 
 Job::~Job() {
   if (failures == MPI_COMM_NULL) return;
   world_.barrier();  // A peer may yet fail.
+  delete std::exchange(watchdog, nullptr);
   world_ = Group();
   MPI_Comm_free(&failures);
   if (started_mpi_) MPI_Finalize();

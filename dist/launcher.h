@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace shardseg {
+
+/// Whether a launcher offers MPI a way to find the other ranks.
+bool started_by_launcher();
+
+/// A launcher started several copies of the program, and MPI did not join them.
+struct LauncherMistake {
+  std::string message;
+  bool first_copy = false;  // The one that should print it.
+};
+
+std::optional<LauncherMistake> find_launcher_mistake(int joined_ranks);
+
+}  // namespace shardseg
