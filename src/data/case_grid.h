@@ -33,6 +33,17 @@ struct CaseGrid {
   Box network_box(const Box& file_box) const;
 };
 
+/// The source's voxels that give voxel `index` of `size`, when both cover the same length.
+Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest);
+
+/// The grid before resampling. `content` is where any channel is not 0.
+CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+                     const Preprocessing& preprocessing);
+/// A file's spacing along the network's axes, in `unit`. An unknown unit is taken to be that one.
+std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit);
+/// "[2.5, 0.8, 0.8] mm".
+std::string spacing_text(const Double3& spacing, LengthUnit unit);
+
 /// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
 CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
                    const Preprocessing& preprocessing, const std::string& origin);

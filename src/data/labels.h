@@ -11,6 +11,7 @@ namespace shardseg {
 
 /// The class of a voxel that is unlabelled, or padding.
 constexpr int16_t kIgnoredClass = -1;
+constexpr size_t kMostClasses = 4096;
 
 /// A union of classes that one sigmoid output predicts, as in nnU-Net.
 struct Region {
@@ -41,6 +42,9 @@ struct LabelSet {
     return each;
   }
 };
+
+/// The whole number that a value in a label file stands for, if any.
+std::optional<int64_t> whole_label(float value);
 
 /// As a model stores it. Reading throws InputError, naming `origin`.
 Json labels_to_json(const LabelSet& labels);

@@ -28,7 +28,7 @@ struct ChannelNormalization {
 ///
 ///     {"version": 1, "reorient": false, "axes": [0, 1, 2], "crop": true,
 ///      "channels": [{"kind": "ct", "low": -50, "high": 200, "mean": 80, "deviation": 40}],
-///      "spacing": [2.5, 0.8, 0.8], "unit": "millimetre", "max_resampling": 4}
+///      "spacing": [2.5, 0.8, 0.8], "unit": "millimetre", "max_resampling": 4, "mirror": [true, true, false]}
 ///
 /// Every key but "version" may be left out.
 struct Preprocessing {
@@ -39,6 +39,7 @@ struct Preprocessing {
   std::optional<Double3> spacing;              // Along the network's axes. Empty for no resampling.
   LengthUnit unit = LengthUnit::unknown;
   double max_resampling = 4;
+  std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
 
   std::string to_json() const;
   /// Empty text changes nothing in a volume. Throws InputError.

@@ -1,0 +1,127 @@
+// What a model's metadata holds of labels and preprocessing.
+
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "data/labels.h"
+#include "data/preprocessing.h"
+
+namespace shardseg {
+namespace {
+
+constexpr int kPreprocessingVersion = 1;
+constexpr std::array<const char*, 5> kNormalizations{"none", "zscore", "masked_zscore", "ct", "unit_range"};
+constexpr std::array<const char*, 7> kUnits{"unknown",    "angstrom",   "nanometre", "micrometre",
+                                            "millimetre", "centimetre", "metre"};
+
+void require(bool holds, const char* rule) {
+  if (!holds) throw std::invalid_argument(rule);
+}
+
+template <class Enum, size_t N>
+Enum from_word(const std::array<const char*, N>& words, const std::string& word) {
+  const auto found = std::find(words.begin(), words.end(), word);
+  require(found != words.end(), ("'" + word + "' is none of " + join({words.begin(), words.end()})).c_str());
+  return static_cast<Enum>(found - words.begin());
+}
+
+LabelSet read_labels(const Json& json) {
+  LabelSet labels;
+  json.at("values").get_to(labels.values);
+  json.at("names").get_to(labels.names);
+  require(labels.values.size() >= 2 && labels.values.size() <= kMostClasses,
+          "there must be 2 to 4096 values");
+  require(labels.names.size() == labels.values.size(), "each value needs a name");
+  if (!json.value("ignore", Json()).is_null()) labels.ignore = json["ignore"].get<int64_t>();
+  const auto is_class = [&](int number) { return number >= 0 && number < labels.classes(); };
+  for (const Json& item : json.value("regions", Json::array())) {
+    const Region region{item.at("name"), item.at("classes"), item.at("paints")};
+    require(is_class(region.paints) && std::all_of(region.classes.begin(), region.classes.end(), is_class),
+            "a region names a class that does not exist");
+    labels.regions.push_back(region);
+  }
+  return labels;
+}
+
+Preprocessing read_preprocessing(const Json& json) {
+  Preprocessing read;
+  read.reorient = json.value("reorient", read.reorient);
+  read.axes = json.value("axes", read.axes);
+  require(std::is_permutation(read.axes.begin(), read.axes.end(), Int3{0, 1, 2}.begin()),
+          "axes must hold 0, 1 and 2");
+  read.crop = json.value("crop", read.crop);
+  for (const Json& item : json.value("channels", Json::array())) {
+    const ChannelNormalization channel{from_word<Normalization>(kNormalizations, item.at("kind")),
+                                       item.value("low", 0.0), item.value("high", 0.0),
+                                       item.value("mean", 0.0), item.value("deviation", 1.0)};
+    require(channel.low <= channel.high && channel.deviation >= 0,
+            "a channel's range or deviation is negative");
+    read.channels.push_back(channel);
+  }
+  if (!json.value("spacing", Json()).is_null()) {
+    read.spacing = json["spacing"].get<Double3>();
+    for (const double step : *read.spacing)
+      require(step > 0 && std::isfinite(step), "spacing must be above 0");
+  }
+  read.unit = from_word<LengthUnit>(kUnits, json.value("unit", "unknown"));
+  read.max_resampling = json.value("max_resampling", read.max_resampling);
+  read.mirror = json.value("mirror", read.mirror);
+  return read;
+}
+
+}  // namespace
+
+Json labels_to_json(const LabelSet& labels) {
+  Json json{{"values", labels.values}, {"names", labels.names}};
+  if (labels.ignore) json["ignore"] = *labels.ignore;
+  for (const Region& region : labels.regions) {
+    json["regions"].push_back(
+        {{"name", region.name}, {"classes", region.classes}, {"paints", region.paints}});
+  }
+  return json;
+}
+
+LabelSet labels_from_json(const Json& json, const std::string& origin) {
+  try {
+    return read_labels(json);
+  } catch (const std::exception& error) {
+    refuse("The labels in {} are damaged: {}. Copy or export the file again.", origin, error.what());
+  }
+}
+
+std::string Preprocessing::to_json() const {
+  Json json{{"version", kPreprocessingVersion}, {"reorient", reorient}, {"axes", axes}, {"crop", crop}};
+  for (const ChannelNormalization& channel : channels) {
+    Json item{{"kind", kNormalizations.at(static_cast<size_t>(channel.kind))}};
+    if (channel.kind == Normalization::ct) {
+      item.update({{"low", channel.low},
+                   {"high", channel.high},
+                   {"mean", channel.mean},
+                   {"deviation", channel.deviation}});
+    }
+    json["channels"].push_back(item);
+  }
+  if (spacing) json["spacing"] = *spacing;
+  json["unit"] = kUnits.at(static_cast<size_t>(unit));
+  json["max_resampling"] = max_resampling;
+  json["mirror"] = mirror;
+  return dump_json(json);
+}
+
+Preprocessing Preprocessing::from_json(const std::string& json) {
+  if (json.empty()) return {};
+  const Json parsed = parse_json(json, "The model's preprocessing");
+  if (parsed.contains("version") && parsed["version"] != kPreprocessingVersion) {
+    refuse("The model's preprocessing has version {}, and this shardseg reads version {}. Upgrade shardseg.",
+           dump_json(parsed["version"]), kPreprocessingVersion);
+  }
+  try {
+    return read_preprocessing(parsed);
+  } catch (const std::exception& error) {
+    refuse("The model's preprocessing is damaged: {}. Copy or export the model again.", error.what());
+  }
+}
+
+}  // namespace shardseg
