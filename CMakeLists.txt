@@ -28,11 +28,13 @@ include(CpuKernels)
 include(Formats)
 include(Cuda)
 
-file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(shardseg_program ${program_sources})
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_library(shardseg_cli OBJECT ${cli_sources})
+target_link_libraries(shardseg_cli PUBLIC shardseg shardseg_internal PRIVATE CLI11::CLI11)
+target_compile_options(shardseg_cli PRIVATE -O0) # Nothing here is hot, and CLI11 is slow to optimise.
+add_executable(shardseg_program)
 set_target_properties(shardseg_program PROPERTIES OUTPUT_NAME shardseg)
-target_link_libraries(shardseg_program PRIVATE shardseg shardseg_internal CLI11::CLI11)
-target_compile_options(shardseg_program PRIVATE -O0) # Nothing here is hot, and CLI11 is slow to optimise.
+target_link_libraries(shardseg_program PRIVATE shardseg_cli)
 
 include(Install)
 

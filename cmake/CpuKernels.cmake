@@ -1,1 +1,23 @@
-# The CPU kernels, compiled once per instruction set.
+# The CPU kernels, compiled once per instruction set and chosen at run time. They are optimised in every build
+# type: a shared helper that was not inlined could be linked, with its AVX-512, into code for older CPUs.
+
+function(shardseg_isa_objects name source)
+  cmake_parse_arguments(isa "" "" "X86_FLAGS;DEFINITIONS" ${ARGN})
+  add_library(${name} OBJECT ${source})
+  target_link_libraries(${name} PRIVATE shardseg_internal)
+  target_compile_definitions(${name} PRIVATE ${isa_DEFINITIONS})
+  target_compile_options(${name} PRIVATE -O2 -fno-math-errno -ffp-contract=fast)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${name} PRIVATE ${isa_X86_FLAGS})
+  endif()
+  target_sources(shardseg PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+set(avx2_flags -mavx2 -mfma -mf16c)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512vl -mavx512dq)
+set(launchers kernels/cpu/isa/launchers.cpp)
+shardseg_isa_objects(launch_portable ${launchers} DEFINITIONS SHARDSEG_LAUNCH=launch_portable SHARDSEG_LANES=8)
+shardseg_isa_objects(launch_avx2 ${launchers} X86_FLAGS ${avx2_flags}
+                     DEFINITIONS SHARDSEG_LAUNCH=launch_avx2 SHARDSEG_LANES=8)
+shardseg_isa_objects(launch_avx512 ${launchers} X86_FLAGS ${avx512_flags}
+                     DEFINITIONS SHARDSEG_LAUNCH=launch_avx512 SHARDSEG_LANES=16)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "shardseg/communicator.h"
+#include "shardseg/device.h"
+#include "shardseg/group.h"
+
+namespace shardseg {
+
+/// MPI's non-blocking calls, as host work in the device's streams. The device's memory must be the host's.
+/// A transfer that takes more than `timeout` seconds fails. Collective.
+std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& device, double timeout = 600);
+
+}  // namespace shardseg

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dist/arena.h"
+#include "dist/teams.h"
+#include "shardseg/device.h"
+
+namespace shardseg {
+
+/// A tensor in the arena. Its memory is free for others once the last copy of this handle is gone.
+struct OwnedTensor : Tensor {
+  Memory memory;
+};
+
+/// What a command's time counts as. All but `compute` are communication that the compute stream waits for.
+enum class Activity : uint8_t { compute, halo, norm, loss, gradient };
+constexpr int kActivityCount = 5;
+
+/// Plans each shape once.
+class ConvolutionCache {
+ public:
+  explicit ConvolutionCache(ConvolutionPlanner& planner) : planner_(planner) {}
+
+  Convolution& get(const ConvShape& shape, ConvDirection direction);
+  size_t slab_bytes() const { return planner_.slab_bytes(); }
+
+ private:
+  ConvolutionPlanner& planner_;
+  std::map<std::pair<ConvShape, ConvDirection>, std::unique_ptr<Convolution>> plans_;
+};
+
+struct ProgramCost {
+  size_t arena_bytes = 0;
+  size_t sent_bytes = 0;  // By this rank, counting collectives as a ring would send them.
+  int64_t launches = 0;   // Kernels and convolutions.
+};
+
+/// Takes down device work as commands. The code that feeds it runs twice, and must do the same both times:
+/// first with made-up addresses, to learn how long each buffer lives, and then with the packed arena's.
+///
+/// Buffers are reused in the compute stream's order. Keep one that another stream uses until the compute
+/// stream has waited for that use.
+class Recorder {
+ public:
+  struct Command {
+    std::function<void()> enqueue;
+    Activity activity;
+    const char* scope;
+    const char* name;
+  };
+  /// What the second run records for, and what it leaves behind.
+  struct Target {
+    Device& device;
+    const Teams& teams;
+    std::byte* arena;
+    const ArenaLayout& layout;
+    std::vector<Command>& commands;
+    std::map<std::string, Memory>& constants;
+  };
+
+  Recorder(ConvolutionCache& convolutions, const ProcessGrid& grid, Target* target);
+
+  const ProcessGrid& grid() const { return grid_; }
+  int size(Team team) const { return team == Team::shards ? grid_.shard_count() : grid_.ranks(); }
+  ConvolutionCache& convolutions() { return convolutions_; }
+
+  /// Arena memory, with any content.
+  Memory scratch(size_t bytes);
+  std::shared_ptr<float> floats(int64_t count);
+  OwnedTensor tensor(DType type, int64_t samples, const Box& box, int64_t channels);
+  /// Device memory that is filled at set-up and never changes.
+  template <class T>
+  const T* constant(const std::vector<T>& values) {
+    return static_cast<const T*>(constant(values.data(), values.size() * sizeof(T)));
+  }
+
+  /// Names the work that follows, for profiles.
+  void scope(const std::string& name);
+
+  void launch(const Kernel& kernel);
+  void zero(const Tensor& tensor);
+  void zero(float* values, int64_t count);
+  void copy(void* to, const void* from, size_t bytes);
+  void pack(Convolution& convolution, const float* weights, void* packed);
+  void convolve(Convolution& convolution, const ConvOperands& operands, ConvDirection direction);
+
+  /// These run on the compute stream, except where the activity is `halo` or `gradient`: those fork their own
+  /// stream from it, and return the event that `join` waits for.
+  Event all_reduce(Team team, float* values, size_t count, Activity activity);
+  Event all_gather(Team team, const void* mine, void* all, size_t bytes, Activity activity);
+  Event exchange(std::vector<Message> sends, std::vector<Message> receives);
+  void join(Event done, Activity activity);
+
+  /// After the first run.
+  const std::vector<Lifetime>& lifetimes() const { return state_->lifetimes; }
+  const ProgramCost& cost() const { return cost_; }
+
+ private:
+  /// Shared with the handles, which may outlive the recorder.
+  struct State {
+    std::vector<Lifetime> lifetimes;
+    size_t clock = 0;
+  };
+
+  const void* constant(const void* values, size_t bytes);
+  void add(Activity activity, const char* name, std::function<void()> enqueue);
+  Event communicate(Team team, Activity activity, const char* name,
+                    std::function<void(Communicator&, Stream)> call);
+
+  ConvolutionCache& convolutions_;
+  ProcessGrid grid_;
+  Target* target_;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+  ProgramCost cost_;
+  const char* scope_ = "";
+};
+
+}  // namespace shardseg

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "kernels/op.h"
+
+namespace shardseg {
+
+/// Norm and leaky ReLU. Layers store their raw output only, and whoever reads it applies this on the way.
+struct Activation {
+  /// The table is [sample][Row][channels].
+  enum Row { kMean, kInverseDeviation, kScale, kShift, kRows };
+
+  const float* table = nullptr;  // Null for no norm and no bias.
+  int64_t channels = 0;
+  float slope = 1;
+
+  bool is_identity() const { return table == nullptr && slope == 1; }
+  Activation from_sample(int64_t sample) const {
+    return {table == nullptr ? nullptr : table + sample * kRows * channels, channels, slope};
+  }
+
+  template <class V>
+  SHARDSEG_HD V row(Row which, const Site& at) const {
+    return V::load(table + (at.n * kRows + which) * channels + at.c);
+  }
+
+  /// The mean is subtracted first, so that a large one costs no precision.
+  template <class V>
+  SHARDSEG_HD V normalize(const V& raw, const Site& at) const {
+    if (table == nullptr) return raw;
+    return (raw - row<V>(kMean, at)) * row<V>(kScale, at) + row<V>(kShift, at);
+  }
+
+  template <class V>
+  SHARDSEG_HD V apply(const V& raw, const Site& at) const {
+    const V x = normalize(raw, at);
+    return V::where_less(0.F, x, x, x * slope);
+  }
+
+  /// Takes a gradient back through the ReLU.
+  template <class V>
+  SHARDSEG_HD V gate(const V& gradient, const V& raw, const Site& at) const {
+    return V::where_less(0.F, normalize(raw, at), gradient, gradient * slope);
+  }
+};
+
+}  // namespace shardseg

@@ -1,0 +1,126 @@
+// Compiled once per instruction set. SHARDSEG_LAUNCH names the entry point, and SHARDSEG_LANES the widest
+// vector.
+
+#include "kernels/cpu/lane_vector.h"
+#include "kernels/cpu/launch.h"
+#include "kernels/kernel.h"
+
+namespace shardseg::cpu {
+namespace {
+
+/// Elements per piece of work: enough to repay waking a thread.
+constexpr int64_t kGrain = 16384;
+/// Voxels that a reduction adds up in fp32 before it goes over to doubles.
+constexpr int64_t kRun = 128;
+constexpr int64_t kMostParts = 256;
+
+SHARDSEG_HD int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/// Calls `visit(site, count)` for each stretch of a row among the voxels [first, end) of all samples.
+template <class Visit>
+SHARDSEG_HD void each_row(const Domain& domain, int64_t first, int64_t end, Visit visit) {
+  const int64_t width = domain.size[2];
+  const int64_t row = first / width;
+  const int64_t plane = row / domain.size[1];
+  Site at{plane / domain.size[0], plane % domain.size[0], row % domain.size[1], first % width, 0};
+  while (first < end) {
+    const int64_t count = least(width - at.w, end - first);
+    visit(at, count);
+    first += count;
+    at.w = 0;
+    if (++at.h < domain.size[1]) continue;
+    at.h = 0;
+    if (++at.d < domain.size[0]) continue;
+    at.d = 0;
+    ++at.n;
+  }
+}
+
+/// Takes the op by value: stores cannot alias a private copy, so its fields stay in registers.
+template <class V, class Op>
+__attribute__((flatten, noinline)) void map_voxels(const Op op, int64_t first, int64_t end) {
+  each_row(op.domain, first, end, [&](const Site& row, int64_t count) {
+    for (Site at = row; at.w < row.w + count; ++at.w) {
+      for (at.c = 0; at.c < op.domain.channels; at.c += V::kLanes) op.template operator()<V>(at);
+    }
+  });
+}
+
+template <class V, class Op>
+__attribute__((flatten, noinline)) void reduce_voxels(const Op op, int64_t first, int64_t end, double* part) {
+  const int64_t channels = op.domain.channels;
+  for (int64_t i = 0; i < Op::kTerms * channels; ++i) part[i] = 0;
+  for (; first < end; first += kRun) {
+    for (int64_t c = 0; c < channels; c += V::kLanes) {
+      V terms[Op::kTerms] = {};
+      each_row(op.domain, first, least(first + kRun, end), [&](const Site& row, int64_t count) {
+        for (int64_t w = row.w; w < row.w + count; ++w) op(Site{row.n, row.d, row.h, w, c}, terms);
+      });
+      using Doubles = typename Simd<double, V::kLanes>::Loose;
+#pragma GCC unroll 8
+      for (int term = 0; term < Op::kTerms; ++term) {
+        *reinterpret_cast<Doubles*>(part + term * channels + c) +=
+            __builtin_convertvector(terms[term].lanes, Doubles);
+      }
+    }
+  }
+}
+
+template <class V, class Op>
+void run(const Op& op, double* /*scratch*/) {
+  const Domain& domain = op.domain;
+  const int64_t voxels = domain.samples * domain.size[0] * domain.size[1] * domain.size[2];
+  if (voxels * domain.channels == 0) return;
+  const int64_t parts = least(voxels, (voxels * domain.channels * 8 / V::kLanes - 1) / kGrain + 1);
+#pragma omp parallel for schedule(static) if (parts > 1)
+  for (int64_t part = 0; part < parts; ++part) {
+    map_voxels<V>(op, voxels * part / parts, voxels * (part + 1) / parts);
+  }
+}
+
+/// The parts depend on the domain only, so the sums don't depend on the number of threads.
+template <class V, Reduction Op>
+void run(const Op& op, double* scratch) {
+  const Domain& domain = op.domain;
+  const int64_t voxels = domain.size[0] * domain.size[1] * domain.size[2];
+  const int64_t width = Op::kTerms * domain.channels;
+  const int64_t wanted = least((voxels * domain.channels + kGrain - 1) / kGrain, voxels);
+  const int64_t parts = least(wanted, least(kMostParts, kReductionScratch / width));
+  for (int64_t n = 0; n < domain.samples; ++n) {
+#pragma omp parallel for schedule(static) if (parts > 1)
+    for (int64_t part = 0; part < parts; ++part) {
+      reduce_voxels<V>(op, n * voxels + voxels * part / parts, n * voxels + voxels * (part + 1) / parts,
+                       scratch + part * width);
+    }
+    for (int64_t part = 1; part < parts; ++part) {
+#pragma omp simd
+      for (int64_t i = 0; i < width; ++i) scratch[i] += scratch[part * width + i];
+    }
+    for (int64_t i = 0; i < width; ++i)
+      op.sums[n * width + i] = parts > 0 ? static_cast<float>(scratch[i]) : 0;
+  }
+}
+
+template <int kWidth, class Op>
+void run_widest(const Op& op, double* scratch) {
+  if constexpr (kWidth == Op::kLanes.least) {
+    run<LaneVector<kWidth>>(op, scratch);
+  } else {
+    if constexpr (kWidth <= Op::kLanes.most) {
+      if (op.domain.channels % kWidth == 0) return run<LaneVector<kWidth>>(op, scratch);
+    }
+    run_widest<kWidth == 16 ? 8 : 1>(op, scratch);
+  }
+}
+
+template <class... Ops>
+SHARDSEG_HD void dispatch(const std::variant<Ops...>& any, double* scratch) {
+  ((std::holds_alternative<Ops>(any) ? run_widest<SHARDSEG_LANES>(*std::get_if<Ops>(&any), scratch) : void()),
+   ...);
+}
+
+}  // namespace
+
+void SHARDSEG_LAUNCH(const Kernel& kernel, double* scratch) { dispatch(kernel.op, scratch); }
+
+}  // namespace shardseg::cpu

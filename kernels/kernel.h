@@ -1,0 +1,25 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/data_kernels.h"
+#include "kernels/infer_kernels.h"
+#include "kernels/training_kernels.h"
+
+namespace shardseg {
+
+template <class... A, class... B, class... C>
+std::variant<A..., B..., C...> variant_of(OpList<A...>, OpList<B...>, OpList<C...>);
+
+using AnyOp = decltype(variant_of(TrainingOps{}, DataOps{}, InferOps{}));
+
+/// Any op with its arguments. Listing an op is all it takes to run it on every device.
+struct Kernel {
+  template <class Op>
+  requires requires { Op::kLanes; }
+  Kernel(const Op& any) : op(any) {}
+
+  AnyOp op;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "core/portable.h"
+#include "shardseg/tensor.h"
+
+// An op is a plain struct of arguments with one body, which host and device share. It has
+//
+//   Domain domain;                        the sites to visit
+//   static constexpr const char* kName;
+//   static constexpr Lanes kLanes;        how many adjacent channels one call may take
+//
+// A map defines `template <class V> void operator()(const Site&) const`. Sites run in any order.
+//
+// A reduction also has `static constexpr int kTerms` and `float* sums`, and its body takes a second argument,
+// `V (&terms)[kTerms]`, to add to. The launcher overwrites sums[sample][term][channel] with the totals over
+// all voxels, which are zero if there are none. It adds in a fixed order, without atomics.
+//
+// V holds V::kLanes floats, for the channels from Site::c on. The launcher picks the widest V that the op
+// allows and that divides domain.channels. Where that is a multiple of 8, all loads are 16-byte aligned.
+//
+//   V(x), V::iota()                       x in every lane; 0, 1, 2...
+//   V::load(floats), v.store(floats)
+//   V::load(view, offset), v.store(view, offset)     converting, and rounding to the nearest even
+//   V::generate(f)                        f(lane) in each lane
+//   v[lane], + - * /, -v, += , *=         a float converts to V
+//   v.sqrt(), v.exp(), v.sum(), v.largest()
+//   V::max(a, b), V::where_less(a, b, then, otherwise)
+
+namespace shardseg {
+
+/// Counted from the domain's corner.
+struct Site {
+  int64_t n, d, h, w, c;
+};
+
+struct Domain {
+  int64_t samples = 1;
+  Int3 size{1, 1, 1};
+  int64_t channels = 1;
+
+  /// Rows of 64 where the count allows. Use `flat_view`, or index with `site.w * channels + site.c`.
+  static constexpr Domain flat(int64_t count) {
+    const int64_t row = count % 64 == 0 ? 64 : (count % 8 == 0 ? 8 : 1);
+    return {1, {1, 1, count / row}, row};
+  }
+  static constexpr Domain table(int64_t samples, int64_t channels) { return {samples, {1, 1, 1}, channels}; }
+
+  constexpr int64_t elements() const { return samples * product(size) * channels; }
+};
+
+inline Domain domain_of(const Tensor& tensor) { return {tensor.samples, tensor.box.size(), tensor.channels}; }
+
+inline View flat_view(const void* data, DType type, const Domain& domain) {
+  return {const_cast<void*>(data), type, 0, {0, 0, domain.channels}};
+}
+
+struct Lanes {
+  int least;
+  int most;
+};
+constexpr Lanes kScalar{1, 1};
+constexpr Lanes kEight{8, 8};
+constexpr Lanes kVector{8, 16};
+constexpr Lanes kAnyLanes{1, 16};
+
+template <class Op>
+concept Reduction = requires {
+  Op::kTerms;
+};
+
+/// Of the voxel's first channel.
+SHARDSEG_HD int64_t voxel_offset(const View& view, const Site& at) {
+  return at.n * view.sample_stride + at.d * view.stride[0] + at.h * view.stride[1] + at.w * view.stride[2];
+}
+
+template <class V>
+SHARDSEG_HD V load(const View& view, const Site& at) {
+  return V::load(view, voxel_offset(view, at) + at.c);
+}
+
+template <class V>
+SHARDSEG_HD void store(const View& view, const Site& at, const V& value) {
+  value.store(view, voxel_offset(view, at) + at.c);
+}
+
+/// The same memory, visiting every `step`-th voxel.
+inline View strided(View view, const Int3& step) {
+  for (int a = 0; a < 3; ++a) view.stride[a] *= step[a];
+  return view;
+}
+
+template <class... Ops>
+struct OpList {};
+
+}  // namespace shardseg
