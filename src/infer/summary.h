@@ -43,6 +43,7 @@ struct CaseScores {
   std::filesystem::path prediction;  // Empty if it was not kept.
   std::filesystem::path truth;
   std::string unit;           // Of distances, such as "mm" or "voxels".
+  int64_t voxels = 0;         // Those that are not ignored.
   std::vector<Score> scores;  // One per structure.
 
   /// Over the structures that have a Dice.
@@ -59,8 +60,13 @@ struct Summary {
   std::optional<double> mean_dice(size_t structure) const;
   /// Over the structures that have a mean, and 1 if there was nothing to find and nothing was found.
   double foreground_dice() const;
+
+  /// Takes over the cases of `other`. A structure that only one side lists is absent from the other's cases.
+  void add(const Summary& other);
 };
 
+std::string summary_json(const Summary& summary);
+Summary parse_summary(const std::string& json, const std::string& origin);
 void write_summary(const std::filesystem::path& file, const Summary& summary);
 /// Throws InputError if the file is missing or is no summary.
 Summary read_summary(const std::filesystem::path& file);

@@ -1,0 +1,78 @@
+#include <charconv>
+#include <cmath>
+
+#include "cli/command.h"
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "infer/evaluation.h"
+
+namespace shardseg::cli {
+namespace {
+
+struct {
+  std::vector<std::string> predictions;
+  std::string truth;
+  std::string out;
+  std::string ignore;
+  double tolerance = 1;
+  bool no_surfaces = false;
+  bool shape_only = false;
+} arguments;
+
+std::optional<int64_t> ignore_label() {
+  const std::string& text = arguments.ignore;
+  if (text.empty()) return std::nullopt;
+  int64_t value = 0;
+  const std::from_chars_result read = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (read.ec != std::errc() || *read.ptr != 0) {
+    refuse("--ignore-label must be a whole number, but is {}.", text);
+  }
+  return value;
+}
+
+/// Where both files go, less their ending.
+fs::path output_stem() {
+  const fs::path out = arguments.out;
+  if (fs::is_directory(out) || !out.has_filename()) return out / "summary";
+  if (out.extension() != ".json" && out.extension() != ".csv") {
+    refuse("--out {} must end in .json or .csv, or be a folder.", arguments.out);
+  }
+  if (out.filename() == "dataset.json") refuse("--out would replace a dataset.json. Choose another name.");
+  return out.parent_path() / out.stem();
+}
+
+int run(const Group& world) {
+  if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0) {
+    refuse("--tolerance must be a distance of 0 or more, but is {}.", arguments.tolerance);
+  }
+  const fs::path stem = arguments.out.empty() ? fs::path() : output_stem();
+  make_folder(stem.parent_path());
+  const Summary summary = evaluate(
+      world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
+      {std::nullopt, ignore_label(), !arguments.no_surfaces, arguments.tolerance, arguments.shape_only});
+  print_result(summary_table(summary));
+  if (world.is_root() && !stem.empty()) {
+    write_summary(stem.string() + ".json", summary);
+    write_file(stem.string() + ".csv", summary_csv(summary));
+  }
+  return 0;
+}
+
+const Registration registration(
+    {"evaluate",
+     "Score segmentations against the truth",
+     "shardseg evaluate --pred predictions --truth dataset/labelsTr --out summary.json",
+     {{"--pred", &arguments.predictions, "Predictions, or a run; repeat it to pool folds", true, "DIR"},
+      {"--truth", &arguments.truth, "Labels with the same names, or their data set", true, "DIR"},
+      {"--out", &arguments.out, "Write this JSON file, and a CSV beside it", false, "FILE"},
+      {"--ignore-label", &arguments.ignore, "The value of unlabelled voxels in the truth", false, "N"},
+      {"--tolerance", &arguments.tolerance, "Of the surface Dice, in the files' unit (default 1)", false,
+       "X"},
+      {"--no-surfaces", &arguments.no_surfaces, "Leave out HD95 and surface Dice"},
+      {"--shape-only", &arguments.shape_only, "Accept predictions whose headers have another geometry"}},
+     run});
+
+}  // namespace
+}  // namespace shardseg::cli

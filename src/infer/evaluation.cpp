@@ -1,0 +1,93 @@
+#include "infer/evaluation.h"
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "core/progress.h"
+#include "data/dataset.h"
+#include "infer/output_names.h"
+
+namespace shardseg {
+namespace {
+
+bool is_one_volume(const fs::path& path) { return !volume_ending(path).empty() || !fs::is_directory(path); }
+
+void append(VolumeList& volumes, const VolumeList& more) {
+  for (const auto& [name, files] : more)
+    volumes[name].insert(volumes[name].end(), files.begin(), files.end());
+}
+
+/// The volumes in those of `subfolders` that exist, or else in `path` itself.
+VolumeList volumes_at(const fs::path& path, std::initializer_list<const char*> subfolders) {
+  if (!fs::exists(path)) refuse("{} does not exist. Check the path.", path.string());
+  if (is_one_volume(path)) return {{volume_name(path), {path}}};
+  VolumeList volumes;
+  for (const char* subfolder : subfolders) {
+    if (fs::is_directory(path / subfolder)) append(volumes, list_volumes(path / subfolder));
+  }
+  if (volumes.empty()) volumes = list_volumes(path);
+  for (const char* own : {kProbabilitiesFolder, kReplacedFolder}) {
+    if (fs::is_directory(path / own)) volumes.erase(own);
+  }
+  if (volumes.empty()) refuse("{} holds no volume. Give a folder of segmentations.", path.string());
+  return volumes;
+}
+
+fs::path only_file(const std::string& name, const std::vector<fs::path>& files) {
+  if (files.size() > 1) {
+    refuse("The case {} is there twice, as {} and {}. Keep one, so that it counts once.", name,
+           files[0].string(), files[1].string());
+  }
+  return files[0];
+}
+
+struct Comparison {
+  std::string name;
+  fs::path prediction;
+  fs::path truth;
+};
+
+std::vector<Comparison> match_cases(const std::vector<fs::path>& predictions, const fs::path& truth) {
+  VolumeList predicted;
+  for (const fs::path& path : predictions) append(predicted, volumes_at(path, {"validation"}));
+  const VolumeList expected = volumes_at(truth, {"labelsTr", "labelsVal", "labelsTs", "labels"});
+  const bool two_files = predictions.size() == 1 && is_one_volume(predictions[0]) && is_one_volume(truth);
+
+  std::vector<Comparison> comparisons;
+  for (const auto& [name, files] : predicted) {
+    const auto match = two_files ? expected.begin() : expected.find(name);
+    if (match == expected.end()) {
+      refuse("{} has no truth named {} in {}. Name both files after their case, or move the prediction away.",
+             files[0].string(), name, truth.string());
+    }
+    comparisons.push_back({name, only_file(name, files), only_file(name, match->second)});
+  }
+  if (expected.size() > predicted.size()) {
+    inform("{} of the {} cases in {} have no prediction, and are left out.",
+           expected.size() - predicted.size(), expected.size(), truth.string());
+  }
+  return comparisons;
+}
+
+}  // namespace
+
+Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, const fs::path& truth,
+                 JudgeOptions options) {
+  const std::vector<Comparison> comparisons = match_cases(predictions, truth);
+  if (!options.labels) {
+    options.labels = find_labels(is_one_volume(truth) ? fs::absolute(truth).parent_path() : truth);
+  }
+  Judge judge(std::move(options), comparisons[0].truth);
+  const auto count = static_cast<int64_t>(comparisons.size());
+  Progress progress("case", count);
+  for (int64_t i = world.rank(); i < count; i += world.size()) {
+    const Comparison& pair = comparisons[i];
+    const std::unique_ptr<VolumeReader> reader = open_volume(pair.prediction);
+    judge.add(pair.name, read_classes(*reader, pair.prediction, {}), reader->info(), pair.prediction,
+              pair.truth);
+    progress.update(std::min(i + world.size(), count));
+  }
+  return judge.verdict(world);
+}
+
+}  // namespace shardseg
