@@ -21,7 +21,7 @@ double round_step(double range) {
 
 std::string label(double value) {
   const double size = std::abs(value);
-  if (size >= 1e9 || (size > 0 && size < 0.99e-3)) return fmt::format("{:.3g}", value);
+  if (size >= 1e9 || (size > 0 && size < 0.99e-3)) return fmt::format("{:g}", value);
   if (size >= 1e6) return fmt::format("{:g}M", value / 1e6);
   return size >= 1e4 ? fmt::format("{:g}k", value / 1e3) : fmt::format("{:g}", value);
 }
