@@ -32,7 +32,7 @@ struct PoolWindows {
   SHARDSEG_HD V winner(const Site& at) const {
     V winner = 0.F;
     V best = 0.F;
-    if (kind == PoolKind::first) return winner;
+    if (kind != PoolKind::max) return winner;
     each(at, [&](int index, const Site& site) {
       const V value = load<V>(fine, site);
       winner = index == 0 ? winner : V::where_less(best, value, static_cast<float>(index), winner);

@@ -28,12 +28,15 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 }
 
 /// `name` is the path that the user knows.
-void put(const fs::path& path, const char* mode, std::string_view content, const fs::path& name) {
+void put(const fs::path& path, const char* mode, const std::vector<std::string_view>& parts,
+         const fs::path& name) {
   File file(std::fopen(path.c_str(), mode));
-  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-      std::fclose(file.release()) != 0) {
-    fail_to_write(name, errno);
+  if (!file) fail_to_write(name, errno);
+  for (const std::string_view part : parts) {
+    if (!part.empty() && std::fwrite(part.data(), 1, part.size(), file.get()) != part.size())
+      fail_to_write(name, errno);
   }
+  if (std::fclose(file.release()) != 0) fail_to_write(name, errno);
 }
 
 /// Returns errno's value. Some file systems cannot flush a folder, which is no failure.
@@ -85,12 +88,14 @@ void PendingPath::commit() {
   flush_to_disk(target_.parent_path());
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+void write_file(const fs::path& path, std::string_view content) { write_file(path, std::vector{content}); }
+
+void write_file(const fs::path& path, const std::vector<std::string_view>& parts) {
   PendingPath pending(path);
-  put(pending.path(), "wb", content, path);
+  put(pending.path(), "wb", parts, path);
   pending.commit();
 }
 
-void append_file(const fs::path& path, std::string_view content) { put(path, "ab", content, path); }
+void append_file(const fs::path& path, std::string_view content) { put(path, "ab", {content}, path); }
 
 }  // namespace shardseg

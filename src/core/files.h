@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace shardseg {
 
@@ -32,6 +33,7 @@ class PendingPath {
 
 /// Replaces the file in one step.
 void write_file(const fs::path& path, std::string_view content);
+void write_file(const fs::path& path, const std::vector<std::string_view>& parts);
 void append_file(const fs::path& path, std::string_view content);
 
 }  // namespace shardseg

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "data/labels.h"
-#include "nn/weights.h"
+#include "nn/safetensors.h"
 #include "shardseg/config.h"
 
 namespace shardseg {
@@ -27,6 +27,8 @@ struct Model {
 
 /// `path` is a model file, or a run's folder. Throws InputError if it is missing or damaged.
 Model load_model(const std::filesystem::path& path);
+/// Empty for a file of plain tensors, which has no metadata. Otherwise takes the file's tensors.
+std::optional<Model> model_in(TensorFile& file, const std::string& origin);
 void save_model(const std::filesystem::path& path, const Model& model);
 
 }  // namespace shardseg

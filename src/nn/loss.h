@@ -1,0 +1,36 @@
+#pragma once
+
+#include "data/labels.h"
+#include "kernels/loss_finish.h"
+#include "nn/feature.h"
+#include "nn/pass_context.h"
+#include "shardseg/config/loss.h"
+
+namespace shardseg {
+
+struct LossContext {
+  const PassContext& pass;
+  const LossConfig& config;
+  const LabelSet& labels;
+  const int16_t* classes;  // [sample][owned box]
+  StepState* state;
+  float weight = 1;  // This pass's share of the step.
+
+  int64_t batch() const { return pass.samples * pass.recorder.grid().replicas; }
+  int64_t first_sample() const { return pass.samples * pass.recorder.grid().replica(); }
+  int64_t scores() const { return config.batch_dice ? 1 : batch(); }
+  /// From one sample's factors to the next one's, where a score has `size` of them.
+  int64_t factor_stride(int64_t size) const { return config.batch_dice ? 0 : size; }
+};
+
+int64_t output_count(const LabelSet& labels, LossKind kind);
+
+/// Adds the loss of all heads to the step's, and returns the gradient of each head's logits, times the loss
+/// scale. All sums of all heads and terms cross the ranks in one fp32 all-reduce.
+std::vector<OwnedTensor> record_loss(const LossContext& context, const std::vector<Feature>& logits);
+
+/// Weights that lift rare outputs: the inverse square root of each one's share of the voxels, with mean 1.
+std::vector<double> automatic_class_weights(const LabelSet& labels, LossKind kind,
+                                            const std::vector<int64_t>& class_voxels);
+
+}  // namespace shardseg

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/pool.h"
+#include "shardseg/config/model.h"
+
+namespace shardseg {
+
+/// One named tensor, and its place in the flat buffer. There its channels are padded with zeros, which stay
+/// zero since their gradients are.
+struct Parameter {
+  enum class Kind : uint8_t { convolution, unfolded, transposed, ones, zeros };
+  /// The buffer holds the roles in this order.
+  enum class Role : uint8_t { learned, frozen, running };
+
+  std::string name;
+  Kind kind = Kind::zeros;
+  Role role = Role::learned;
+  std::vector<int64_t> shape;        // PyTorch's.
+  std::vector<int64_t> input_parts;  // Channels of each concatenated input, which are padded one by one.
+  int64_t offset = 0;
+  int64_t padded_size = 0;
+};
+
+enum class LayerKind : uint8_t { image, convolution, upsample, pool, add };
+
+/// A step of the network. Its output is stored raw; norm or bias, and then the ReLU, apply when it is read.
+struct Layer {
+  static constexpr int kNone = -1;
+
+  LayerKind kind = LayerKind::image;
+  std::string name;
+  std::vector<int> inputs;
+  int64_t channels = 0;
+  Int3 scale{1, 1, 1};  // How much coarser than the patch its output is.
+  Int3 kernel{1, 1, 1};
+  Int3 stride{1, 1, 1};
+  PoolKind pool = PoolKind::max;
+  float slope = 1;
+
+  // Parameters, by index.
+  int weight = kNone;
+  int bias = kNone;
+  int norm_weight = kNone;
+  int running_mean = kNone;
+  int running_variance = kNone;
+
+  bool learns = false;          // Its own parameters do.
+  bool needs_gradient = false;  // It learns, or a layer before it does.
+  bool recomputed = false;      // `train.recompute` drops its output after the forward pass.
+
+  bool has_norm() const { return norm_weight != kNone; }
+};
+
+/// The layers in the order in which they run. Layer 0 is the image.
+struct Network {
+  std::vector<Layer> layers;
+  std::vector<Parameter> parameters;
+  std::vector<int> heads;  // Finest first.
+  NormKind norm = NormKind::batch;
+  int64_t groups = 1;
+  Int3 total_stride{1, 1, 1};
+
+  // In floats, and multiples of 64.
+  int64_t learned_size = 0;
+  int64_t running_offset = 0;
+  int64_t size = 0;
+
+  int64_t learned_count() const;
+  /// How far an output voxel sees to either side, at most.
+  Int3 reach() const;
+};
+
+/// Fills in the lists that `model` leaves empty, given its widths. Throws InputError if they don't fit
+/// together.
+void complete(ModelConfig& model);
+Int3 total_stride(const ModelConfig& model);
+/// Throws InputError unless the strides divide the patch.
+void check_patch(const ModelConfig& model, const Int3& patch);
+
+/// The U-Net. Throws InputError.
+Network build_network(ModelConfig model, int64_t channels, int64_t outputs);
+
+}  // namespace shardseg
