@@ -14,13 +14,12 @@ using Requests = std::vector<MPI_Request>;
 
 class MpiWork : public HostWork {
  public:
-  MpiWork(const char* name, double timeout, std::function<void(Requests&)> post)
-      : name_(name), timeout_(timeout), post_(std::move(post)) {}
+  MpiWork(const char* name, std::function<void(Requests&)> post) : name_(name), post_(std::move(post)) {}
 
   void start() override {
     requests_.clear();
     post_(requests_);
-    wait_ = PeerWait();
+    wait_ = PeerWait(name_);
   }
 
   bool poll() override {
@@ -28,18 +27,11 @@ class MpiWork : public HostWork {
     MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
     if (done != 0) return true;
     wait_.pause();
-    if (wait_.seconds() > timeout_) {
-      Job::fail(
-          1,
-          fmt::format("No answer to {} for {} s. Check the other ranks' machines, or raise parallel.timeout.",
-                      name_, timeout_));
-    }
     return false;
   }
 
  private:
   const char* name_;
-  double timeout_;
   std::function<void(Requests&)> post_;
   Requests requests_;
   PeerWait wait_;
@@ -55,8 +47,7 @@ void in_parts(T* data, size_t count, Requests& requests, Post post) {
 
 class MpiCommunicator : public Communicator {
  public:
-  MpiCommunicator(Group group, Device& device, double timeout)
-      : group_(std::move(group)), device_(device), timeout_(timeout) {}
+  MpiCommunicator(Group group, Device& device) : group_(std::move(group)), device_(device) {}
 
   int rank() const override { return group_.rank(); }
   int size() const override { return group_.size(); }
@@ -118,7 +109,7 @@ class MpiCommunicator : public Communicator {
   }
 
   std::unique_ptr<Communicator> split(int colour) override {
-    return std::make_unique<MpiCommunicator>(group_.split(colour), device_, timeout_);
+    return std::make_unique<MpiCommunicator>(group_.split(colour), device_);
   }
 
  private:
@@ -130,19 +121,18 @@ class MpiCommunicator : public Communicator {
   MPI_Comm comm() const { return group_.handle()->comm; }
 
   void enqueue(const char* name, Stream stream, std::function<void(Requests&)> post) {
-    device_.run_on_host(std::make_shared<MpiWork>(name, timeout_, std::move(post)), stream);
+    device_.run_on_host(std::make_shared<MpiWork>(name, std::move(post)), stream);
   }
 
   Group group_;
   Device& device_;
-  double timeout_;
 };
 
 }  // namespace
 
-std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& device, double timeout) {
+std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& device) {
   // A copy of the group keeps these transfers apart from the host's collectives.
-  return std::make_unique<MpiCommunicator>(group.split(0), device, timeout);
+  return std::make_unique<MpiCommunicator>(group.split(0), device);
 }
 
 }  // namespace shardseg

@@ -9,7 +9,7 @@
 namespace shardseg {
 
 /// MPI's non-blocking calls, as host work in the device's streams. The device's memory must be the host's.
-/// A transfer that takes more than `timeout` seconds fails. Collective.
-std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& device, double timeout = 600);
+/// Collective.
+std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& device);
 
 }  // namespace shardseg

@@ -1,6 +1,7 @@
 #include "shardseg/runtime.h"
 
 #include "core/fail.h"
+#include "dist/job.h"
 #include "dist/mpi_communicator.h"
 #include "dist/threads.h"
 #include "kernels/cpu/cpu_device.h"
@@ -14,7 +15,8 @@ Runtime open_runtime(Config& config, const Group& world) {
   const Group node = world.node();
   size_threads(node, true);
   Runtime runtime{world, make_cpu_device(config.cpu, node.size())};
-  runtime.communicator = make_mpi_communicator(world, *runtime.device, config.parallel.timeout);
+  set_peer_timeout(config.parallel.timeout);
+  runtime.communicator = make_mpi_communicator(world, *runtime.device);
   // Machines may differ, and all ranks must agree.
   if (!config.hardware.precision)
     config.hardware.precision = world.all_gather_value(runtime.device->info().fastest_type)[0];
