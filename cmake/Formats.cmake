@@ -1,7 +1,8 @@
 # The libraries behind the volume formats.
 find_package(BZip2 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
-target_link_libraries(shardseg_internal INTERFACE BZip2::BZip2 TIFF::TIFF)
+find_package(pugixml REQUIRED)
+target_link_libraries(shardseg_internal INTERFACE BZip2::BZip2 TIFF::TIFF pugixml::pugixml)
 
 # These three ship no CMake package that works on every distribution.
 function(shardseg_use_library name header)

@@ -34,6 +34,14 @@ void check_size(const fs::path& path, const VolumeInfo& info) {
   }
 }
 
+void check_block(const fs::path& path, int64_t bytes) {
+  if (bytes <= 0) refuse_damaged(path, "its blocks hold no voxel");
+  if (bytes > kLargestBlock) {
+    refuse("{} is stored in blocks past the limit of 1 GiB. Save it with smaller chunks, tiles or strips.",
+           path.string());
+  }
+}
+
 void check_box(const fs::path& path, const VolumeInfo& info, const Box& box, int64_t channel) {
   if (!Box::of_size(info.shape).contains(box) || channel < 0 || channel >= info.channels) {
     fail("The box {} of channel {} lies outside {}.", to_string(box), channel, path.string());

@@ -21,6 +21,8 @@ constexpr int64_t kLargestBlock = int64_t{1} << 30;
 int64_t capped_product(int64_t a, int64_t b);
 /// Refuses an empty shape, or one past the limits. Sizes computed from one that passes cannot overflow.
 void check_size(const fs::path& path, const VolumeInfo& info);
+/// For the unpacked size of a chunk, tile or strip.
+void check_block(const fs::path& path, int64_t bytes);
 void check_box(const fs::path& path, const VolumeInfo& info, const Box& box, int64_t channel);
 
 }  // namespace shardseg::io

@@ -14,7 +14,9 @@ struct UnitFacts {
 
 constexpr std::array<UnitFacts, 7> kUnits{{
     {1, {"unknown"}},
-    {1e-7, {"angstrom", "angstroms", "a", "\u00c5", "\u00e5", "\u212b", "\\u00c5", "\\u212b"}},
+    {1e-7,
+     {"angstrom", "angstroms", "a", "\u00c5", "\u00e5", "\u212b", "\u00c5ngstr\u00f6m", "\\u00c5",
+      "\\u212b"}},
     {1e-6, {"nm", "nanometer", "nanometre", "nanometers", "nanometres"}},
     {1e-3,
      {"um", "\u00b5m", "\u03bcm", "\xb5m", "\\u00b5m", "micron", "microns", "micrometer", "micrometre",
@@ -75,9 +77,13 @@ LengthUnit parse_unit(std::string_view text) {
   return LengthUnit::unknown;
 }
 
+double unit_ratio(LengthUnit from, LengthUnit to) {
+  return from == LengthUnit::unknown || to == LengthUnit::unknown ? 1 : millimetres(from) / millimetres(to);
+}
+
 Geometry in_unit(Geometry geometry, LengthUnit unit) {
   if (geometry.unit == LengthUnit::unknown || geometry.unit == unit) return geometry;
-  const double factor = millimetres(geometry.unit) / millimetres(unit);
+  const double factor = unit_ratio(geometry.unit, unit);
   for (int axis = 0; axis < 3; ++axis) {
     geometry.origin[axis] *= factor;
     if (geometry.spacing) (*geometry.spacing)[axis] *= factor;

@@ -23,6 +23,8 @@ Steps steps_of(const Geometry& geometry);
 
 /// Reads the spellings that files use, such as "um", "micron" and "micrometer".
 LengthUnit parse_unit(std::string_view text);
+/// The factor that takes a length from one unit to the other, or 1 if either is unknown.
+double unit_ratio(LengthUnit from, LengthUnit to);
 /// The same lengths in another unit. An unknown unit stays unknown.
 Geometry in_unit(Geometry geometry, LengthUnit unit);
 

@@ -98,19 +98,6 @@ class RawReader final : public VolumeReader {
 
 }  // namespace
 
-void set_size(const fs::path& path, const std::vector<StoredAxis>& axes, VolumeInfo& info) {
-  info.shape = {1, 1, 1};
-  info.channels = 1;
-  for (const StoredAxis& axis : axes) {
-    if (axis.role == StoredAxis::channel) {
-      info.channels = capped_product(info.channels, axis.length);
-    } else {
-      info.shape[axis.role] = axis.length;
-    }
-  }
-  check_size(path, info);
-}
-
 std::unique_ptr<VolumeReader> open_raw(const fs::path& path, VolumeInfo info, const RawLayout& layout,
                                        std::unique_ptr<ByteSource> source) {
   set_size(path, layout.axes, info);

@@ -85,6 +85,10 @@ char sample_kind(SampleType type) {
   return is_float(type) ? 'f' : with_type(type, []<class T>(T) { return std::is_signed_v<T> ? 'i' : 'u'; });
 }
 
+std::string c_type_name(SampleType type) {
+  return type == SampleType::float32 ? "float" : type == SampleType::float64 ? "double" : to_string(type);
+}
+
 std::optional<SampleType> sample_type(char kind, int64_t bytes) {
   for (int index = 0; index <= static_cast<int>(SampleType::float64); ++index) {
     const auto type = static_cast<SampleType>(index);

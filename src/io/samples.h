@@ -21,6 +21,8 @@ bool is_float(SampleType type);
 /// `kind` is NumPy's: 'u', 'i' or 'f'.
 std::optional<SampleType> sample_type(char kind, int64_t bytes);
 char sample_kind(SampleType type);
+/// "uint8", "float" or "double", as NRRD and OME spell it.
+std::string c_type_name(SampleType type);
 
 /// Converts `count` values that lie `step` bytes apart into floats that lie `value_step` floats apart.
 void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, float* values,

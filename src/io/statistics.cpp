@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "io/blocks.h"
+
 namespace shardseg {
 
 void ValueStatistics::add(const float* values, int64_t length) {
@@ -25,20 +27,20 @@ double ValueStatistics::deviation() const {
 }
 
 ValueStatistics measure_values(VolumeReader& reader) {
-  constexpr int64_t kBoxVoxels = 1 << 24;
+  constexpr int64_t kBoxVoxels = 1 << 22;
   const Int3 shape = reader.info().shape;
-  const int64_t rows = std::clamp<int64_t>(kBoxVoxels / shape[2], 1, shape[1]);
-  const int64_t planes = std::clamp<int64_t>(kBoxVoxels / (rows * shape[2]), 1, shape[0]);
-  std::vector<float> values(planes * rows * shape[2]);
+  const Int3 block = reader.block_size();
+  Int3 size = per_axis([&](int axis) { return std::min(block[axis], shape[axis]); });
+  for (int axis = 2; axis >= 0; --axis) {
+    size[axis] = std::min(shape[axis], size[axis] * std::max<int64_t>(kBoxVoxels / product(size), 1));
+  }
+  std::vector<float> values(product(size));
   ValueStatistics statistics;
   for (int64_t channel = 0; channel < reader.info().channels; ++channel) {
-    for (int64_t d = 0; d < shape[0]; d += planes) {
-      for (int64_t h = 0; h < shape[1]; h += rows) {
-        const Box box = Box{{d, h, 0}, {d + planes, h + rows, shape[2]}}.intersect(Box::of_size(shape));
-        reader.read(box, channel, values.data());
-        statistics.add(values.data(), box.voxels());
-      }
-    }
+    io::for_each_block(Box::of_size(shape), size, [&](const Int3& /*index*/, const Box& box) {
+      reader.read(box, channel, values.data());
+      statistics.add(values.data(), box.voxels());
+    });
   }
   return statistics;
 }

@@ -16,6 +16,13 @@ struct Format {
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{
       {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, io::open_nifti, io::create_nifti},
+      {{".mrc", ".map", ".rec", ".mrc.gz", ".map.gz", ".rec.gz", ".mrc.bz2", ".map.bz2", ".rec.bz2"},
+       io::open_mrc,
+       io::create_mrc},
+      {{".nrrd", ".nhdr"}, io::open_nrrd, io::create_nrrd},
+      {{".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"}, io::open_tiff, io::create_tiff},
+      {{".npy"}, io::open_npy, io::create_npy},
+      {{".ome.zarr", ".zarr"}, io::open_zarr, io::create_zarr},
   };
   return all;
 }
@@ -48,6 +55,12 @@ Match match(const fs::path& path) {
 
 std::unique_ptr<VolumeReader> open_volume(const fs::path& path) {
   const Format* format = match(path).format;
+  std::error_code error;
+  const bool folder = fs::is_directory(path, error);
+  if (error)
+    refuse("Cannot read {}: {}. Check the path and its permissions.", path.string(), error.message());
+  if (folder && io::is_zarr(path)) return io::open_zarr(without_final_slash(path));
+  if (folder && (format == nullptr || format->open == io::open_tiff)) return io::open_slices(path);
   if (format == nullptr) refuse_ending(path);
   return format->open(without_final_slash(path));
 }
@@ -55,16 +68,19 @@ std::unique_ptr<VolumeReader> open_volume(const fs::path& path) {
 std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeInfo& info) {
   io::check_size(path, info);
   const Format* format = match(path).format;
-  if (format == nullptr) refuse_ending(path);
-  return format->create(without_final_slash(path), info);
+  if (format != nullptr) return format->create(without_final_slash(path), info);
+  auto slices = io::create_slices(without_final_slash(path), info);
+  if (!slices) refuse_ending(path);
+  return slices;
 }
 
 std::string volume_ending(const fs::path& path) { return match(path).ending; }
 
-bool is_slice_folder(const fs::path& /*path*/) { return false; }
-
-SampleType label_type(const fs::path& /*path*/, int64_t lowest, int64_t highest) {
-  if (lowest >= 0 && highest <= UINT8_MAX) return SampleType::uint8;
+SampleType label_type(const fs::path& path, int64_t lowest, int64_t highest) {
+  const Format* format = match(path).format;
+  const bool signed_bytes = format != nullptr && format->open == io::open_mrc;
+  if (signed_bytes && lowest >= 0 && highest <= INT8_MAX) return SampleType::int8;
+  if (!signed_bytes && lowest >= 0 && highest <= UINT8_MAX) return SampleType::uint8;
   if (lowest >= INT16_MIN && highest <= INT16_MAX) return SampleType::int16;
   if (lowest >= 0 && highest <= UINT16_MAX) return SampleType::uint16;
   return lowest >= INT32_MIN && highest <= INT32_MAX ? SampleType::int32 : SampleType::int64;

@@ -54,6 +54,8 @@ class VolumeReader {
   virtual const VolumeInfo& info() const = 0;
   /// Fills `values` with the box, W fastest, with the file's own value scaling applied.
   virtual void read(const Box& box, int64_t channel, float* values) = 0;
+  /// The size of the blocks that are unpacked as a whole. Boxes on their grid are the quickest to read.
+  virtual Int3 block_size() const { return {1, 1, 1}; }
   /// Every file that holds a part of the volume, in a fixed order: a header and its data, slices, chunks.
   virtual std::vector<std::filesystem::path> files() const { return {}; }
 };

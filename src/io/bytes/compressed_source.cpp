@@ -28,9 +28,14 @@ struct Cursor {
 
 class CompressedSource final : public ByteSource {
  public:
-  CompressedSource(std::unique_ptr<ByteSource> file, Compression compression, int64_t start)
-      : ByteSource(file->path()), file_(std::move(file)), compression_(compression), start_(start) {
-    cursor_ = {make_decoder(compression_), start_, 0};
+  CompressedSource(std::unique_ptr<ByteSource> file, DecoderFactory factory, Compression compression,
+                   int64_t start)
+      : ByteSource(file->path()),
+        file_(std::move(file)),
+        factory_(std::move(factory)),
+        compression_(compression),
+        start_(start) {
+    cursor_ = {factory_(), start_, 0};
   }
 
   int64_t read_some(int64_t offset, int64_t count, char* bytes) override {
@@ -51,11 +56,13 @@ class CompressedSource final : public ByteSource {
     if (!trailer_confirms(promised)) ByteSource::expect(promised);
   }
 
+  bool ends_at(int64_t length) override { return trailer_confirms(length) || size() == length; }
+
  private:
   /// False is no verdict: a sound file may consist of several streams, or have more content.
   bool trailer_confirms(int64_t promised) {
     const int64_t packed = file_->size() - start_;
-    if (packed < 16) return false;
+    if (packed < 16 || compression_ == Compression::none) return false;
     const std::string tail = file_->text(file_->size() - 11, 11);
     if (compression_ == Compression::gzip) {
       const auto length = static_cast<uint32_t>(promised);
@@ -82,7 +89,7 @@ class CompressedSource final : public ByteSource {
       }
     }
     if (best != nullptr || back) {
-      Cursor next = best != nullptr ? best->copy() : Cursor{make_decoder(compression_), start_, 0};
+      Cursor next = best != nullptr ? best->copy() : Cursor{factory_(), start_, 0};
       if (!next.decoder) next.decoder = std::move(best->decoder);
       // Where one channel stops, its next slab starts.
       bookmark(std::exchange(cursor_, std::move(next)));
@@ -98,7 +105,7 @@ class CompressedSource final : public ByteSource {
   void bookmark(Cursor cursor) {
     std::erase_if(bookmarks_, [](const Cursor& saved) { return !saved.decoder; });
     if (cursor.decoder) bookmarks_.push_back(std::move(cursor));
-    const size_t most = compression_ == Compression::gzip ? kMostBookmarks : kMostBzip2Bookmarks;
+    const size_t most = compression_ == Compression::bzip2 ? kMostBzip2Bookmarks : kMostBookmarks;
     if (bookmarks_.size() > most) bookmarks_.pop_front();
   }
 
@@ -123,11 +130,11 @@ class CompressedSource final : public ByteSource {
       const Decoder::Status status = cursor_.decoder->run(input_, output);
       cursor_.in_file += static_cast<int64_t>(available - input_.size());
       cursor_.position += static_cast<int64_t>(room - output.size());
-      if (status == Decoder::Status::corrupt) refuse_damaged(path(), "its compressed data is corrupt");
+      if (status == Decoder::Status::corrupt) refuse_damaged(path(), "its voxels cannot be decoded");
       if (status == Decoder::Status::end) {
         // Parallel compressors write one stream after another.
         const std::string next = file_->text(cursor_.in_file, 2);
-        cursor_.decoder = next == "\x1f\x8b" || next == "BZ" ? make_decoder(compression_) : nullptr;
+        cursor_.decoder = next == "\x1f\x8b" || next == "BZ" ? factory_() : nullptr;
       } else if (available == 0 && room == output.size()) {
         refuse("{} is cut short: its compressed data stops midway. Copy or export it again.",
                path().string());
@@ -138,6 +145,7 @@ class CompressedSource final : public ByteSource {
   }
 
   std::unique_ptr<ByteSource> file_;
+  DecoderFactory factory_;
   Compression compression_;
   int64_t start_;
   int64_t promised_ = -1;
@@ -154,7 +162,13 @@ class CompressedSource final : public ByteSource {
 
 std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> file, Compression compression,
                                        int64_t start) {
-  return std::make_unique<CompressedSource>(std::move(file), compression, start);
+  return std::make_unique<CompressedSource>(
+      std::move(file), [=] { return make_decoder(compression); }, compression, start);
+}
+
+std::unique_ptr<ByteSource> decode_stream(std::unique_ptr<ByteSource> file, DecoderFactory factory,
+                                          int64_t start) {
+  return std::make_unique<CompressedSource>(std::move(file), std::move(factory), Compression::none, start);
 }
 
 }  // namespace shardseg::io

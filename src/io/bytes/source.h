@@ -23,6 +23,8 @@ class ByteSource {
   virtual int64_t size() = 0;
   /// Refuses content that is shorter than a header promises, in as little time as the compression allows.
   virtual void expect(int64_t promised);
+  /// As quick as `expect`.
+  virtual bool ends_at(int64_t length) { return size() == length; }
 
   void read(int64_t offset, int64_t count, char* bytes);
   /// Shorter at the end.

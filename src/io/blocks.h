@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "shardseg/box.h"
+
+// For formats that store a volume as a grid of strips, tiles or chunks.
+namespace shardseg::io {
+
+/// Calls `visit` with the index of each block that `box` touches, and the part of `box` inside it.
+void for_each_block(const Box& box, const Int3& block,
+                    const std::function<void(const Int3&, const Box&)>& visit);
+
+/// Left uninitialised, so that a block which fails to unpack has cost no memory.
+struct Block {
+  Block() = default;
+  explicit Block(int64_t bytes) : data(new char[bytes]), size(bytes) {}
+
+  std::unique_ptr<char[]> data;
+  int64_t size = 0;
+};
+
+/// Keeps the latest unpacked blocks, 32 MiB of them, since neighbouring boxes share blocks.
+class BlockCache {
+ public:
+  using Key = std::vector<int64_t>;
+
+  /// Valid until the next call.
+  const Block& get(const Key& key, const std::function<Block()>& load);
+
+ private:
+  using Entries = std::list<std::pair<Key, Block>>;
+
+  Entries entries_;  // The latest first.
+  std::map<Key, Entries::iterator> places_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace shardseg::io

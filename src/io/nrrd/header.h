@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "io/axes.h"
+#include "io/bytes/source.h"
+
+namespace shardseg::io::nrrd {
+
+/// Starts a `native_header`. The number of spatial axes follows, then the name of the space.
+constexpr std::string_view kNativeTag = "nrrd/1:";
+
+struct Header {
+  fs::path path;
+  std::map<std::string, std::string> fields;  // By name, in lower case and without spaces.
+  int64_t length = 0;                         // In bytes, with the empty line after it.
+
+  /// Empty if the field is missing.
+  std::string text(const std::string& name) const;
+  /// The field's words, of which one in quotes or brackets may hold spaces. Padded to at least `count`.
+  std::vector<std::string> words(const std::string& name, size_t count = 0) const;
+  int64_t integer(const std::string& name, int64_t otherwise) const;
+};
+
+Header read_header(ByteSource& file);
+/// Fastest first.
+std::vector<StoredAxis> axes_of(const Header& header);
+Geometry geometry_of(const Header& header, const std::vector<StoredAxis>& axes);
+/// The factors that take (x, y, z) between the named space and right-anterior-superior.
+Double3 space_signs(std::string_view space);
+
+/// Voxels written out as decimal numbers, or with `hex` as pairs of hexadecimal digits.
+std::unique_ptr<ByteSource> open_text(std::unique_ptr<ByteSource> file, int64_t start, SampleType type,
+                                      bool hex);
+
+}  // namespace shardseg::io::nrrd

@@ -1,0 +1,96 @@
+#include <functional>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/formats.h"
+#include "io/geometry.h"
+#include "io/nrrd/header.h"
+#include "io/raw_writer.h"
+
+namespace shardseg::io {
+namespace {
+
+/// Fifteen digits give back a number that was split into a spacing and a direction.
+std::string number(double value) { return fmt::format("{:.15g}", value + 0.0); }
+
+/// A field with a word for each axis, fastest first.
+struct AxisFields {
+  int first_axis;  // 1 for a plane.
+  bool has_channels;
+
+  std::string operator()(const char* name, const std::function<std::string(int)>& word,
+                         const std::string& for_channels) const {
+    std::vector<std::string> words;
+    for (int axis = 2; axis >= first_axis; --axis) words.push_back(word(axis));
+    if (has_channels) words.push_back(for_channels);
+    return fmt::format("{}: {}\n", name, join(words, " "));
+  }
+};
+
+std::string geometry_fields(const Geometry& geometry, const std::string& space, const AxisFields& field) {
+  const std::string unit = '"' + to_string(geometry.unit) + '"';
+  const bool has_unit = geometry.unit != LengthUnit::unknown;
+  std::string text;
+  if (geometry.direction) {
+    const Double3 signs = nrrd::space_signs(space);
+    const auto vector = [&](const Double3& v) {
+      return fmt::format("({},{},{})", number(v[0] * signs[0]), number(v[1] * signs[1]),
+                         number(v[2] * signs[2]));
+    };
+    text += space.empty() ? "space dimension: 3\n" : "space: " + space + "\n";
+    text += field(
+        "space directions", [&](int axis) { return vector(steps_of(geometry)[axis]); }, "none");
+    text += "space origin: " + vector(geometry.origin) + "\n";
+    return has_unit ? text + fmt::format("space units: {0} {0} {0}\n", unit) : text;
+  }
+  if (geometry.spacing)
+    text += field(
+        "spacings", [&](int axis) { return number((*geometry.spacing)[axis]); }, "nan");
+  if (has_unit)
+    text += field(
+        "units", [&](int) { return unit; }, "\"\"");
+  if (geometry.origin != Double3{}) {
+    text += field(
+        "axis mins", [&](int axis) { return number(geometry.origin[2 - axis]); }, "nan");
+    text += field(
+        "centerings", [](int) { return "node"; }, "???");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::unique_ptr<VolumeWriter> create_nrrd(const fs::path& path, VolumeInfo info) {
+  if (info.type == SampleType::float16) info.type = SampleType::float32;
+  std::string space = "left-posterior-superior";
+  bool flat = false;
+  if (info.native_header.starts_with(nrrd::kNativeTag)) {
+    const std::string native = info.native_header.substr(nrrd::kNativeTag.size());
+    flat = native.starts_with('2') && info.shape[0] == 1;
+    const std::string name = lowercase(native);
+    const bool with_time = name.ends_with("time") || name.ends_with("st");
+    if (!native.empty() && !with_time) space = native.substr(1);
+  }
+  const AxisFields field{flat ? 1 : 0, info.channels > 1};
+
+  RawOutput output{.compression = Compression::gzip, .plain_header = true};
+  output.header = fmt::format("NRRD0004\ntype: {}\ndimension: {}\n", c_type_name(info.type),
+                              3 - field.first_axis + (field.has_channels ? 1 : 0));
+  output.header += field(
+      "sizes", [&](int axis) { return std::to_string(info.shape[axis]); }, std::to_string(info.channels));
+  output.header += geometry_fields(info.geometry, space, field);
+  output.header += field(
+      "kinds", [](int) { return "domain"; }, "list");
+  output.header += "endian: little\nencoding: gzip\n";
+  if (lowercase(path.extension().string()) == ".nhdr") {
+    output.data_file = fs::path(path).replace_extension(".raw.gz");
+    const std::string name = output.data_file.filename().string();
+    if (name.find_first_of("\r\n") != name.npos)
+      refuse("{} has a line break in its name. Rename it.", path.string());
+    output.header += "data file: ./" + name + "\n";
+  }
+  output.header += "\n";
+  return std::make_unique<RawWriter>(path, info, std::move(output));
+}
+
+}  // namespace shardseg::io

@@ -1,0 +1,113 @@
+// Finds the page of every plane.
+#include "io/checks.h"
+#include "io/folders.h"
+#include "io/tiff/stack.h"
+
+namespace shardseg::io::tiff {
+namespace {
+
+bool is_thumbnail(const File& file) {
+  return (file.field<uint32_t>(TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE) != 0;
+}
+
+/// The offset of each page, or 0 for one that differs from `format`.
+std::vector<uint64_t> scan_pages(const File& file, const PageFormat& format, bool keep_thumbnails) {
+  std::vector<uint64_t> offsets;
+  while (true) {
+    if (offsets.empty() || !is_thumbnail(file)) {
+      const Page page = current_page(file);
+      if (page.format == format) check_blocks(file, page);
+      offsets.push_back(page.format == format ? TIFFCurrentDirOffset(file.handle()) : 0);
+    } else if (keep_thumbnails) {
+      offsets.push_back(0);
+    }
+    if (TIFFLastDirectory(file.handle()) != 0) return offsets;
+    file.check(TIFFReadDirectory(file.handle()) != 0);
+  }
+}
+
+Description describe(const File& file, const PageFormat& format) {
+  const char* text = file.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  std::optional<Description> found = describe_imagej(file, text);
+  if (!found) found = describe_ome(file, text, format.samples);
+  if (!found) found = describe_shaped(text, format);
+  Description description = found.value_or(Description{});
+  if (description.native_header.empty()) {
+    description.native_header =
+        fmt::format("{}{} {} {}", kNativePlain, file.field<float>(TIFFTAG_XRESOLUTION, 1),
+                    file.field<float>(TIFFTAG_YRESOLUTION, 1),
+                    file.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE));
+  }
+  return description;
+}
+
+void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages) {
+  const fs::path path = stack.files[0];
+  std::vector<PlaneRun> runs = stack.description.runs;
+  if (runs.empty()) runs.push_back({.count = count});
+  std::stable_sort(runs.begin(), runs.end(), [](auto& a, auto& b) { return a.first_plane < b.first_plane; });
+
+  std::map<std::string, size_t> numbers{{"", 0}};
+  std::vector<std::vector<uint64_t>> pages{std::move(first_pages)};
+  for (const PlaneRun& run : runs) {
+    const size_t file = numbers.emplace(run.file, numbers.size()).first->second;
+    if (file == pages.size()) {
+      stack.files.push_back(path.parent_path() / run.file);
+      if (!is_file(stack.files.back())) {
+        refuse("{} is one of a set, and {} is missing. Put that beside it.", path.string(),
+               run.file.substr(0, 300));
+      }
+      pages.push_back(scan_pages(File(stack.files.back()), stack.format, true));
+    }
+    if (run.first_plane != std::ssize(stack.planes)) break;
+    const int64_t length =
+        std::min({run.count, count - run.first_plane, std::ssize(pages[file]) - run.first_page});
+    for (int64_t page = run.first_page; page < run.first_page + length; ++page) {
+      if (pages[file][page] == 0) {
+        refuse("Page {} of {} differs from the first in size or type. Export a stack of equal pages.",
+               page + 1, stack.files[file].string());
+      }
+      stack.planes.push_back({file, pages[file][page]});
+    }
+  }
+  if (std::ssize(stack.planes) < count) {
+    refuse("{} is cut short: it should hold {} planes, and holds {}. Copy or export it again.", path.string(),
+           count, stack.planes.size());
+  }
+}
+
+}  // namespace
+
+std::vector<StoredAxis> Stack::axes() const {
+  std::vector<StoredAxis> all{{StoredAxis::channel, format.samples},
+                              {StoredAxis::width, format.width},
+                              {StoredAxis::height, format.height}};
+  all.insert(all.end(), description.axes.begin(), description.axes.end());
+  return all;
+}
+
+Stack scan_stack(const fs::path& path) {
+  const File file(path);
+  const Page first = current_page(file);
+  Stack stack{describe(file, first.format), first.format, first.block, {path}};
+  const bool plain_bytes = file.field<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
+                           !first.tiled && first.block_samples() == first.format.samples &&
+                           first.format.bits % 8 == 0;
+  std::vector<uint64_t> pages = scan_pages(file, stack.format, !stack.description.runs.empty());
+  if (stack.description.axes.empty()) stack.description.axes = {{StoredAxis::depth, std::ssize(pages)}};
+
+  VolumeInfo info;
+  set_size(path, stack.axes(), info);
+  const int64_t planes = info.shape[0] * info.channels / stack.format.samples;
+  // ImageJ writes stacks over 4 GB this way.
+  if (stack.description.maybe_contiguous && plain_bytes && planes > 1 &&
+      TIFFCurrentDirOffset(file.handle()) == pages[0]) {
+    stack.contiguous_at = static_cast<int64_t>(TIFFGetStrileOffset(file.handle(), 0));
+    stack.big_endian = TIFFIsBigEndian(file.handle()) != 0;
+  } else {
+    place_planes(stack, planes, std::move(pages));
+  }
+  return stack;
+}
+
+}  // namespace shardseg::io::tiff

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "io/axes.h"
+#include "io/blocks.h"
+
+namespace shardseg::io::zarr {
+
+/// Starts a `native_header`. The version follows, then "array" or "ome", then "-2D" for a plane.
+constexpr std::string_view kNativeTag = "zarr/1:";
+
+enum class Codec : uint8_t { blosc, zstd, deflate, bzip2, crc32c };
+using Index = std::vector<int64_t>;
+
+/// A file that holds several chunks, and a table of where they lie.
+struct Sharding {
+  Index chunks;  // Along each axis.
+  bool table_at_end = true;
+  bool table_checksum = true;
+  bool table_big_endian = false;
+};
+
+/// One array, in terms that fit both versions. Axes are in the order of its shape.
+struct Array {
+  fs::path folder;
+  int version = 2;
+  Index shape;
+  Index chunk;
+  Index order;  // The axes as a chunk stores them, slowest first.
+  Encoding encoding;
+  float fill = 0;
+  std::vector<Codec> codecs;  // In the order of writing.
+  std::optional<Sharding> sharding;
+  std::string key_prefix;
+  std::string key_separator = ".";
+
+  int64_t chunk_bytes() const;
+  fs::path file_of(const Index& index) const;
+};
+
+/// An array at full resolution, with what the metadata around it says.
+struct Image {
+  Array array;
+  std::vector<StoredAxis> axes;
+  Geometry geometry;
+  bool ome = false;
+};
+
+Image read_metadata(const fs::path& folder);
+
+/// Empty for a chunk that was never written, and so holds the fill value.
+Block read_chunk(const Array& array, const Index& index);
+/// With Blosc and zstd.
+std::string pack_chunk(std::string_view bytes, int64_t sample_bytes);
+
+}  // namespace shardseg::io::zarr

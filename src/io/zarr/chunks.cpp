@@ -1,0 +1,131 @@
+#include <blosc.h>
+#include <zstd.h>
+
+#include <cstring>
+
+#include "io/bytes/decoder.h"
+#include "io/checks.h"
+#include "io/zarr/array.h"
+
+namespace shardseg::io::zarr {
+namespace {
+
+/// The most that a codec can make of `bytes`.
+int64_t packed_bound(int64_t bytes) { return bytes + bytes / 8 + 4096; }
+
+void strip_checksum(const fs::path& path, Block& block) {
+  static const auto kTable = [] {
+    std::array<uint32_t, 256> table{};
+    for (uint32_t byte = 0; byte < 256; ++byte) {
+      table[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ (table[byte] & 1) * 0x82f63b78U;
+    }
+    return table;
+  }();
+  block.size -= 4;
+  uint32_t sum = ~0U;
+  for (int64_t i = 0; i < block.size; ++i) sum = sum >> 8 ^ kTable[(sum ^ block.data[i]) & 0xff];
+  sum = ~sum;
+  if (block.size < 0 || std::memcmp(&sum, &block.data[block.size], 4) != 0)
+    refuse_damaged(path, "its checksum is wrong");
+}
+
+/// Returns the size, or -1 if the input is corrupt or unpacks to more than there is room for.
+int64_t unpack(Codec codec, const Block& packed, Block& room) {
+  if (codec == Codec::zstd) {
+    const size_t size = ZSTD_decompress(room.data.get(), room.size, packed.data.get(), packed.size);
+    return ZSTD_isError(size) != 0 ? -1 : static_cast<int64_t>(size);
+  }
+  if (codec == Codec::blosc) {
+    size_t size = 0;
+    if (blosc_cbuffer_validate(packed.data.get(), packed.size, &size) != 0) return -1;
+    return std::max(blosc_decompress_ctx(packed.data.get(), room.data.get(), room.size, 1), -1);
+  }
+  std::span<char> input(packed.data.get(), packed.size);
+  std::span<char> output(room.data.get(), room.size);
+  const auto decoder = make_decoder(codec == Codec::bzip2 ? Compression::bzip2 : Compression::gzip);
+  return decoder->run(input, output) == Decoder::Status::end ? room.size - std::ssize(output) : -1;
+}
+
+Block read_bytes(ByteSource& file, int64_t offset, int64_t count) {
+  file.expect(offset + count);
+  Block block(count);
+  file.read(offset, count, block.data.get());
+  return block;
+}
+
+/// A chunk's offset and length in its shard.
+std::array<uint64_t, 2> look_up(ByteSource& file, const Sharding& sharding, const Index& index) {
+  std::array<uint64_t, 2> entry{};
+  int64_t entries = 1;
+  int64_t number = 0;
+  for (size_t i = 0; i < index.size(); ++i) {
+    entries *= sharding.chunks[i];
+    number = number * sharding.chunks[i] + index[i] % sharding.chunks[i];
+  }
+  const int64_t bytes = entries * int64_t{sizeof(entry)} + (sharding.table_checksum ? 4 : 0);
+  Block table =
+      read_bytes(file, sharding.table_at_end ? std::max<int64_t>(file.size() - bytes, 0) : 0, bytes);
+  if (sharding.table_checksum) strip_checksum(file.path(), table);
+  std::memcpy(&entry, &table.data[number * sizeof(entry)], sizeof(entry));
+  for (uint64_t& word : entry) word = sharding.table_big_endian ? __builtin_bswap64(word) : word;
+  return entry;
+}
+
+}  // namespace
+
+int64_t Array::chunk_bytes() const {
+  int64_t bytes = sample_bytes(encoding.type);
+  for (const int64_t length : chunk) bytes = capped_product(bytes, length);
+  return bytes;
+}
+
+fs::path Array::file_of(const Index& index) const {
+  std::string key = key_prefix;
+  for (size_t i = 0; i < index.size(); ++i) {
+    key +=
+        (key.empty() ? "" : key_separator) + std::to_string(index[i] / (sharding ? sharding->chunks[i] : 1));
+  }
+  return folder / key;
+}
+
+Block read_chunk(const Array& array, const Index& index) {
+  const fs::path path = array.file_of(index);
+  std::error_code ignored;
+  if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) return {};
+  const auto file = open_file(path);
+  const auto size = static_cast<uint64_t>(file->size());
+  const auto [offset, length] =
+      array.sharding ? look_up(*file, *array.sharding, index) : std::array{uint64_t{0}, size};
+  if (offset == UINT64_MAX && length == UINT64_MAX) return {};
+  const int64_t bytes = array.chunk_bytes();
+  if (offset > size || length > size - offset ||
+      static_cast<int64_t>(length) > packed_bound(packed_bound(bytes))) {
+    refuse_damaged(path, "a chunk lies outside it, or is too long");
+  }
+  Block block = read_bytes(*file, static_cast<int64_t>(offset), static_cast<int64_t>(length));
+  for (size_t i = array.codecs.size(); i-- > 0;) {
+    if (array.codecs[i] == Codec::crc32c) {
+      strip_checksum(path, block);
+      continue;
+    }
+    Block room(i == 0 ? bytes : packed_bound(bytes));
+    room.size = unpack(array.codecs[i], block, room);
+    if (room.size < 0) refuse_damaged(path, "a chunk cannot be unpacked");
+    block = std::move(room);
+  }
+  if (block.size != bytes)
+    refuse_damaged(path, fmt::format("a chunk holds {} bytes instead of {}", block.size, bytes));
+  return block;
+}
+
+std::string pack_chunk(std::string_view bytes, int64_t sample_bytes) {
+  std::string packed(bytes.size() + BLOSC_MAX_OVERHEAD, '\0');
+  const int size = blosc_compress_ctx(1, BLOSC_SHUFFLE, sample_bytes, bytes.size(), bytes.data(),
+                                      packed.data(), packed.size(), BLOSC_ZSTD_COMPNAME, 0, 1);
+  if (size <= 0) fail("Blosc cannot compress a chunk (error {}). Install a Blosc that includes zstd.", size);
+  packed.resize(size);
+  return packed;
+}
+
+}  // namespace shardseg::io::zarr

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/json.h"
+#include "io/folders.h"
+#include "io/zarr/array.h"
+
+namespace shardseg::io::zarr {
+
+/// Null where `object` is none, or lacks the key.
+inline const Json& member(const Json& object, const char* key) {
+  static const Json kNull;
+  return object.is_object() && object.contains(key) ? object.at(key) : kNull;
+}
+
+inline std::string text(const Json& value, const std::string& otherwise = "") {
+  return value.is_string() ? value.get<std::string>() : otherwise;
+}
+
+/// The metadata in one folder, of either version.
+struct Node {
+  explicit Node(fs::path path) : folder(std::move(path)) {
+    if (is_file(folder / "zarr.json")) {
+      const Json all = read_json(folder / "zarr.json");
+      attributes = member(all, "attributes");
+      if (text(member(all, "node_type")) == "array") array = all;
+      return;
+    }
+    if (is_file(folder / ".zarray")) array = read_json(folder / ".zarray");
+    if (is_file(folder / ".zattrs")) attributes = read_json(folder / ".zattrs");
+  }
+
+  /// The first image's pyramid, or null.
+  const Json& multiscale() const {
+    const Json& list =
+        member(member(attributes, "ome").is_object() ? attributes.at("ome") : attributes, "multiscales");
+    return list.is_array() ? list.at(0) : list;
+  }
+
+  fs::path folder;
+  Json array;  // Null for a group.
+  Json attributes;
+};
+
+Array array_of(const Node& node);
+
+}  // namespace shardseg::io::zarr
