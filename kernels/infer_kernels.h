@@ -1,9 +1,10 @@
 #pragma once
 
-#include "kernels/op.h"
+#include "kernels/blend.h"
+#include "kernels/decide.h"
 
 namespace shardseg {
 
-using InferOps = OpList<>;
+using InferOps = OpList<BlendTile, SampleField, ApplyHead, AddProbabilities, ChooseClass>;
 
 }  // namespace shardseg

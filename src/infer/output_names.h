@@ -1,10 +1,19 @@
 #pragma once
 
+#include "data/case_files.h"
+#include "io/volume.h"
+
 namespace shardseg {
 
 /// What `predict` keeps in its output folder beside the segmentations.
 constexpr const char* kProbabilitiesFolder = "probabilities";
 constexpr const char* kReplacedFolder = "replaced";
 constexpr const char* kReceiptsFolder = ".shardseg";
+
+/// The case's name and `suffix`, with the ending of its first image.
+inline std::filesystem::path prediction_path(const std::filesystem::path& folder, const CaseFiles& files,
+                                             const std::string& suffix = "") {
+  return folder / (files.name + suffix + volume_ending(files.images.at(0)));
+}
 
 }  // namespace shardseg

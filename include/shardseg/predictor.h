@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shardseg/runtime.h"
+
+namespace shardseg {
+
+/// What `predict.memory` bounds: prediction's own buffers, or also what the process has held before.
+enum class MemoryScope : uint8_t { prediction, process };
+
+struct CaseOutcome {
+  enum class State : uint8_t { predicted, skipped, failed };
+
+  std::string name;
+  std::filesystem::path output;
+  State state = State::predicted;
+  std::string problem;  // Why it failed, and the remedy.
+};
+
+/// Segments volumes of any size with a model or an ensemble, as `config.predict` says. All ranks of the
+/// runtime make the same calls, and get the same answers.
+class Predictor {
+ public:
+  /// Each of `models` is a model file or a run's folder. `config` is as `open_runtime` left it, and `runtime`
+  /// must outlive this. Throws InputError.
+  Predictor(Runtime& runtime, Config config, const std::vector<std::filesystem::path>& models,
+            MemoryScope scope = MemoryScope::prediction);
+  ~Predictor();
+
+  /// Writes the segmentation of a volume, or of each case in a folder, into the folder `out`. It skips a case
+  /// that is finished, and goes on past a bad one. Throws InputError if no case could work, as when the
+  /// memory budget is too small.
+  std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "kernels/op.h"
+
+// These ops work on packed fp32 rows, one per voxel, which are padded with zeros to `width`. Their domains
+// list the voxels along W.
+
+namespace shardseg {
+
+/// The network's last layer, for where blending its input is cheaper than blending its output.
+struct ApplyHead {
+  static constexpr const char* kName = "apply head";
+  static constexpr Lanes kLanes = kVector;
+
+  Domain domain;
+  const float* features = nullptr;
+  int64_t width = 0;               // Of the features.
+  const float* weights = nullptr;  // [feature][output], and then the biases.
+  float* logits = nullptr;
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    const float* row = features + at.w * width;
+    const float* column = weights + at.c;
+    V sum = V::load(column + width * domain.channels);
+    for (int64_t f = 0; f < width; ++f) sum += V::load(column + f * domain.channels) * row[f];
+    sum.store(logits + at.w * domain.channels + at.c);
+  }
+};
+
+/// One model's share of an ensemble's probabilities. A call takes a whole row, so the domain has 8 channels.
+struct AddProbabilities {
+  static constexpr const char* kName = "add probabilities";
+  static constexpr Lanes kLanes = kEight;
+
+  Domain domain;
+  const float* logits = nullptr;
+  float* probabilities = nullptr;
+  int64_t outputs = 0;
+  int64_t width = 0;
+  bool softmax = true;
+  bool first = true;  // Overwrites, where the others add.
+  float share = 1;
+
+  template <class V>
+  SHARDSEG_HD V if_real(int64_t c, const V& value, float padding) const {
+    return V::where_less(V::iota(), static_cast<float>(outputs - c), value, padding);
+  }
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    const float* row = logits + at.w * width;
+    float top = row[0];
+    float scale = share;
+    if (softmax) {
+      V tops = top;
+      for (int64_t c = 0; c < width; c += V::kLanes) tops = V::max(tops, if_real(c, V::load(row + c), top));
+      top = tops.largest();
+      V sum = 0.F;
+      for (int64_t c = 0; c < width; c += V::kLanes) sum += if_real(c, (V::load(row + c) - top).exp(), 0);
+      scale /= sum.sum();
+    }
+    for (int64_t c = 0; c < width; c += V::kLanes) {
+      float* to = probabilities + at.w * width + c;
+      const V logit = V::load(row + c);
+      const V p = softmax ? (logit - top).exp() : V(1.F) / ((-logit).exp() + 1.F);
+      // An overflow must stay visible: the product with 0 turns infinity into NaN.
+      const V part = if_real(c, p * scale + logit * 0.F, 0);
+      (first ? part : part + V::load(to)).store(to);
+    }
+  }
+};
+
+/// Among the outputs whose score is above their threshold, picks the highest score, or else the last output.
+/// A call takes a whole row, so the domain has 8 channels.
+struct ChooseClass {
+  static constexpr const char* kName = "choose class";
+  static constexpr Lanes kLanes = kEight;
+  static constexpr int16_t kNotFinite = -1;
+  static constexpr float kLowest = -3.4e38F;
+
+  Domain domain;
+  const float* scores = nullptr;
+  int64_t width = 0;
+  const float* thresholds = nullptr;  // Out of reach for the padding.
+  const int16_t* class_of = nullptr;  // Per output.
+  bool last_wins = false;
+  int16_t* classes = nullptr;
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    V best = kLowest;
+    V winner = 0.F;
+    V poison = 0.F;
+    for (int64_t c = 0; c < width; c += V::kLanes) {
+      const V score = V::load(scores + at.w * width + c);
+      const V output = V::iota() + static_cast<float>(c);
+      const V rank = V::where_less(V::load(thresholds + c), score, last_wins ? output : score, kLowest);
+      winner = V::where_less(best, rank, output, winner);
+      best = V::max(best, rank);
+      poison += score * 0.F;
+    }
+    const float top = best.largest();
+    const float first_of_equals = -V::where_less(best, top, kLowest, -winner).largest();
+    const int16_t chosen = top > kLowest ? class_of[static_cast<int>(first_of_equals)] : int16_t{0};
+    classes[at.w] = poison.sum() == 0 ? chosen : kNotFinite;
+  }
+};
+
+}  // namespace shardseg

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "cli/command.h"
+#include "core/fail.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "shardseg/predictor.h"
+
+namespace shardseg::cli {
+namespace {
+
+struct {
+  std::vector<std::string> models;
+  std::string input;
+  std::string out;
+  std::string memory;
+  std::string mode;
+  std::string overlap;
+  std::string threshold;
+  std::string largest_component;
+  std::string spacing;
+  bool mirror = false;
+  bool probabilities = false;
+  std::vector<std::string> assignments;
+} arguments;
+
+/// "2,1,1" as a JSON list. One number stands for `copies`.
+std::string as_list(const std::string& text, size_t copies) {
+  if (text.empty() || text.starts_with("[")) return text;
+  return "[" + (text.find(',') == std::string::npos ? join(std::vector(copies, text)) : text) + "]";
+}
+
+/// Each flag is short for a key.
+Config configured() {
+  Config config = Config::load({}, arguments.assignments);
+  const auto apply = [&](const std::string& key, const std::string& value) {
+    if (!value.empty()) config.set("predict." + key + "=" + value);
+  };
+  if (!arguments.memory.empty())
+    config.predict.memory = arguments.memory == "auto" ? 0 : parse_bytes(arguments.memory);
+  apply("mode", arguments.mode);
+  apply("overlap", arguments.overlap);
+  apply("threshold", as_list(arguments.threshold, 1));
+  apply("largest_component", arguments.largest_component);
+  apply("spacing", as_list(arguments.spacing, 3));
+  config.predict.mirror |= arguments.mirror;
+  config.predict.probabilities |= arguments.probabilities;
+  return config;
+}
+
+int run(const Group& world) {
+  Config config = configured();
+  Runtime runtime = open_runtime(config, world);
+  Predictor predictor(runtime, config, {arguments.models.begin(), arguments.models.end()},
+                      MemoryScope::process);
+  const std::vector<CaseOutcome> outcomes = predictor.predict(arguments.input, arguments.out);
+  if (outcomes.size() == 1 && !outcomes[0].problem.empty()) throw InputError(outcomes[0].problem);
+
+  std::vector<std::string> failures;
+  size_t skipped = 0;
+  for (const CaseOutcome& outcome : outcomes) {
+    if (outcome.state == CaseOutcome::State::failed)
+      failures.push_back(outcome.name + ": " + outcome.problem);
+    if (outcome.state == CaseOutcome::State::skipped) ++skipped;
+  }
+  const size_t predicted = outcomes.size() - skipped - failures.size();
+  print_result(fmt::format("Predicted {} case{} into {}{}.", predicted, predicted == 1 ? "" : "s",
+                           arguments.out,
+                           skipped > 0 ? fmt::format(", and skipped {} finished before", skipped) : ""));
+  if (!failures.empty()) {
+    refuse("{} of {} cases failed. Mend them and run the same command again.\n  {}", failures.size(),
+           outcomes.size(), join(failures, "\n  "));
+  }
+  return 0;
+}
+
+const Registration registration(
+    {"predict",
+     "Segment volumes of any size within a memory budget",
+     "shardseg predict --model run --input scans --out predictions --memory 2G",
+     {{"--model", &arguments.models, "A run or a model file; repeat it for an ensemble", true, "RUN|FILE"},
+      {"--input", &arguments.input, "A volume, or a folder of cases", true, "FILE|DIR"},
+      {"--out", &arguments.out, "The folder for the segmentations", true, "DIR"},
+      {"--memory", &arguments.memory, "The most that a rank may use, such as 2G", false, "SIZE"},
+      {"--mode", &arguments.mode, "Blend overlapping tiles, or match one pass over the volume", false,
+       "tiles|exact"},
+      {"--overlap", &arguments.overlap, "Of tiles (default 0.5)", false, "X"},
+      {"--mirror", &arguments.mirror, "Average over mirror images"},
+      {"--probabilities", &arguments.probabilities, "Also write a volume of probabilities per output"},
+      {"--threshold", &arguments.threshold, "The probability that a label must exceed", false, "P[,P...]"},
+      {"--largest-component", &arguments.largest_component,
+       "Keep only that, of each label or of all together", false, "each|foreground"},
+      {"--spacing", &arguments.spacing, "In place of the header's, in the model's unit", false, "D,H,W"},
+      set_option(arguments.assignments)},
+     run});
+
+}  // namespace
+}  // namespace shardseg::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <vector>
+
+#include "data/case_grid.h"
+
+// Prediction walks over a case's content in the file's voxels, but in the order and direction of the
+// network's axes. Those are "walk" coordinates. Each model of an ensemble ties them to a grid of its own.
+
+namespace shardseg {
+
+/// The half-open range [low, high) on one axis.
+struct Span {
+  int64_t low = 0;
+  int64_t high = 0;
+
+  int64_t size() const { return high - low; }
+  /// One of `parts` that are as equal as can be.
+  Span part(int64_t index, int64_t parts) const {
+    return {low + size() * index / parts, low + size() * (index + 1) / parts};
+  }
+};
+
+inline Span span_of(const Box& box, int axis) { return {box.low[axis], box.high[axis]}; }
+
+/// The index on the file's axis of a walk coordinate on the network's `axis`.
+int64_t file_index(const CaseGrid& grid, int axis, int64_t walk);
+Box file_box(const CaseGrid& grid, const Box& walk);
+
+/// Where a tile lies on one axis of the network's grid.
+struct Placement {
+  int64_t start = 0;
+  Span kept;            // The voxels that it contributes to.
+  int64_t weights = 0;  // Where its own begin, in AxisTiling::weights.
+};
+
+/// How tiles cover one axis.
+class AxisTiling {
+ public:
+  /// Evenly spaced tiles of one size, under Gaussian weights, as nnU-Net places them.
+  static AxisTiling overlapping(const CaseGrid& grid, int axis, int64_t tile, double overlap);
+  /// One tile for each stretch that is asked for. It starts on a multiple of `stride`, and holds all that
+  /// lies within `reach` of the stretch. It never passes the volume's end, since only the convolutions' own
+  /// padding there gives what a pass over the whole volume gives.
+  static AxisTiling exact(const CaseGrid& grid, int axis, int64_t stride, int64_t reach);
+
+  int64_t length() const { return static_cast<int64_t>(blends_.size()); }
+  const Blend& blend(int64_t walk) const { return blends_[walk]; }
+  /// The network's voxels that a stretch of the walk is interpolated from.
+  Span needed(const Span& walk) const;
+
+  /// The smallest tile that serves.
+  int64_t tile_for(const Span& needed) const;
+  /// The tiles that contribute to `needed`, in order.
+  std::vector<Placement> cover(const Span& needed, int64_t tile) const;
+  /// At every voxel, those of the tiles that keep it add up to 1.
+  std::vector<float> weights(int64_t tile) const;
+
+  /// Cuts the walk into at most `pieces`, where that repeats the least work. Includes both ends.
+  std::vector<int64_t> cuts(int64_t pieces) const;
+  /// More than this would save no memory to speak of.
+  int64_t most_pieces() const;
+
+ private:
+  AxisTiling(const CaseGrid& grid, int axis);
+
+  bool is_exact() const { return starts_.empty(); }
+  Span context(const Span& needed) const;
+  int64_t first_walk_needing(int64_t voxel) const;
+
+  std::vector<Blend> blends_;
+  int64_t size_;
+  std::vector<int64_t> starts_;
+  int64_t tile_ = 0;
+  int64_t stride_ = 1;
+  int64_t reach_ = 0;
+};
+
+using Tiling = std::array<AxisTiling, 3>;
+
+}  // namespace shardseg

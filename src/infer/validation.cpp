@@ -1,0 +1,40 @@
+#include "infer/validation.h"
+
+#include "core/files.h"
+#include "core/log.h"
+#include "infer/judge.h"
+#include "infer/output_names.h"
+#include "infer/segmenter.h"
+
+namespace shardseg {
+
+Summary validate(Runtime& runtime, const Config& config, const Model& model,
+                 const std::vector<CaseFiles>& cases, const ValidationOptions& options) {
+  if (cases.empty()) return {};
+  Config settings = config;
+  settings.predict.probabilities = false;
+  const std::vector<Member> members = make_members({&model}, settings);
+  Segmenter segmenter(runtime, settings, members, cases, MemoryScope::prediction);
+  Judge judge({model.labels, std::nullopt, options.surfaces, config.predict.tolerance}, cases[0].label);
+  make_folder(options.predictions);
+
+  int64_t not_finite = 0;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (!segmenter.takes(i)) continue;
+    const Segmentation result = segmenter.segment(cases[i], options.predictions);
+    if (!segmenter.crew().is_root()) continue;
+    const fs::path file = options.predictions.empty() ? "" : prediction_path(options.predictions, cases[i]);
+    if (!file.empty()) write_classes(file, result.labels, result.file_info);
+    judge.add(cases[i].name, result.labels, result.file_info, file, cases[i].label);
+    not_finite += result.not_finite;
+  }
+  const std::vector<int64_t> counts = runtime.world.all_gather_value(not_finite);
+  if (*std::max_element(counts.begin(), counts.end()) > 0) {
+    warn(
+        "The network's output was not finite in places, which validation counts as background. If that "
+        "lasts, lower optimizer.lr or set precision to bf16 or fp32.");
+  }
+  return judge.verdict(runtime.world);
+}
+
+}  // namespace shardseg
