@@ -52,6 +52,11 @@ struct ImageStatistics {
   /// `values` is as CaseImages::read fills it.
   void add(const Box& box, int64_t channel_count, const float* values);
   void merge(const ImageStatistics& other);
+
+  template <class A>
+  void fields(A& archive) {
+    archive(content, nonzero, channels);
+  }
 };
 
 }  // namespace shardseg

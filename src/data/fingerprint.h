@@ -11,10 +11,9 @@ struct Fingerprint {
   int64_t channels = 1;
   LabelSet labels;
   Int3 median_shape{};
-  int64_t voxels = 0;        // Of all cases.
-  Double3 spacing{1, 1, 1};  // Only the ratios count.
-  bool oriented = false;     // W is known to run from left to right.
-  bool tomograms = false;
+  int64_t voxels = 0;                // Of all cases.
+  Double3 spacing{1, 1, 1};          // Only the ratios count.
+  bool sided = false;                // A label is named left or right.
   std::vector<std::string> reasons;  // For the choices of preprocessing.
 };
 
