@@ -77,6 +77,18 @@ void Cache::read(BrickPlanes& planes) const {
   voxels_.read(planes.file_offset(), planes.words().size() * sizeof(float), planes.words().data());
 }
 
+void Cache::check_classes(const CachedCase& of, const int16_t* classes, int64_t count) const {
+  int16_t lowest = 0;
+  int16_t highest = 0;
+#pragma omp simd reduction(min : lowest) reduction(max : highest)
+  for (int64_t i = 0; i < count; ++i) {
+    lowest = classes[i] < lowest ? classes[i] : lowest;
+    highest = classes[i] > highest ? classes[i] : highest;
+  }
+  if (lowest < kIgnoredClass || highest >= std::ssize(of.class_voxels))
+    fail_to_read(folder_ / kVoxelFile, "it is damaged");
+}
+
 Int3 Cache::find_voxel(const CachedCase& in, const std::vector<int>& classes, int64_t n) const {
   size_t chosen = 0;
   while (n >= in.class_voxels[classes[chosen]]) n -= in.class_voxels[classes[chosen++]];

@@ -97,6 +97,8 @@ class Cache {
 
   const std::vector<CachedCase>& cases() const { return cases_; }
   void read(BrickPlanes& planes) const;
+  /// Throws if what was read holds a class that does not exist, which the loss would use as an index.
+  void check_classes(const CachedCase& of, const int16_t* classes, int64_t count) const;
   /// The voxel number `n` among those of the case that have one of `classes`.
   Int3 find_voxel(const CachedCase& in, const std::vector<int>& classes, int64_t n) const;
 

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "core/log.h"
 #include "core/text.h"
 #include "data/cache.h"

@@ -1,5 +1,7 @@
 // The choices of preprocessing. They look at all cases, so that all folds share them, and one cache.
 
+#include <utility>
+
 #include "core/fail.h"
 #include "core/text.h"
 #include "data/study.h"

@@ -16,4 +16,7 @@ size_t input_staging_bytes(const DataConfig& config, int64_t channels, const Box
 void record_input(Recorder& recorder, const DataConfig& config, const std::byte* staging, const Tensor& image,
                   int16_t* classes);
 
+/// Does the same at once, on the CPU and in host memory.
+void compute_input(const DataConfig& config, const std::byte* staging, const Tensor& image, int16_t* classes);
+
 }  // namespace shardseg
