@@ -12,8 +12,8 @@ namespace {
 constexpr double kReadDistance = 1.05;
 
 /// The source's voxels s, counted from the patch's corner, with |normal[a] . (s - middle)| <= half[a].
-struct Region {
-  Region(const StagedSample& sample, const Double3& bend) {
+struct Footprint {
+  Footprint(const StagedSample& sample, const Double3& bend) {
     const SamplePlan& plan = sample.plan();
     const Box box =
         sample.layout.owned.grow(per_axis([&](int a) { return plan.filter_reach[a] + plan.wedge_reach[a]; }));
@@ -69,7 +69,7 @@ struct Region {
 };
 
 /// Returns the number of voxels.
-int64_t write_rows(const Region& region, const Box& bounds, const StagedSample& sample) {
+int64_t write_rows(const Footprint& footprint, const Box& bounds, const StagedSample& sample) {
   const StagingLayout& layout = sample.layout;
   for (int a = 0; a < 2; ++a) {
     sample.plan().first_row[a] = static_cast<int32_t>(bounds.low[a]);
@@ -83,7 +83,7 @@ int64_t write_rows(const Region& region, const Box& bounds, const StagedSample& 
   auto* row = sample.part<SourceRow>(layout.rows);
   int64_t voxels = 0;
   for_each_row(bounds, [&](int64_t d, int64_t h) {
-    *row = region.row(d, h, bounds);
+    *row = footprint.row(d, h, bounds);
     row->offset = voxels;
     voxels += row++->count;
   });
@@ -97,10 +97,10 @@ void stage_source(const Cache& cache, const CachedCase& source, const Int3& corn
                   const StagedSample& sample, BrickPlanes& planes) {
   const StagingLayout& layout = sample.layout;
   const Int3 back = per_axis([&](int a) { return -corner[a]; });
-  const Region region(sample, bend);
-  const Box bounds = region.bounds().intersect(Box::of_size(source.shape).shift(back));
+  const Footprint footprint(sample, bend);
+  const Box bounds = footprint.bounds().intersect(Box::of_size(source.shape).shift(back));
   if (bounds.empty()) return;
-  const int64_t voxels = write_rows(region, bounds, sample);
+  const int64_t voxels = write_rows(footprint, bounds, sample);
 
   auto* const classes = sample.part<int16_t>(layout.classes);
   // Calls visit(first voxel, count, staged position) for what the rows have of a brick.
