@@ -126,6 +126,15 @@ void lay_grids(Study& study) {
   if (!sizes[0].empty()) study.fingerprint.median_shape = per_axis([&](int a) { return quantile(sizes[a]); });
 }
 
+std::vector<std::string> shortened(std::vector<std::string> lines, size_t most, const Dataset& dataset) {
+  const size_t count = lines.size();
+  if (count <= most) return lines;
+  lines.resize(most);
+  lines.push_back(fmt::format("{} more: shardseg check {} lists all.", count - most,
+                              shell_word(dataset.folder.string())));
+  return lines;
+}
+
 }  // namespace
 
 Study study_dataset(const fs::path& folder, Config& config, const Group& world, Reading reading,
@@ -150,22 +159,17 @@ Study study_dataset(const fs::path& folder, Config& config, const Group& world, 
   return study;
 }
 
-void require_sound(const Study& study) {
-  const auto shortened = [&](std::vector<std::string> lines) {
-    const size_t count = lines.size();
-    if (count <= kProblemsShown) return lines;
-    lines.resize(kProblemsShown);
-    lines.push_back(fmt::format("{} more: shardseg check {} lists all.", count - kProblemsShown,
-                                shell_word(study.dataset.folder.string())));
-    return lines;
-  };
+std::string list_errors(const Study& study, size_t most) {
   const std::vector<std::string>& errors = study.problems.errors;
-  if (errors.size() == 1) refuse("{}", errors[0]);
-  if (!errors.empty()) {
-    refuse("{} has {} problems:\n  {}", study.dataset.folder.string(), errors.size(),
-           join(shortened(errors), "\n  "));
-  }
-  for (const std::string& warning : shortened(study.problems.warnings)) warn("{}", warning);
+  if (errors.size() == 1) return errors[0];
+  return fmt::format("{} has {} problems:\n  {}", study.dataset.folder.string(), errors.size(),
+                     join(shortened(errors, most, study.dataset), "\n  "));
+}
+
+void require_sound(const Study& study) {
+  if (!study.problems.errors.empty()) refuse("{}", list_errors(study, kProblemsShown));
+  for (const std::string& warning : shortened(study.problems.warnings, kProblemsShown, study.dataset))
+    warn("{}", warning);
 }
 
 }  // namespace shardseg

@@ -28,6 +28,8 @@ enum class Reading : uint8_t { always, if_changed };
 Study study_dataset(const std::filesystem::path& folder, Config& config, const Group& world, Reading reading,
                     const std::string& inherited = "");
 
+/// One message with the first `most` errors.
+std::string list_errors(const Study& study, size_t most);
 /// Prints the warnings, and throws one InputError for all errors.
 void require_sound(const Study& study);
 

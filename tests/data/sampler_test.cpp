@@ -1,0 +1,260 @@
+#include "data/sampler.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "core/random.h"
+#include "data/case_images.h"
+#include "data/input.h"
+#include "data/voxels.h"
+#include "tests/support/volumes.h"
+
+namespace shardseg::test {
+namespace {
+
+struct Batch {
+  Box box;
+  std::vector<float> image;
+  std::vector<int16_t> classes;
+
+  float value(const Int3& voxel, int64_t sample = 0) const {
+    return image[sample * box.voxels() + offset_in(box, voxel)];
+  }
+  int16_t class_at(const Int3& voxel, int64_t sample = 0) const {
+    return classes[sample * box.voxels() + offset_in(box, voxel)];
+  }
+};
+
+/// The staging buffer starts as NaN, so that a read of what was not staged shows.
+Batch draw(const TrainingData& data, const Config& config, int64_t pass, Box box = {}, int64_t first = 0,
+           int64_t samples = 1) {
+  if (box.empty()) box = Box::of_size(config.data.patch);
+  Sampler sampler(data, config, box, first, samples);
+  EXPECT_EQ(sampler.staging_bytes(), input_staging_bytes(config.data, 1, box, samples));
+  std::vector<std::byte> staging(sampler.staging_bytes(), std::byte{0xff});
+  sampler.fill(pass, staging.data());
+  Batch batch{box, std::vector<float>(samples * box.voxels(), NAN),
+              std::vector<int16_t>(samples * box.voxels(), 99)};
+  compute_input(config.data, staging.data(), {batch.image.data(), DType::fp32, samples, box, 1},
+                batch.classes.data());
+  return batch;
+}
+
+float address(const Int3& v) { return static_cast<float>(1 + v[0] * 10000 + v[1] * 100 + v[2]); }
+Int3 voxel_at(float address) {
+  const auto number = static_cast<int64_t>(address) - 1;
+  return {number / 10000, number / 100 % 100, number % 100};
+}
+float stripes(const Int3& v) { return static_cast<float>((v[0] / 5 + v[1] / 4 + v[2] / 6) % 3); }
+float speckle(const Int3& v) { return Random(7).normal(static_cast<uint64_t>(address(v))); }
+
+std::vector<std::string> with_effects(std::vector<std::string> assignments,
+                                      const std::vector<std::string>& effects, double probability) {
+  for (const std::string& effect : effects)
+    assignments.push_back("data.augment." + effect + "=" + std::to_string(probability));
+  return assignments;
+}
+
+TEST(Sampler, CropsLieInsideAndHoldTheFilesVoxels) {
+  const PlainDataset set;
+  set.add("a", {40, 70, 33}, address, stripes);
+  Config config = set.config({"data.patch=[12,40,32]"});
+  const TrainingData data(set.folder(), config, Group());
+  std::set<Int3> corners;
+  for (int pass = 0; pass < 12; ++pass) {
+    const Batch batch = draw(data, config, pass);
+    const Box crop = batch.box.shift(*corners.insert(voxel_at(batch.image[0])).first);
+    int wrong = 0;
+    for_each_voxel(crop, [&](const Int3& v) {
+      wrong +=
+          batch.image[offset_in(crop, v)] != address(v) || batch.classes[offset_in(crop, v)] != stripes(v);
+    });
+    EXPECT_EQ(wrong, 0);
+  }
+  EXPECT_GT(corners.size(), 8);
+}
+
+TEST(Sampler, PaddingIsCentredZeroAndIgnored) {
+  const PlainDataset set;
+  set.add("a", {4, 8, 5}, address, stripes);
+  Config config = set.config({"data.patch=[8,8,8]"});
+  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0);
+  for_each_voxel(batch.box, [&](const Int3& v) {
+    const Int3 source{v[0] - 2, v[1], v[2] - 1};
+    const bool inside = Box::of_size({4, 8, 5}).contains(Box::of_size({1, 1, 1}).shift(source));
+    ASSERT_EQ(batch.value(v), inside ? address(source) : 0);
+    ASSERT_EQ(batch.class_at(v), inside ? stripes(source) : kIgnoredClass);
+  });
+}
+
+TEST(Sampler, EachShuffleHoldsEveryCaseOnce) {
+  const PlainDataset set;
+  for (int n = 0; n < 6; ++n) {
+    set.add(
+        std::to_string(n), {2, 2, 8}, [n](const Int3& v) { return n + v[2]; }, stripes);
+  }
+  Config config = set.config({"data.patch=[2,2,8]", "data.batch=6"});
+  const TrainingData data(set.folder(), config, Group());
+  const Sampler sampler(data, config, {}, 0, 6);
+  for (int pass = 0; pass < 3; ++pass) {
+    const Batch batch = draw(data, config, pass, {}, 0, 6);
+    const std::vector<std::string> names = sampler.case_names(pass);
+    EXPECT_THAT(names, testing::UnorderedElementsAre("0", "1", "2", "3", "4", "5"));
+    for (int n = 0; n < 6; ++n) EXPECT_EQ(batch.value({0, 0, 0}, n), std::stof(names[n]));
+  }
+  EXPECT_NE(sampler.case_names(0), sampler.case_names(1));
+}
+
+TEST(Sampler, AThirdOfTheCropsFindEvenOneVoxel) {
+  const PlainDataset set;
+  set.add("a", {70, 70, 70}, address, [](const Int3& v) {
+    return v == Int3{66, 3, 40} ? 5 : (v[0] < 2 ? 9 : 0);
+  });
+  Config config = set.config({"data.patch=[4,4,4]", "data.batch=120"});
+  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0, {}, 0, 120);
+  EXPECT_THAT(std::count(batch.classes.begin(), batch.classes.end(), 1),
+              testing::AllOf(testing::Ge(12), testing::Le(28)));
+}
+
+TEST(Sampler, EveryCropHasALabelledVoxel) {
+  const PlainDataset set;
+  set.add("a", {64, 16, 16}, address, [](const Int3& v) { return v[0] == 41 ? v[1] / 15 : 7; });
+  Config config = set.config({"data.patch=[4,4,4]", "data.ignore_label=7"});
+  const TrainingData data(set.folder(), config, Group());
+  EXPECT_THAT(data.class_voxels(), testing::ElementsAre(240, 16));
+  for (int pass = 0; pass < 20; ++pass) {
+    const Batch batch = draw(data, config, pass);
+    EXPECT_EQ(std::count(batch.classes.begin(), batch.classes.end(), kIgnoredClass), 48);
+  }
+}
+
+TEST(Augmentation, AnyShardSeesTheWholePatchsBits) {
+  const PlainDataset set;
+  set.add("a", {50, 45, 70}, speckle, stripes);
+  set.add("b", {9, 30, 12}, speckle, stripes);
+  const std::vector<std::vector<std::string>> variants{
+      {"data.patch=[16,20,24]", "data.augment.rotation.range=[-180,180]"},
+      {"data.patch=[16,20,24]", "data.augment.scaling.range=[1.9,2]",
+       "data.augment.elastic.range=[0.2,0.25]"},
+      {"data.patch=[4,24,24]", "data.augment.rotation.axes=d", "data.augment.low_resolution.range=[0.2,0.5]"},
+      {"data.patch=[1,24,24]"},
+      {"data.patch=[12,12,12]", "data.augment.rotation=0"},
+      {"data.patch=[12,12,12]", "data.augment.rotation=0", "data.augment.scaling=0",
+       "data.augment.elastic=0"}};
+  for (const std::vector<std::string>& variant : variants) {
+    Config config = set.config(with_effects(
+        {"data.augment=default"},
+        {"rotation", "scaling", "elastic", "noise", "blur", "gamma", "low_resolution", "missing_wedge"},
+        0.6));
+    for (const std::string& assignment : variant) config.set(assignment);
+    const TrainingData data(set.folder(), config, Group());
+    for (int pass = 0; pass < 30; ++pass) {
+      const Random random(pass);
+      const Int3 low = per_axis([&](int a) { return random.below(a, config.data.patch[a]); });
+      const Box shard{low, per_axis([&](int a) {
+                        return low[a] + 1 + random.below(3 + a, config.data.patch[a] - low[a]);
+                      })};
+      const Batch whole = draw(data, config, pass, {}, 0, 2);
+      const Batch part = draw(data, config, pass, shard, 1, 1);
+      int wrong = 0;
+      for_each_voxel(shard, [&](const Int3& v) {
+        wrong += part.value(v) != whole.value(v, 1) || part.class_at(v) != whole.class_at(v, 1);
+      });
+      ASSERT_EQ(wrong, 0) << testing::PrintToString(variant) << ", pass " << pass;
+    }
+  }
+}
+
+TEST(Augmentation, TurnsAndScalesImageAndLabelsAlike) {
+  const PlainDataset set;
+  const auto radius = [](const Int3& v) {
+    return static_cast<float>(std::hypot(v[0] - 15.5, v[1] - 15.5, v[2] - 15.5));
+  };
+  set.add("ball", {32, 32, 32}, radius, [&](const Int3& v) { return radius(v) < 8; });
+  Config config = set.config(with_effects({"data.patch=[32,32,32]", "data.augment.scaling.range=[0.8,0.8]"},
+                                          {"rotation", "scaling"}, 1));
+  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0);
+  for_each_voxel(batch.box, [&](const Int3& v) {
+    if (radius(v) < 3 || radius(v) > 16) return;
+    ASSERT_NEAR(batch.value(v), 0.8 * radius(v), 0.15);
+    if (std::abs(batch.value(v) - 8) > 0.5) {
+      ASSERT_EQ(batch.class_at(v), batch.value(v) < 8);
+    }
+  });
+}
+
+TEST(Augmentation, AQuarterTurnAndAMirrorMoveVoxelsExactly) {
+  const PlainDataset set;
+  set.add("a", {3, 6, 6}, address, stripes);
+  Config config = set.config(
+      {"data.patch=[3,6,6]", R"(data.augment.rotation={"probability":1,"range":[90,90],"axes":["d"]})"});
+  const TrainingData data(set.folder(), config, Group());
+  const Batch turned = draw(data, config, 0);
+  for_each_voxel(turned.box, [&](const Int3& v) {
+    ASSERT_NEAR(turned.value(v), address({v[0], 5 - v[2], v[1]}), 0.01);
+  });
+
+  config = set.config({"data.patch=[3,6,6]", R"(data.augment.mirror=["w"])"});
+  std::set<Int3> corners;
+  for (int pass = 0; pass < 12; ++pass) corners.insert(voxel_at(draw(data, config, pass).image[0]));
+  EXPECT_THAT(corners, testing::ElementsAre(Int3{0, 0, 0}, Int3{0, 0, 5}));
+}
+
+TEST(Augmentation, IntensityEffectsHaveTheirStatedStrength) {
+  const PlainDataset set;
+  set.add(
+      "a", {40, 40, 40}, [](const Int3& v) { return 10 + 2 * speckle(v); }, stripes);
+  Config plain = set.config({"data.patch=[40,40,40]"});
+  const TrainingData data(set.folder(), plain, Group());
+  const Box inner{{6, 6, 6}, {34, 34, 34}};
+  const Batch before = draw(data, plain, 0, inner);
+  const auto expect = [&](const std::string& effect, double strength, double mean, double deviation) {
+    const Config config = set.config(
+        {"data.patch=[40,40,40]",
+         fmt::format(R"(data.augment.{0}={{"probability":1,"range":[{1},{1}]}})", effect, strength)});
+    const Batch after = draw(data, config, 0, inner);
+    ChannelSums sums;
+    sums.add(after.image.data(), inner.voxels());
+    EXPECT_NE(after.image, before.image) << effect;
+    EXPECT_EQ(after.classes, before.classes) << effect;
+    EXPECT_NEAR(sums.mean(inner.voxels()), mean, 0.08) << effect;
+    EXPECT_NEAR(sums.deviation(inner.voxels()) / deviation, 1, 0.06) << effect;
+  };
+  expect("brightness", 1.5, 15, 3);
+  expect("contrast", 1.5, 10, 3);
+  expect("gamma", 2, 10, 2);
+  expect("noise", 0.75, 10, 2.5);
+  expect("blur", 1, 10, 2 * std::pow(2 * std::sqrt(std::numbers::pi), -1.5));
+  expect("low_resolution", 0.5, 10, 2 * std::pow(0.75 * 0.75 + 0.25 * 0.25, 1.5));
+}
+
+TEST(Augmentation, TheWedgeRemovesWavesAlongTheBeamOnly) {
+  const auto amplitude_left = [](int axis) {
+    const PlainDataset set;
+    set.add(
+        "a", {24, 4, 24}, [axis](const Int3& v) { return std::cos(1.5F * static_cast<float>(v[axis] - 12)); },
+        stripes);
+    Config config = set.config(
+        {"data.patch=[24,4,24]", R"(data.augment.missing_wedge={"probability":1,"range":[45,45]})"});
+    return draw(TrainingData(set.folder(), config, Group()), config, 0).value({12, 2, 12});
+  };
+  EXPECT_NEAR(amplitude_left(0), 0, 0.05);
+  EXPECT_NEAR(amplitude_left(2), 1, 0.05);
+}
+
+TEST(Augmentation, StagingOfZerosGivesPadding) {
+  const Config config = Config::load("", {"data.patch=[4,4,4]"});
+  const Box box = Box::of_size(config.data.patch);
+  const std::vector<std::byte> staging(input_staging_bytes(config.data, 2, box, 1));
+  std::vector<float> image(2 * 64, NAN);
+  std::vector<int16_t> classes(64);
+  compute_input(config.data, staging.data(), {image.data(), DType::fp32, 1, box, 2}, classes.data());
+  EXPECT_THAT(image, testing::Each(0));
+  EXPECT_THAT(classes, testing::Each(kIgnoredClass));
+}
+
+}  // namespace
+}  // namespace shardseg::test
