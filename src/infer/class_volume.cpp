@@ -1,17 +1,24 @@
 #include "infer/class_volume.h"
 
-#include <cmath>
 #include <map>
 
 #include "core/fail.h"
+#include "data/labels.h"
 #include "infer/boxes.h"
 
 namespace shardseg {
 namespace {
 
 constexpr size_t kMostLabels = 4096;
-/// A file's value scaling leaves labels slightly off their integers.
-constexpr float kRounding = 1e-3F;
+
+/// Whole blocks of a chunked file where they are small enough, since each read unpacks all that it touches.
+Int3 reading_size(const VolumeReader& reader) {
+  const Int3& shape = reader.info().shape;
+  Int3 size = per_axis([&](int a) { return std::min(reader.block_size()[a], shape[a]); });
+  if (size[0] == 1 || product(size) > 4 * kStripeVoxels) return stripe_size(shape, kStripeVoxels);
+  size[2] *= std::max<int64_t>(kStripeVoxels / product(size), 1);
+  return size;
+}
 
 }  // namespace
 
@@ -25,11 +32,12 @@ ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file
   ClassVolume volume{{}, {info.shape, 1, scratch}};
   std::map<int64_t, int16_t> numbers;
   const auto class_of = [&](float value) {
-    if (!(std::abs(value - std::round(value)) <= kRounding && std::abs(value) < 1e15F)) {
+    const std::optional<int64_t> label = whole_label(value);
+    if (!label) {
       refuse("{} holds the value {}, which is no label. Give a segmentation with whole numbers.",
              file.string(), value);
     }
-    const auto [entry, added] = numbers.try_emplace(std::llround(value), numbers.size());
+    const auto [entry, added] = numbers.try_emplace(*label, numbers.size());
     if (added) volume.values.push_back(entry->first);
     if (numbers.size() > kMostLabels) {
       refuse("{} holds more than {} different values. Check that it is a segmentation, and not an image.",
@@ -40,7 +48,7 @@ ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file
 
   std::vector<float> values;
   std::vector<int16_t> classes;
-  for_each_stripe(Box::of_size(info.shape), kStripeVoxels, [&](const Box& stripe) {
+  for_each_block(Box::of_size(info.shape), reading_size(reader), [&](const Box& stripe) {
     values.resize(stripe.voxels());
     classes.resize(values.size());
     reader.read(stripe, 0, values.data());

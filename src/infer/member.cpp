@@ -92,7 +92,8 @@ std::vector<Member> make_members(const std::vector<const Model*>& models, const 
       refuse("Models 1 and {} differ in their channels, labels or kind of output. Give models of one task.",
              members.size() + 1);
     }
-    members.push_back(member_of(*model, config));
+    Member& added = members.emplace_back(member_of(*model, config));
+    while (members[added.image_of].preprocessing.to_json() != added.preprocessing.to_json()) ++added.image_of;
   }
 
   PredictMode mode = config.predict.mode;

@@ -12,6 +12,7 @@ struct Member {
   const Model* model = nullptr;
   Network network;
   Preprocessing preprocessing;
+  size_t image_of = 0;  // The first member with the same preprocessing, whose image this one shares.
   PredictMode mode = PredictMode::tiles;
   Int3 patch{};
   double overlap = 0;

@@ -16,6 +16,7 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 /// Generated convolution code, a file's writer, and what the heap keeps after it is freed.
 constexpr size_t kOverheadBytes = 48 * kMebibyte;
 constexpr size_t kReaderBytes = 8 * kMebibyte;
+constexpr size_t kChunkedReaderBytes = 40 * kMebibyte;
 /// Other programs need memory too.
 constexpr double kShareOfFreeMemory = 0.8;
 /// Of a long list, the largest stand for the rest.
@@ -51,7 +52,8 @@ size_t MemoryBudget::fixed_bytes(const CaseGrid& grid) const {
   size_t bytes =
       held_ + kOverheadBytes + Decoder::kBytes + 2 * Spill::kMemoryBytes + PreparedCase::kScratchBytes;
   for (const Member& member : members_) {
-    bytes += member.network.size * sizeof(float) + member.model->channels * kReaderBytes;
+    bytes += member.network.size * sizeof(float);
+    if (&member == &members_[member.image_of]) bytes += member.model->channels * reader_bytes_;
   }
   return bytes + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
 }
@@ -78,7 +80,9 @@ PlanRequest MemoryBudget::request(const Group& group, int team_size, const std::
   return request;
 }
 
-int MemoryBudget::choose_team_size(std::vector<CaseGrids> cases) {
+int MemoryBudget::choose_team_size(Outlines outlines) {
+  reader_bytes_ = outlines.chunked ? kChunkedReaderBytes : kReaderBytes;
+  std::vector<CaseGrids>& cases = outlines.cases;
   const Group& world = runtime_.world;
   const bool whole_volumes = members_[0].sees_everything;
   // A pass over the whole volume is a single tile, so sharding it is the only work for spare ranks.

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "infer/block_plan.h"
-#include "infer/member.h"
+#include "infer/outline.h"
 #include "shardseg/predictor.h"
 
 namespace shardseg {
@@ -14,9 +14,9 @@ class MemoryBudget {
   /// Collective. `members` must outlive this.
   MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members, MemoryScope scope);
 
-  /// How many ranks must shard each tile. The grids may be larger than they will be after cropping.
-  /// Collective. Throws InputError, naming the least budget, if no team is large enough.
-  int choose_team_size(std::vector<CaseGrids> cases);
+  /// How many ranks must shard each tile. Collective, and comes first. Throws InputError, naming the least
+  /// budget, if no team is large enough.
+  int choose_team_size(Outlines outlines);
 
   /// Collective over `crew`, which consists of whole teams. Throws InputError likewise.
   BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids,
@@ -34,6 +34,7 @@ class MemoryBudget {
   DType type_;
   bool finds_components_;
   std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
+  size_t reader_bytes_ = 0;
   size_t held_ = 0;
   size_t limit_ = 0;
   bool limited_by_user_ = false;

@@ -1,6 +1,5 @@
 #include "infer/segmenter.h"
 
-#include <cstring>
 #include <utility>
 
 #include "infer/agreement.h"
@@ -8,55 +7,10 @@
 #include "infer/sweep.h"
 
 namespace shardseg {
-namespace {
-
-std::optional<Double3> spacing_of(const PredictConfig& settings) {
-  if (settings.spacing.size() != 3) return std::nullopt;
-  return Double3{settings.spacing[0], settings.spacing[1], settings.spacing[2]};
-}
-
-/// The grids before cropping, from the header alone. None for a bad case, which is reported in its turn.
-CaseGrids outline(const CaseFiles& files, const std::vector<Member>& members, const PredictConfig& settings) {
-  if (!files.problem.empty() || files.images.empty()) return {};
-  try {
-    VolumeInfo info = open_volume(files.images[0])->info();
-    CaseGrids grids;
-    for (const Member& member : members) {
-      if (spacing_of(settings)) {
-        info.geometry.spacing = spacing_of(settings);
-        info.geometry.unit = member.preprocessing.unit;
-      }
-      grids.push_back(make_grid(info.shape, info.geometry, {}, member.preprocessing, files.name));
-    }
-    return grids;
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
-std::vector<CaseGrids> outlines(const Group& world, const std::vector<CaseFiles>& cases,
-                                const std::vector<Member>& members, const PredictConfig& settings) {
-  std::string mine;
-  for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
-    for (const CaseGrid& grid : outline(cases[i], members, settings)) {
-      mine.append(reinterpret_cast<const char*>(&grid), sizeof(grid));
-    }
-  }
-  std::vector<CaseGrids> all;
-  const size_t each = members.size() * sizeof(CaseGrid);
-  for (const std::string& bytes : world.all_gather(mine)) {
-    for (size_t at = 0; at < bytes.size(); at += each) {
-      std::memcpy(all.emplace_back(members.size()).data(), &bytes[at], each);
-    }
-  }
-  return all;
-}
-
-}  // namespace
 
 /// One case in progress.
 struct Segmenter::Job {
-  std::deque<PreparedCase> images;  // Per model.
+  std::vector<std::shared_ptr<PreparedCase>> images;  // Per model.
   CaseGrids grids;
   std::vector<Tiling> tilings;
   BlockPlan plan;
@@ -70,7 +24,7 @@ Segmenter::Segmenter(Runtime& runtime, const Config& config, const std::vector<M
       decoder_(*runtime.device, members, settings_),
       budget_(runtime, config, members, scope),
       runner_(runtime, members, config.hardware.precision.value(),
-              budget_.choose_team_size(outlines(runtime.world, cases, members, settings_))),
+              budget_.choose_team_size(outline_cases(runtime.world, cases, members, settings_))),
       crews_(std::clamp(static_cast<int>(cases.size()), 1, runtime.world.size() / team_size())),
       crew_index_(runtime.world.rank() / team_size() % crews_),
       crew_(runtime.world.split(crew_index_)) {}
@@ -81,16 +35,20 @@ Segmentation Segmenter::segment(const CaseFiles& files, const std::filesystem::p
   Job job;
   agree(crew_, [&] {
     for (const Member& member : members_) {
-      job.grids.push_back(job.images.emplace_back(files, member.preprocessing, spacing_of(settings_)).grid());
+      job.images.push_back(
+          member.image_of < job.images.size()
+              ? job.images[member.image_of]
+              : std::make_shared<PreparedCase>(files, member.preprocessing, spacing_of(settings_)));
+      job.grids.push_back(job.images.back()->grid());
     }
   });
   job.tilings = tilings_of(members_, job.grids);
   job.plan = budget_.plan(crew_, team_size(), job.grids, job.tilings);
 
   const Model& model = *members_[0].model;
-  const VolumeInfo& info = job.images[0].file_info();
+  const VolumeInfo& info = job.images[0]->file_info();
   Segmentation result{info, {model.labels.values, {info.shape, 1, scratch}}};
-  result.warnings = job.images[0].warnings();
+  result.warnings = job.images[0]->warnings();
   if (settings_.probabilities) result.probabilities.emplace(info.shape, model.outputs(), scratch);
   agree(crew_, [&] { sweep_blocks(job, result, on_tile); });
   collect(result);
@@ -104,7 +62,7 @@ void Segmenter::sweep_blocks(Job& job, Segmentation& result,
   runner_.prepare(tiles);
   std::vector<const Field*> fields;
   for (size_t m = 0; m < members_.size(); ++m) {
-    fields.push_back(&job.sweeps.emplace_back(runner_, m, job.images[m], job.tilings[m], job.plan).field());
+    fields.push_back(&job.sweeps.emplace_back(runner_, m, *job.images[m], job.tilings[m], job.plan).field());
   }
 
   Status status{job.plan};

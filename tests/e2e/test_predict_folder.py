@@ -1,0 +1,116 @@
+"""How `predict` treats files: bad cases, finished ones, inputs and other formats."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from program import shardseg
+from small_models import SmallModel, load, save, smooth_noise
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for seed, name in enumerate("abc"):
+        save(tmp_path / f"in/{name}_0000.nii.gz", smooth_noise((9, 10, 13), seed))
+    SmallModel().save(tmp_path / "model.safetensors")
+    return tmp_path
+
+
+def predict(folder, *flags, source="in", out="out", **options):
+    return shardseg("predict", "--model", ".", "--input", source, "--out", out, *flags, cwd=folder, **options)
+
+
+def written(folder):
+    return {path.name: path.stat().st_mtime_ns for path in (folder / "out").glob("*.nii.gz")}
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 5])
+def test_a_folder_goes_on_past_bad_cases(folder, ranks):
+    broken = folder / "in/a_0000.nii.gz"
+    broken.write_bytes(broken.read_bytes()[:-900])
+    save(folder / "in/b_0001.nii.gz", smooth_noise((9, 10, 13)))
+    errors = predict(folder, ranks=ranks, status=2).stderr
+    assert errors.count("2 of 3 cases failed") == 1 and "a_0000.nii.gz" in errors and "2 channel" in errors
+    assert sorted(path.name for path in (folder / "out").iterdir()) == [".shardseg", "c.nii.gz"]
+
+
+def test_a_case_is_skipped_only_if_all_matches(folder):
+    def redone(*flags, **options):
+        before = written(folder)
+        predict(folder, *flags, **options)
+        return "".join(sorted(name[0] for name, time in written(folder).items() if before.get(name) != time))
+
+    assert redone() == "abc"
+    assert redone("--memory", "1G", ranks=2) == ""
+
+    image = folder / "in/a_0000.nii.gz"
+    stamp = image.stat()
+    save(image, smooth_noise((9, 10, 13), 9))
+    os.utime(image, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    (folder / "out/c.nii.gz").write_bytes(b"damaged")
+    assert redone() == "ac"
+
+    assert redone("--probabilities") == "abc"
+    (folder / "out/probabilities/b_0002.nii.gz").unlink()
+    assert redone("--probabilities") == "b"
+    SmallModel(seed=1).save(folder / "model.safetensors")
+    assert redone("--probabilities") == "abc"
+    assert not (folder / "out/replaced").exists()
+
+
+def test_inputs_are_never_written_over(folder):
+    original = save(folder / "plain/scan.nii", smooth_noise((9, 10, 13))).read_bytes()
+    (folder / "alias").symlink_to("plain")
+    (folder / "links").mkdir()
+    (folder / "links/scan.nii").symlink_to("../plain/scan.nii")
+    for source, out in [("plain", "plain/"), ("plain/scan.nii", "alias"), ("links", "plain"), ("in", "in/.")]:
+        assert "input" in predict(folder, source=source, out=out, status=2).stderr
+    assert (folder / "plain/scan.nii").read_bytes() == original
+
+
+def test_files_of_others_are_set_aside(folder):
+    labels = save(folder / "out/a.nii.gz", np.ones((9, 10, 13), np.uint8)).read_bytes()
+    assert "moved" in predict(folder).stderr
+    assert (folder / "out/replaced/a.nii.gz").read_bytes() == labels
+
+
+@pytest.mark.parametrize("ending", [".mrc", ".nrrd", ".tif", ".npy", ".zarr"])
+def test_results_have_the_format_and_grid_of_the_input(tmp_path, ending):
+    SmallModel().save(tmp_path / "model.safetensors")
+    for name, spelt in [("plain", ".nii"), ("other", ending)]:
+        words = ["--size", 16, "--cases", 2, "--ending", spelt, "--out", tmp_path / name]
+        shardseg("synth", "--kind", "shapes", *words)
+        predict(tmp_path, "--probabilities", source=f"{name}/imagesTr", out=f"{name}-out")
+    assert (
+        "skipped 2" in predict(tmp_path, "--probabilities", source="other/imagesTr", out="other-out").stdout
+    )
+    assert (tmp_path / f"other-out/shapes_000{ending}").exists()
+    shardseg("evaluate", "--pred", "other-out", "--truth", "plain-out", "--out", "s.json", cwd=tmp_path)
+    assert len(np.unique(load(tmp_path / "plain-out/shapes_000.nii"))) > 1
+    assert json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["Dice"] == 1
+
+
+def test_an_overflow_is_no_empty_mask(folder):
+    save(folder / "in/b_0000.nii.gz", smooth_noise((9, 10, 13)) * 1e6)
+    assert "not finite" in predict(folder, "--set", "precision=fp16", status=2).stderr
+    assert sorted(written(folder)) == ["a.nii.gz", "c.nii.gz"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--mode", "fast"], "tiles, exact"),
+        (["--memory", "lots"], "not a size"),
+        (["--spacing", "1,2"], "three numbers"),
+        (["--threshold", "0.1,0.2,0.3"], "2 foreground labels"),
+        (["--set", "predict.patch=[7,8,8]"], "total stride"),
+        (["--model", "five.safetensors"], "Models 1 and 2"),
+        (["--model", "short.safetensors"], "short.safetensors"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_work(folder, flags, cause):
+    model = SmallModel(5).save(folder / "five.safetensors")
+    (folder / "short.safetensors").write_bytes(model.read_bytes()[:-10])
+    assert cause in predict(folder, *flags, status=2).stderr
+    assert not (folder / "out").exists()
