@@ -8,6 +8,10 @@ find_package(CLI11 REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# From fmt 12.2 on, core.h lacks fmt::format without this.
+target_compile_definitions(shardseg_internal INTERFACE
+                           $<$<VERSION_GREATER_EQUAL:${fmt_VERSION},12>:FMT_DEPRECATED_HEAVY_CORE>)
+
 # Debian's CMake package for oneDNN demands OpenCL, which nothing here uses.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)

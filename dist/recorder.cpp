@@ -1,5 +1,6 @@
 #include "dist/recorder.h"
 
+#include <numeric>
 #include <set>
 
 #include "core/fail.h"
@@ -8,15 +9,22 @@
 namespace shardseg {
 namespace {
 
-/// Stands for every address in the first run. Nothing reads through it.
-std::byte* made_up_address() { return reinterpret_cast<std::byte*>(uintptr_t{1} << 46); }
-
 Stream stream_of(Activity activity) {
   if (activity == Activity::halo) return Stream::halo;
   return activity == Activity::gradient ? Stream::gradient : Stream::compute;
 }
 
 }  // namespace
+
+size_t ProgramCost::sent_bytes() const { return std::accumulate(sent.begin(), sent.end(), size_t{0}); }
+
+void ProgramCost::add(const ProgramCost& other, int64_t times) {
+  arena_bytes = std::max(arena_bytes, other.arena_bytes);
+  for (int i = 0; i < kActivityCount; ++i) sent[i] += times * other.sent[i];
+  messages += times * other.messages;
+  launches += times * other.launches;
+  products += static_cast<double>(times) * other.products;
+}
 
 Convolution& ConvolutionCache::get(const ConvShape& shape, ConvDirection direction) {
   std::unique_ptr<Convolution>& plan = plans_[{shape, direction}];
@@ -32,7 +40,7 @@ Memory Recorder::scratch(size_t bytes) {
   state_->lifetimes.push_back({bytes, state_->clock++, UINT32_MAX});
   if (target_ != nullptr && index >= target_->layout.offsets.size())
     fail("A program changed after it was planned.");
-  return {target_ != nullptr ? target_->arena + target_->layout.offsets[index] : made_up_address(),
+  return {target_ != nullptr ? target_->arena + target_->layout.offsets[index] : planning_address(),
           [state = state_, index](std::byte*) { state->lifetimes[index].end = state->clock; }};
 }
 
@@ -48,7 +56,7 @@ OwnedTensor Recorder::tensor(DType type, int64_t samples, const Box& box, int64_
 }
 
 const void* Recorder::constant(const void* values, size_t bytes) {
-  if (target_ == nullptr) return made_up_address();
+  if (target_ == nullptr) return planning_address();
   Memory& memory = target_->constants[std::string(static_cast<const char*>(values), bytes)];
   if (!memory) {
     memory = target_->device.allocate(bytes);
@@ -100,16 +108,21 @@ void Recorder::pack(Convolution& convolution, const float* weights, void* packed
       [=, &convolution] { convolution.pack(weights, packed, Stream::compute); });
 }
 
-void Recorder::convolve(Convolution& convolution, const ConvOperands& operands, ConvDirection direction) {
+void Recorder::convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands) {
   constexpr std::array kNames{"convolution", "data gradient", "weight gradient"};
+  Convolution& convolution = convolutions_.get(shape, direction);
+  cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
+                    static_cast<double>(shape.weight_elements());
   ++cost_.launches;
   if (target_ == nullptr) return;
   add(Activity::compute, kNames[static_cast<int>(direction)],
       [=, &convolution] { convolution.run(operands, Stream::compute); });
 }
 
-Event Recorder::communicate(Team team, Activity activity, const char* name,
+Event Recorder::communicate(Team team, Activity activity, const char* name, size_t bytes,
                             std::function<void(Communicator&, Stream)> call) {
+  ++cost_.messages;
+  cost_.sent[static_cast<int>(activity)] += bytes;
   if (target_ == nullptr) return {};
   Device& device = target_->device;
   Communicator& communicator = target_->teams[team];
@@ -132,8 +145,7 @@ Event Recorder::communicate(Team team, Activity activity, const char* name,
 Event Recorder::all_reduce(Team team, float* values, size_t count, Activity activity) {
   const size_t ranks = size(team);
   if (ranks == 1) return {};
-  cost_.sent_bytes += 2 * count * sizeof(float) * (ranks - 1) / ranks;
-  return communicate(team, activity, "all-reduce",
+  return communicate(team, activity, "all-reduce", 2 * count * sizeof(float) * (ranks - 1) / ranks,
                      [=](Communicator& to, Stream stream) { to.all_reduce(values, count, stream); });
 }
 
@@ -142,15 +154,15 @@ Event Recorder::all_gather(Team team, const void* mine, void* all, size_t bytes,
     copy(all, mine, bytes);
     return {};
   }
-  cost_.sent_bytes += bytes * (size(team) - 1);
-  return communicate(team, activity, "all-gather",
+  return communicate(team, activity, "all-gather", bytes * (size(team) - 1),
                      [=](Communicator& to, Stream stream) { to.all_gather(mine, all, bytes, stream); });
 }
 
 Event Recorder::exchange(std::vector<Message> sends, std::vector<Message> receives) {
   if (sends.empty() && receives.empty()) return {};
-  for (const Message& message : sends) cost_.sent_bytes += message.bytes;
-  return communicate(Team::shards, Activity::halo, "exchange",
+  size_t bytes = 0;
+  for (const Message& message : sends) bytes += message.bytes;
+  return communicate(Team::shards, Activity::halo, "exchange", bytes,
                      [sends = std::move(sends), receives = std::move(receives)](
                          Communicator& to, Stream stream) { to.exchange(sends, receives, stream); });
 }

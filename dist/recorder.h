@@ -20,6 +20,9 @@ struct OwnedTensor : Tensor {
 enum class Activity : uint8_t { compute, halo, norm, loss, gradient };
 constexpr int kActivityCount = 5;
 
+/// Stands for any address while memory is only planned. Nothing reads through it.
+inline std::byte* planning_address() { return reinterpret_cast<std::byte*>(uintptr_t{1} << 46); }
+
 /// Plans each shape once.
 class ConvolutionCache {
  public:
@@ -35,8 +38,16 @@ class ConvolutionCache {
 
 struct ProgramCost {
   size_t arena_bytes = 0;
-  size_t sent_bytes = 0;  // By this rank, counting collectives as a ring would send them.
-  int64_t launches = 0;   // Kernels and convolutions.
+  std::array<size_t, kActivityCount>
+      sent{};            // Bytes from this rank, counting collectives as a ring sends them.
+  int64_t messages = 0;  // Exchanges and collectives.
+  int64_t launches = 0;  // Kernels and convolutions.
+  double products = 0;   // Multiplications of the convolutions, done directly.
+
+  size_t sent_bytes(Activity activity) const { return sent[static_cast<int>(activity)]; }
+  size_t sent_bytes() const;
+  /// Adds `times` runs of another program in the same arena.
+  void add(const ProgramCost& other, int64_t times);
 };
 
 /// Takes down device work as commands. The code that feeds it runs twice, and must do the same both times:
@@ -86,7 +97,7 @@ class Recorder {
   void zero(float* values, int64_t count);
   void copy(void* to, const void* from, size_t bytes);
   void pack(Convolution& convolution, const float* weights, void* packed);
-  void convolve(Convolution& convolution, const ConvOperands& operands, ConvDirection direction);
+  void convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands);
 
   /// These run on the compute stream, except where the activity is `halo` or `gradient`: those fork their own
   /// stream from it, and return the event that `join` waits for.
@@ -108,7 +119,7 @@ class Recorder {
 
   const void* constant(const void* values, size_t bytes);
   void add(Activity activity, const char* name, std::function<void()> enqueue);
-  Event communicate(Team team, Activity activity, const char* name,
+  Event communicate(Team team, Activity activity, const char* name, size_t bytes,
                     std::function<void(Communicator&, Stream)> call);
 
   ConvolutionCache& convolutions_;

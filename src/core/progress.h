@@ -16,6 +16,7 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
+  void set_total(int64_t total) { total_ = total; }
   void update(int64_t done, const std::string& detail = "");
 
  private:

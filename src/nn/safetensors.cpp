@@ -78,6 +78,7 @@ class Reader {
     const auto stored = file.metadata.extract(kChecksumKey);
     if (stored && stored.mapped() != checksum(file.tensors, file.metadata))
       damaged("its checksum does not match");
+    file.verified = !stored.empty();
     return file;
   }
 

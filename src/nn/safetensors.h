@@ -9,6 +9,7 @@ namespace shardseg {
 struct TensorFile {
   Weights tensors;
   std::map<std::string, std::string> metadata;
+  bool verified = false;  // The file has a checksum, and it matches.
 };
 
 /// Reads fp64, fp32, fp16 and bf16 tensors, and skips the others. Throws InputError if the file is damaged.

@@ -130,7 +130,7 @@ void SlabLayer::convolve(const Slab& slab, void* input, void* output) {
   void* weights = direction_ == ConvDirection::weight_gradient
                       ? static_cast<void*>(context_.gradient(layer_.weight))
                       : packed_.at(convolution.packed_layout()).get();
-  recorder_.convolve(convolution, {input, weights, output, workspace_.get()}, direction_);
+  recorder_.convolve(shape_of(slab), direction_, {input, weights, output, workspace_.get()});
 }
 
 void SlabLayer::forward(const Slab& slab, const std::vector<LayerInput>& inputs, const Tensor& output) {

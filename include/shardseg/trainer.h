@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "shardseg/config.h"
+#include "shardseg/group.h"
+
+namespace shardseg {
+
+/// The exit status of a run that a signal stopped.
+constexpr int kStoppedStatus = 75;
+
+struct TrainOptions {
+  std::filesystem::path data;
+  std::filesystem::path out;
+  bool resume = false;     // Continue the run in `out`, or start it if it has no checkpoint.
+  bool overwrite = false;  // Replace the run in `out`.
+  int64_t stop_at = 0;     // Checkpoint and return after this step.
+  /// Take over SIGTERM, SIGUSR1 and SIGINT: checkpoint and return, or exit with 75 if there is nothing to
+  /// save.
+  bool handle_signals = false;
+};
+
+enum class TrainEnd : uint8_t { finished, reached_stop_at, signalled };
+
+struct TrainResult {
+  TrainEnd end = TrainEnd::finished;
+  int64_t steps = 0;
+  std::optional<double> dice;  // Of the final weights, on whole validation volumes.
+};
+
+/// Trains, and fills the run's folder. Every rank of `world` calls it. Throws InputError or Error, perhaps on
+/// one rank only: pass the message to Job::fail, which ends the others.
+TrainResult train(const Config& config, const TrainOptions& options, const Group& world = {});
+
+}  // namespace shardseg

@@ -1,0 +1,45 @@
+#include "cli/command.h"
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "train/lr_finder.h"
+#include "train/setup.h"
+
+namespace shardseg::cli {
+namespace {
+
+std::string config_file;
+std::string data;
+std::string out;
+std::vector<std::string> assignments;
+bool overwrite = false;
+
+int run(const Group& world) {
+  const Config config = Config::load(config_file, assignments);
+  if (!overwrite && fs::exists(fs::path(out) / "lr.json")) {
+    refuse("{} holds a sweep already. Add --overwrite to replace it, or choose another --out.", out);
+  }
+  if (world.is_root()) make_folder(out);
+  Setup setup(config, data, world);
+  setup.initialize();
+  const Sweep sweep = sweep_rates(setup.stepper(), config.optimizer.sweep);
+  if (world.is_root()) write_sweep(out, sweep);
+  print_result(fmt::format("Suggested optimizer.lr: {:.3g}", sweep.suggested));
+  print_result("Plot: " + (fs::path(out) / "lr.svg").string());
+  return 0;
+}
+
+const Registration registration({
+    "find-lr",
+    "Sweep the learning rate, and suggest one",
+    "shardseg find-lr launch/recipes/mri.json --data Task04 --out sweep",
+    {config_option(config_file),
+     {"--data", &data, "The data set's folder", true, "DIR"},
+     {"--out", &out, "The folder for lr.json and lr.svg", true, "DIR"},
+     set_option(assignments),
+     {"--overwrite", &overwrite, "Replace the sweep that --out holds"}},
+    run,
+});
+
+}  // namespace
+}  // namespace shardseg::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "dist/program.h"
+#include "shardseg/config.h"
+#include "shardseg/group.h"
+
+namespace shardseg {
+
+struct BenchOptions {
+  int64_t steps = 10;
+  int64_t warmup = 2;
+  int64_t channels = 1;
+  int64_t classes = 3;
+};
+
+struct BenchResult {
+  Config config;
+  std::string device;
+  std::string transport;
+  int ranks = 1;
+  int threads = 1;
+  std::vector<double> step_seconds;  // Without the warm-up.
+  std::vector<double> losses;        // Of all steps, and the same for any layout.
+  /// Means over the ranks, and over steps that were timed command by command between the others.
+  std::array<double, kActivityCount> activity_seconds{};
+  std::map<std::string, double> operation_seconds;  // Rank 0's, by "layer: operation".
+  double transport_bytes_per_second = 0;
+  size_t peak_bytes = 0;  // Of the largest rank: resident on a CPU, planned on a GPU.
+  ProgramCost cost;
+
+  double median_seconds() const;
+};
+
+/// Trains on made-up data. Collective.
+BenchResult run_bench(Config config, const BenchOptions& options, const Group& world);
+
+std::string bench_json(const BenchResult& result);
+std::string bench_table(const BenchResult& result, bool with_operations);
+
+}  // namespace shardseg

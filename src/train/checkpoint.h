@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <optional>
+
+#include "train/stepper.h"
+
+namespace shardseg {
+
+/// What the training loop remembers, beside the step's own state.
+struct LoopState {
+  double seconds = 0;  // Spent so far, in all jobs.
+  double best_dice = -1;
+  int64_t validations_since_best = 0;
+  bool steps_are_fitted = false;
+  int64_t validated_step = -1;
+  std::string end_reason;  // Set once a target, the patience or the time budget has ended the training.
+};
+
+/// It holds tensors by name and in PyTorch's layouts, so any rank count and layout can resume from it.
+struct Checkpoint {
+  Snapshot snapshot;
+  LoopState loop;
+  std::string config;  // JSON, with every value filled in.
+  std::string preprocessing;
+  std::string data_digest;
+};
+
+void write_checkpoint(const std::filesystem::path& file, Checkpoint checkpoint);
+/// Throws InputError if the file is damaged.
+Checkpoint read_checkpoint(const std::filesystem::path& file);
+
+/// The newest sound checkpoint of a run. Damaged ones are set aside, with a warning. Collective.
+std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& run, const Group& world);
+
+/// Writes a run's checkpoints beside the training, and keeps the last two.
+class CheckpointWriter {
+ public:
+  explicit CheckpointWriter(const std::filesystem::path& run) : folder_(run / "checkpoints") {}
+
+  void start(Checkpoint checkpoint);
+  /// Throws if a write that has ended failed.
+  void poll();
+  /// Returns once the last checkpoint is committed.
+  void wait();
+
+ private:
+  std::filesystem::path folder_;
+  std::future<void> writing_;
+};
+
+}  // namespace shardseg

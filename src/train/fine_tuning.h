@@ -1,0 +1,29 @@
+#pragma once
+
+#include "nn/model.h"
+#include "nn/network.h"
+
+namespace shardseg {
+
+/// What `model.init` names.
+class StartingPoint {
+ public:
+  StartingPoint() = default;
+  /// Reads the file, and fills in what `config` leaves open: the network that the file describes or its
+  /// tensors imply, and for a described model its patch. Throws InputError.
+  explicit StartingPoint(Config& config);
+
+  bool given() const { return !path_.empty(); }
+  /// Empty unless the file describes a model.
+  const std::string& preprocessing() const { return preprocessing_; }
+
+  /// Seeded weights, replaced by the file's where name and shape agree. Says which were kept.
+  Weights take_weights(const Network& network, uint64_t seed);
+
+ private:
+  std::string path_;
+  std::string preprocessing_;
+  Weights tensors_;
+};
+
+}  // namespace shardseg

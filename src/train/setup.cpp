@@ -1,0 +1,106 @@
+#include "train/setup.h"
+
+#include <set>
+#include <sstream>
+
+#include "core/fail.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "dist/job.h"
+#include "dist/threads.h"
+#include "nn/loss.h"
+#include "train/planner.h"
+
+namespace shardseg {
+namespace {
+
+/// Starting from trained weights calls for smaller steps.
+constexpr double kFineTuningRate = 0.1;
+
+Config agreed(Config config, const Group& world) {
+  require_same_config(config, world);
+  set_peer_timeout(config.parallel.timeout);
+  return config;
+}
+
+void require_same_data(const TrainingData& data, const Group& world) {
+  if (world.broadcast(data.digest()) == data.digest()) return;
+  refuse("Rank {} sees other data than rank 0. Give all machines the same copy of the data set.",
+         world.rank());
+}
+
+}  // namespace
+
+void require_same_config(const Config& config, const Group& world) {
+  std::istringstream mine(config.to_json());
+  std::istringstream roots(world.broadcast(mine.str()));
+  for (std::string own, root; std::getline(mine, own) && std::getline(roots, root);) {
+    if (own == root) continue;
+    refuse(
+        "The ranks have different configs: rank 0 has {} and rank {} has {}. Start all with the same file "
+        "and flags.",
+        root.substr(root.find_first_not_of(' ')), world.rank(), own.substr(own.find_first_not_of(' ')));
+  }
+}
+
+void describe_step(const Runtime& runtime, const Stepper& stepper) {
+  const StepSpec& spec = stepper.spec();
+  const Config& config = spec.config;
+  const bool on_cpu = config.hardware.device == DeviceKind::cpu;
+  inform("Device: {}, {}{}.", runtime.device->info().name, name_of(spec.type()),
+         on_cpu ? fmt::format(", {} thread{} per rank", thread_count(), thread_count() == 1 ? "" : "s") : "");
+  inform("Ranks: {} = {} x shards {}. Patch {}, batch {}, {} parameters.", spec.grid.ranks(),
+         spec.grid.replicas, to_string(spec.grid.shards), to_string(config.data.patch), config.data.batch,
+         spec.network.learned_count());
+}
+
+Setup::Setup(Config config, const std::filesystem::path& data, const Group& world,
+             const std::optional<std::string>& preprocessing)
+    : config_(agreed(std::move(config), world)),
+      start_(preprocessing ? StartingPoint() : StartingPoint(config_)),
+      runtime_(open_runtime(config_, world)),
+      data_(data, config_, world, preprocessing.value_or(start_.preprocessing())),
+      spec_(plan()),
+      sampler_(data_, spec_.config, spec_.owned(), spec_.grid.replica() * spec_.samples(), spec_.samples()),
+      stepper_(runtime_, spec_, [this](int64_t pass, std::byte* staging) { sampler_.fill(pass, staging); }) {
+  describe_step(runtime_, stepper_);
+}
+
+StepSpec Setup::plan() {
+  const Group& world = runtime_.world;
+  require_same_data(data_, world);
+  const std::vector<size_t> memory = world.all_gather_value(runtime_.device->info().memory_bytes);
+  const PlanTarget target{world.size(), *std::min_element(memory.begin(), memory.end()),
+                          config_.hardware.device};
+  for (const std::string& reason : plan_training(config_, data_.fingerprint(), target)) inform("{}", reason);
+
+  if (start_.given() && !config_.is_given("optimizer.lr")) {
+    config_.optimizer.lr *= kFineTuningRate;
+    inform("optimizer.lr is {:.3g}: a tenth of the usual rate, for fine-tuning.", config_.optimizer.lr);
+  }
+  LossConfig& loss = config_.loss;
+  if (loss.auto_class_weights)
+    loss.class_weights = automatic_class_weights(data_.labels(), loss.kind, data_.class_voxels());
+  loss.auto_class_weights = false;
+  require_same_config(config_, world);
+  return StepSpec::of(config_, data_.channels(), data_.labels(), world.size(), world.rank());
+}
+
+void Setup::initialize() { stepper_.reset(start_.take_weights(spec_.network, config_.train.seed)); }
+
+Model Setup::model() {
+  const Config& c = config();
+  return {c.model,        c.loss.kind,           c.data.patch,      data_.channels(),
+          data_.labels(), data_.preprocessing(), stepper_.weights()};
+}
+
+std::vector<std::string> Setup::case_names(int64_t step) const {
+  std::set<std::string> names;
+  const int64_t passes = config_.train.accumulate;
+  for (int64_t pass = (step - 1) * passes; pass < step * passes; ++pass) {
+    for (const std::string& name : sampler_.case_names(pass)) names.insert(name);
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace shardseg

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "data/sampler.h"
+#include "train/fine_tuning.h"
+#include "train/stepper.h"
+
+namespace shardseg {
+
+/// Everything from a user's config to a stepper that is ready to run, as `train` and `find-lr` share it.
+class Setup {
+ public:
+  /// Collective. A run that resumes passes its `preprocessing`, and model.init is not read again.
+  Setup(Config config, const std::filesystem::path& data, const Group& world,
+        const std::optional<std::string>& preprocessing = std::nullopt);
+
+  Runtime& runtime() { return runtime_; }
+  /// With every value filled in.
+  const Config& config() const { return stepper_.spec().config; }
+  const TrainingData& data() const { return data_; }
+  Stepper& stepper() { return stepper_; }
+  bool fine_tunes() const { return start_.given(); }
+
+  /// Puts the first weights on the device: seeded ones, or those of model.init. Once only.
+  void initialize();
+  /// With the weights as they are now.
+  Model model();
+  /// The cases of all passes of a step, counted from 1.
+  std::vector<std::string> case_names(int64_t step) const;
+
+ private:
+  StepSpec plan();
+
+  Config config_;
+  StartingPoint start_;
+  Runtime runtime_;
+  TrainingData data_;
+  StepSpec spec_;
+  Sampler sampler_;
+  Stepper stepper_;
+};
+
+/// Throws InputError, naming the first difference, unless all ranks hold the same config.
+void require_same_config(const Config& config, const Group& world);
+/// The lines that say where and how a step will run.
+void describe_step(const Runtime& runtime, const Stepper& stepper);
+
+}  // namespace shardseg
