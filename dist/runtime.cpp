@@ -1,25 +1,90 @@
-#include "shardseg/runtime.h"
+#include <cstdlib>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "dist/job.h"
 #include "dist/mpi_communicator.h"
+#include "dist/nccl/transport.h"
+#include "dist/placed_runtime.h"
+#include "dist/site_check.h"
+#include "dist/staged_communicator.h"
 #include "dist/threads.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace shardseg {
+namespace {
 
-Runtime open_runtime(Config& config, const Group& world) {
-  if (config.hardware.device == DeviceKind::cuda)
-    refuse("This build has no CUDA back end. Set device to cpu.");
+std::unique_ptr<Communicator> connect_gpus(Device& gpu, const Group& world, const Placement& placement,
+                                           GpuTransport transport) {
+  if (transport == GpuTransport::staged ||
+      (transport == GpuTransport::automatic && placement.any_gpu_shared)) {
+    return make_staged_communicator(gpu, world);
+  }
+  // With a host name of its own for each rank, NCCL takes them for different machines.
+  if (placement.any_gpu_shared && std::getenv("NCCL_HOSTID") == nullptr) {
+    refuse(
+        "cuda.transport is nccl, but ranks share a GPU, which NCCL refuses. Start one rank per GPU, or set "
+        "cuda.transport to auto.");
+  }
+  return make_nccl_communicator(gpu, world);
+}
+
+Runtime open_gpus(DeviceConfig& hardware, const Group& world, const Placement& placement) {
+  if (hardware.precision == DType::bf16 && !has_bf16(*placement.gpu)) {
+    refuse(
+        "precision is bf16, which needs a GPU of sm_80 or newer, and the {} is sm_{}. Set precision to auto "
+        "or "
+        "fp16.",
+        placement.gpu->name, placement.gpu->capability);
+  }
+  if (!hardware.precision) hardware.precision = placement.all_have_bf16 ? DType::bf16 : DType::fp16;
+  hardware.device = DeviceKind::cuda;
+  Runtime runtime{world, open_gpu(*placement.gpu, hardware.cuda, placement.sharers)};
+  runtime.communicator = connect_gpus(*runtime.device, world, placement, hardware.cuda.transport);
+  return runtime;
+}
+
+Runtime open_cpus(Config& config, const Group& world, const Group& node) {
   config.hardware.device = DeviceKind::cpu;
-  const Group node = world.node();
-  size_threads(node, true);
   Runtime runtime{world, make_cpu_device(config.cpu, node.size())};
-  set_peer_timeout(config.parallel.timeout);
   runtime.communicator = make_mpi_communicator(world, *runtime.device);
   // Machines may differ, and all ranks must agree.
-  if (!config.hardware.precision)
+  if (!config.hardware.precision) {
     config.hardware.precision = world.all_gather_value(runtime.device->info().fastest_type)[0];
+  }
+  return runtime;
+}
+
+void explain_choice(const Runtime& runtime, const Placement& placement) {
+  const GpuSurvey& survey = placement.survey;
+  if (placement.gpu) {
+    inform("Using the GPU, since every rank has one: {}{}.", runtime.device->info().name,
+           runtime.world.size() > 1 ? fmt::format(", over {}", runtime.communicator->transport()) : "");
+  } else if (survey.driver.empty()) {
+    inform("Using the CPU. {}", survey.problem);
+  } else {
+    warn("using the CPU, although there is an NVIDIA driver. {}", survey.problem);
+  }
+}
+
+}  // namespace
+
+Runtime open_runtime(Config& config, const Group& world, const Group& node, const Placement& placement) {
+  set_peer_timeout(config.parallel.timeout);
+  size_threads(node, !placement.gpu);
+  return placement.gpu ? open_gpus(config.hardware, world, placement) : open_cpus(config, world, node);
+}
+
+Runtime open_runtime(Config& config, const Group& world) {
+  const DeviceKind wanted = config.hardware.device;
+  const Group node = world.node();
+  const Placement placement = place_rank(wanted, world, node);
+  // Before the transport starts, since that is what these faults break.
+  for (const std::string& warning : site_warnings(gather_site_facts(placement, world, node), world)) {
+    warn("{}", warning);
+  }
+  Runtime runtime = open_runtime(config, world, node, placement);
+  if (wanted == DeviceKind::automatic) explain_choice(runtime, placement);
   return runtime;
 }
 

@@ -1,0 +1,13 @@
+#include "core/fail.h"
+#include "dist/nccl/transport.h"
+#include "kernels/cuda/gpus.h"
+
+namespace shardseg {
+
+std::string describe_nccl() { fail("{}", survey_gpus().problem); }
+
+std::unique_ptr<Communicator> make_nccl_communicator(Device&, const Group&) {
+  fail("{}", survey_gpus().problem);
+}
+
+}  // namespace shardseg

@@ -1,0 +1,33 @@
+#include "dist/nccl/connection.h"
+
+#include <cstring>
+
+#include "core/fail.h"
+#include "dist/job.h"
+
+namespace shardseg::nccl {
+
+Connection::Connection(cuda::Streams& streams, const Group& group) : streams_(streams) {
+  ncclUniqueId id{};
+  if (group.is_root()) check(api().ncclGetUniqueId(&id), "starting");
+  std::memcpy(id.internal, group.broadcast({id.internal, sizeof(id.internal)}).data(), sizeof(id.internal));
+  group.barrier();  // The next call blocks, so first make sure that every rank will come.
+  check(api().ncclCommInitRank(&comm_, group.size(), id, group.rank()), "connecting the ranks");
+}
+
+Connection::~Connection() {
+  // After a failure the job ends in a hard exit. Destroying would wait for peers, and even aborting can hang.
+  if (std::uncaught_exceptions() == 0 && !broken_ && streams_.drain()) api().ncclCommDestroy(comm_);
+}
+
+std::function<void()> Connection::watch() {
+  return [this, wait = PeerWait("its GPU, and through NCCL for its peers")]() mutable {
+    ncclResult_t state = ncclSuccess;
+    check(api().ncclCommGetAsyncError(comm_, &state), "checking on a transfer");
+    broken_ = broken_ || state != ncclSuccess;
+    check(state, "transferring");
+    wait.pause();
+  };
+}
+
+}  // namespace shardseg::nccl

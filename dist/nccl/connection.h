@@ -1,0 +1,27 @@
+#pragma once
+
+#include "dist/nccl/api.h"
+#include "kernels/cuda/streams.h"
+#include "shardseg/group.h"
+
+namespace shardseg::nccl {
+
+/// Owns one of NCCL's communicators, and watches over it while the host waits for the GPU.
+class Connection : public cuda::Transport {
+ public:
+  /// Collective.
+  Connection(cuda::Streams& streams, const Group& group);
+  ~Connection() override;
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  ncclComm_t get() const { return comm_; }
+  std::function<void()> watch() override;
+
+ private:
+  cuda::Streams& streams_;
+  ncclComm_t comm_ = nullptr;
+  bool broken_ = false;
+};
+
+}  // namespace shardseg::nccl

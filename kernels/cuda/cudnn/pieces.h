@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "shardseg/convolution.h"
+
+namespace shardseg::cudnn {
+
+/// Near 2^31 elements cuDNN loses its tensor cores, and some versions have given wrong results.
+constexpr int64_t kMaxCallElements = int64_t{1} << 30;
+
+/// Part of a convolution, as a convolution of its own. Its boxes always span whole rows.
+struct Piece {
+  ConvShape shape;
+  int64_t first_sample = 0;
+  Box input;
+  Box output;
+};
+
+/// Cuts along samples, then planes, then rows, until no operand has more than `max_elements`. The pieces'
+/// results never overlap, except that weight gradients add up.
+std::vector<Piece> split(const ConvShape& shape, ConvDirection direction, int64_t max_elements);
+
+}  // namespace shardseg::cudnn

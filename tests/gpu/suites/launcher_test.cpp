@@ -1,0 +1,65 @@
+// How sites are dealt out to threads. The ops' own arithmetic is the kernel suite's matter.
+
+#include <gtest/gtest.h>
+
+#include "core/random.h"
+#include "kernels/kernel.h"
+#include "tests/gpu/suites/subject.h"
+
+namespace shardseg::test {
+namespace {
+
+/// Small whole numbers, whose sums are exact in any order.
+std::vector<float> whole_numbers(int64_t count) {
+  std::vector<float> values(count);
+  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(Random(1).below(i, 15) - 7);
+  return values;
+}
+
+Tensor tensor_of(const Floats& memory, const Domain& domain) {
+  return {memory.data(), DType::fp32, domain.samples, Box::of_size(domain.size), domain.channels};
+}
+
+TEST(Launcher, MapsVisitEachSiteOnceAndNoOther) {
+  const auto device = open_subject();
+  for (const Domain domain : {Domain{1, {1, 1, 1}, 1}, Domain{2, {3, 5, 7}, 3}, Domain{3, {2, 9, 31}, 8},
+                              Domain{1, {5, 1, 3}, 24}, Domain{2, {1, 3, 2}, 328}, Domain{1, {1, 1, 1}, 1001},
+                              Domain{300, {1, 1, 1}, 1}, Domain{9, {17, 29, 13}, 33}, Domain{1, {0, 4, 4}, 8}}) {
+    const Domain around{domain.samples, {domain.size[0], domain.size[1], domain.size[2] + 2}, domain.channels};
+    const std::vector<float> values = whole_numbers(domain.elements());
+    const Floats from(*device, values);
+    const Floats to(*device, std::vector<float>(around.elements(), 100));
+    device->launch(Transfer{domain, tensor_of(from, domain).view(), tensor_of(to, around).view({0, 0, 1}), {}, true},
+                   Stream::compute);
+
+    std::vector<float> expected(around.elements(), 100);
+    const int64_t row = domain.size[2] * domain.channels;
+    for (int64_t i = 0; i < domain.elements(); ++i) expected[i + (i / row * 2 + 1) * domain.channels] += values[i];
+    EXPECT_TRUE(to.read() == expected) << to_string(domain.size) << " x " << domain.channels;
+  }
+}
+
+TEST(Launcher, ReductionsSumEachSiteOnce) {
+  const auto device = open_subject();
+  for (const Domain domain : {Domain{1, {1, 1, 1}, 8}, Domain{2, {3, 5, 7}, 24}, Domain{1, {41, 43, 39}, 8},
+                              Domain{3, {7, 9, 11}, 32}, Domain{2, {5, 3, 7}, 264}, Domain{1, {3, 5, 9}, 512},
+                              Domain{2, {3, 0, 3}, 16}}) {
+    const std::vector<float> values = whole_numbers(domain.elements());
+    const Floats raw(*device, values);
+    const Floats zeros(*device, std::vector<float>(domain.channels));
+    const Floats sums(*device, std::vector<float>(domain.samples * 2 * domain.channels, NAN));
+    device->launch(ShiftedSums{domain, tensor_of(raw, domain).view(), View{zeros.data()}, sums.data()},
+                   Stream::compute);
+
+    std::vector<float> expected(sums.count());
+    for (int64_t i = 0; i < domain.elements(); ++i) {
+      const int64_t at = i / (domain.elements() / domain.samples) * 2 * domain.channels + i % domain.channels;
+      expected[at] += values[i];
+      expected[at + domain.channels] += values[i] * values[i];
+    }
+    EXPECT_TRUE(sums.read() == expected) << "wrong sums: " << to_string(domain.size) << " x " << domain.channels;
+  }
+}
+
+}  // namespace
+}  // namespace shardseg::test
