@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "data/case_grid.h"
+#include "data/voxels.h"
 #include "io/geometry.h"
 
 namespace shardseg {
@@ -74,16 +75,16 @@ void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info
   }
 }
 
-std::vector<Box> reading_order(const Box& box, int64_t channels) {
-  const Int3 size = box.size();
-  const int64_t rows = std::clamp<int64_t>(kValuesPerRead / (channels * size[2]), 1, size[1]);
-  const int64_t planes = std::max<int64_t>(kValuesPerRead / (channels * size[1] * size[2]), 1);
+std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block) {
+  if (box.empty()) return {};
+  const int64_t room = std::max<int64_t>(kValuesPerRead / channels, 1);
+  Int3 size = per_axis([&](int a) { return std::min(block[a], box.size()[a]); });
+  for (int a = 0; a < 3; ++a) size[a] = std::clamp<int64_t>(room / (product(size) / size[a]), 1, size[a]);
+  for (int a = 2; a >= 0; --a) size[a] = std::min(size[a] * (room / product(size)), box.size()[a]);
   std::vector<Box> boxes;
-  for (int64_t d = box.low[0]; d < box.high[0]; d += planes) {
-    for (int64_t h = box.low[1]; h < box.high[1]; h += rows) {
-      boxes.push_back(box.intersect({{d, h, box.low[2]}, {d + planes, h + rows, box.high[2]}}));
-    }
-  }
+  for_each_voxel(Box::of_size(box.size()).coarsen(size), [&](const Int3& at) {
+    boxes.push_back(Box::of_size({1, 1, 1}).shift(at).refine(size).shift(box.low).intersect(box));
+  });
   return boxes;
 }
 

@@ -14,6 +14,7 @@ class CaseImages {
   explicit CaseImages(const CaseFiles& files);
 
   const VolumeInfo& info() const { return readers_[0]->info(); }
+  Int3 block_size() const { return readers_[0]->block_size(); }
   int64_t channels() const { return channels_; }
   /// Fills `values` as [channel][D][H][W].
   void read(const Box& box, float* values);
@@ -27,8 +28,8 @@ class CaseImages {
 void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info,
                        const std::filesystem::path& other_path, const VolumeInfo& other);
 
-/// Boxes that cover `box` in the file's order: whole planes or rows, about a few million values each.
-std::vector<Box> reading_order(const Box& box, int64_t channels);
+/// Boxes of a few million values that cover `box` in the file's order, made of whole blocks where those fit.
+std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block = {1, 1, 1});
 
 /// Of the finite values.
 struct ChannelSums {

@@ -1,6 +1,6 @@
 // The checks that compare what the survey found with the other cases and with dataset.json.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "data/prepared_case.h"

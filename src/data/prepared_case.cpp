@@ -74,7 +74,8 @@ struct PreparedCase::State {
   ImageStatistics measure() {
     ImageStatistics statistics;
     std::vector<float> values;
-    for (const Box& box : reading_order(Box::of_size(images.info().shape), images.channels())) {
+    for (const Box& box :
+         reading_order(Box::of_size(images.info().shape), images.channels(), images.block_size())) {
       values.resize(images.channels() * box.voxels());
       images.read(box, values.data());
       statistics.add(box, images.channels(), values.data());

@@ -10,6 +10,7 @@ namespace shardseg {
 namespace {
 
 constexpr int64_t kVoxelsPerTask = int64_t{1} << 26;
+constexpr int64_t kUsualBlockDepth = 64;
 
 struct Task {
   int64_t case_index = 0;
@@ -64,7 +65,7 @@ struct Scan {
     const std::unique_ptr<VolumeReader> label_file = open_volume(files.label);
     Digest image_digest;
     Digest label_digest;
-    for (const Box& box : reading_order(stretch, images.channels() + 1)) {
+    for (const Box& box : reading_order(stretch, images.channels() + 1, images.block_size())) {
       values.resize(images.channels() * box.voxels());
       images.read(box, values.data());
       found.image.add(box, images.channels(), values.data());
@@ -135,7 +136,7 @@ Survey survey_dataset(const Dataset& dataset, const ForegroundRule& rule, const 
     const CaseSurvey& found = survey.cases.emplace_back(unpack<CaseSurvey>(bytes));
     if (!found.errors.empty()) continue;
     const Box whole = Box::of_size(found.shape);
-    const int64_t planes = std::max<int64_t>(kVoxelsPerTask / whole.planes(0, 1).voxels(), 1);
+    const int64_t planes = round_up(ceil_div(kVoxelsPerTask, whole.planes(0, 1).voxels()), kUsualBlockDepth);
     for (int64_t d = 0; d < found.shape[0]; d += planes) {
       tasks.push_back({std::ssize(survey.cases) - 1, whole.planes(d, d + planes).intersect(whole)});
       weights.push_back(tasks.back().box.voxels());

@@ -1,6 +1,6 @@
 #include "train/planner.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "dist/process_grid.h"
 #include "nn/layout.h"
-#include "train/planner_memory.h"
+#include "train/estimate.h"
 #include "train/planner_shape.h"
 
 namespace shardseg {
@@ -53,7 +53,7 @@ class Planner {
   /// Gives up what costs the least first: a large batch, then time, then context.
   Config fit() {
     for (Config config = draft();; config = draft()) {
-      if (fits_memory(config, data_, target_)) return config;
+      if (fits(config)) return config;
       if (is_open("data.batch") && config.data.batch > batch_within(kSmallestBatch)) {
         largest_batch_ = std::max(kSmallestBatch, std::min(largest_batch_, config.data.batch) * 3 / 4);
       } else if (is_open("train.recompute") && !recompute_) {
@@ -65,8 +65,6 @@ class Planner {
         shrunk_ = true;
       } else if (is_open("data.batch") && largest_batch_ > 1) {
         largest_batch_ = 1;
-      } else if (target_.must_fit) {
-        refuse("{}", memory_advice(config, data_, target_));
       } else {
         return config;
       }
@@ -116,6 +114,21 @@ class Planner {
  private:
   bool is_open(const char* key) const { return !asked_.is_given(key); }
   bool on_gpu() const { return target_.device == DeviceKind::cuda; }
+
+  bool fits(Config config) const {
+    if (target_.memory_bytes == 0) return true;
+    // Planning the real step takes time. This bound is far above it, and spares most small runs that.
+    const Network network = build_network(config.model, data_.channels, data_.labels.classes());
+    double values = 16.0 * static_cast<double>(network.size);
+    for (const Layer& layer : network.layers) {
+      const int64_t voxels = config.data.batch * product(config.data.patch) / product(layer.scale);
+      values += 3.0 * static_cast<double>(voxels) * static_cast<double>(pad_channels(layer.channels));
+    }
+    if (!on_gpu() && 4 * values + 0x1p30 < static_cast<double>(target_.memory_bytes)) return true;
+    config.hardware.device = target_.device;
+    return estimate_step(config, data_.channels, data_.labels, target_.ranks).peak_bytes() <=
+           target_.memory_bytes;
+  }
 
   /// Given shards fix the replicas, which must divide the batch.
   int64_t batch_within(int64_t most) const {

@@ -12,11 +12,10 @@ struct PlanTarget {
   int ranks = 1;
   size_t memory_bytes = 0;  // Of one rank. 0 sets no limit.
   DeviceKind device = DeviceKind::cpu;
-  bool must_fit = true;  // Otherwise a config that cannot fit comes back as small as it gets.
 };
 
-/// Fills in what `config` leaves open, and returns a line with the reason for each choice.
-/// Throws InputError if the given values cannot work.
+/// Fills in what `config` leaves open, and returns a line with the reason for each choice. What cannot fit
+/// the memory comes back as small as it gets. Throws InputError if the given values contradict each other.
 std::vector<std::string> plan_training(Config& config, const Fingerprint& data, const PlanTarget& target);
 
 }  // namespace shardseg

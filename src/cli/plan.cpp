@@ -1,0 +1,89 @@
+#include <thread>
+
+#include "cli/command.h"
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "core/machine.h"
+#include "core/text.h"
+#include "data/study.h"
+#include "shardseg/runtime.h"
+#include "train/fine_tuning.h"
+#include "train/memory_check.h"
+#include "train/plan_output.h"
+
+namespace shardseg::cli {
+namespace {
+
+constexpr int64_t kMostRanks = 1 << 20;
+constexpr size_t kUsualGpuMemory = size_t{80} << 30;
+
+std::string config_file;
+std::vector<std::string> assignments;
+std::string folder;
+int64_t ranks = INT64_MIN;
+std::string memory;
+std::string out;
+bool as_json = false;
+
+PlanTarget choose_target(Config& config, const Group& world) {
+  if (ranks == INT64_MIN) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
+  if (ranks < 1 || ranks > kMostRanks) refuse("--ranks is {}. Give 1 to {}.", ranks, kMostRanks);
+  size_t own_memory = kUsualGpuMemory;
+  if (config.hardware.device == DeviceKind::automatic) {
+    own_memory = open_runtime(config, world).device->info().memory_bytes;
+    if (config.hardware.device == DeviceKind::cpu) inform("To plan for GPUs here, add --set device=cuda.");
+  }
+  if (config.hardware.device == DeviceKind::cpu) {
+    own_memory = available_memory() / std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, ranks);
+  }
+  return {static_cast<int>(ranks), memory.empty() ? own_memory : parse_bytes(memory), config.hardware.device};
+}
+
+int run(const Group& world) {
+  Plan plan{Config::load(config_file, assignments)};
+  Config& config = plan.config;
+  std::error_code error;
+  if (fs::equivalent(out, config_file, error))
+    refuse("--out would overwrite the config {}. Name a new file.", out);
+  plan.target = choose_target(config, world);
+  const StartingPoint start(config);
+  const Study study = study_dataset(folder, config, world, Reading::if_changed, start.preprocessing());
+  require_sound(study);
+  if (!world.is_root()) return 0;
+
+  const Fingerprint& data = study.fingerprint;
+  plan.reasons = plan_training(config, data, plan.target);
+  plan.estimate = estimate_step(config, data.channels, data.labels, plan.target.ranks);
+  if (plan.estimate.peak_bytes() > plan.target.memory_bytes) {
+    const size_t overhead = plan.estimate.overhead_bytes;
+    if (!memory.empty()) {
+      require_memory(StepSpec::of(config, data.channels, data.labels, plan.target.ranks, 0), plan.estimate,
+                     std::max(plan.target.memory_bytes, overhead) - overhead);
+    }
+    warn("this needs more than {} per rank. With --memory, plan names settings that fit.",
+         format_bytes(plan.target.memory_bytes));
+  }
+  if (!out.empty()) {
+    make_folder(fs::path(out).parent_path());
+    write_file(out, frozen_config(plan));
+  }
+  print_result(as_json ? plan_json(plan) : plan_text(plan));
+  return 0;
+}
+
+const Registration registration{
+    {"plan",
+     "Show what training would choose, and its memory and traffic, without a GPU",
+     "shardseg plan --data Task04_Hippocampus --ranks 8 --memory 80G --set device=cuda --out plan.json",
+     {config_option(config_file),
+      {"--data", &folder, "The data set's folder", true, "DIR"},
+      {"--ranks", &ranks, "The number of ranks to plan for; default 1", false, "N"},
+      {"--memory", &memory, "Memory per rank; default this machine's, or 80G for device=cuda", false, "SIZE"},
+      {"--out", &out, "Write a config for all folds and rank counts", false, "FILE"},
+      {"--json", &as_json, "Print JSON"},
+      set_option(assignments)},
+     run}};
+
+}  // namespace
+}  // namespace shardseg::cli

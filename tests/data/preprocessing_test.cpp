@@ -1,0 +1,196 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "core/random.h"
+#include "data/case_images.h"
+#include "data/histogram.h"
+#include "data/labels.h"
+#include "data/prepared_case.h"
+#include "data/resampler.h"
+#include "data/voxels.h"
+#include "tests/support/volumes.h"
+
+namespace shardseg::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct OneCase {
+  OneCase(const Int3& shape, const Field& field, const Geometry& geometry = {}) {
+    write_volume(files.images[0], shape, field, geometry);
+  }
+  std::vector<float> read(const std::string& json, const std::optional<Double3>& spacing = {}) const {
+    PreparedCase prepared(files, Preprocessing::from_json(json), spacing);
+    std::vector<float> values(product(prepared.grid().shape), NAN);
+    prepared.read(Box::of_size(prepared.grid().shape), values.data());
+    return values;
+  }
+
+  ScratchFolder scratch;
+  CaseFiles files{"a", {scratch / "a.nii"}};
+};
+
+Field row_of(const std::vector<float>& values) {
+  return [values](const Int3& v) { return values[v[2]]; };
+}
+auto are(const std::vector<float>& values) { return testing::Pointwise(testing::FloatNear(1e-5), values); }
+float noise(const Int3& v) { return Random(3).fork(v[0]).fork(v[1]).normal(v[2]); }
+
+TEST(Preprocessing, NormalisesByEachRule) {
+  const OneCase one({1, 1, 8}, row_of({0, 2, 0, 6, NAN, 0, 0, 0}));
+  const auto read = [&](const std::string& rule) {
+    return one.read(R"({"crop": true, "channels": [{"kind": )" + rule + "}]}");
+  };
+  const float deviation = std::sqrt(56.0F / 9);
+  EXPECT_THAT(read(R"("none")"), are({2, 0, 6, 0}));
+  EXPECT_THAT(read(R"("zscore")"), are({-2 / deviation / 3, -8 / deviation / 3, 10 / deviation / 3, 0}));
+  EXPECT_THAT(read(R"("masked_zscore")"), are({-1, 0, 1, 0}));
+  EXPECT_THAT(read(R"("unit_range")"), are({1.0F / 3, 0, 1, 0}));
+  EXPECT_THAT(read(R"("ct", "low": 1, "high": 5, "mean": 2, "deviation": 2)"), are({0, -0.5, 1.5, 0}));
+  EXPECT_THAT(PreparedCase(one.files, {}).warnings(),
+              testing::ElementsAre(HasSubstr("1 voxel(s) that are NaN")));
+  EXPECT_THAT(OneCase({1, 1, 3}, row_of({0.1, 0.1, 0.1})).read(R"({"channels": [{"kind": "zscore"}]})"),
+              are({0, 0, 0}));
+}
+
+TEST(Preprocessing, EveryOrientationGivesTheSameBits) {
+  const Int3 shape{7, 10, 13};
+  const Geometry upright = spaced({2, 1, 0.75});
+  const Field field = [](const Int3& v) { return v[0] == 0 || v[2] > 10 ? 0 : std::round(100 * noise(v)); };
+  const std::string json =
+      R"({"reorient": true, "crop": true, "spacing": [1.5, 1.3, 1], "channels": [{"kind": "zscore"}]})";
+  const std::vector<float> expected = OneCase(shape, field, upright).read(json);
+  ASSERT_EQ(expected.size(), 8 * 8 * 8);
+  Int3 order{0, 1, 2};
+  do {
+    for (int flips = 0; flips < 8; ++flips) {
+      Geometry turned = upright;
+      for (int a = 0; a < 3; ++a) {
+        (*turned.spacing)[a] = (*upright.spacing)[order[a]];
+        for (int k = 0; k < 3; ++k)
+          (*turned.direction)[a][k] = (*upright.direction)[order[a]][k] * (flips >> a & 1 ? -1 : 1);
+      }
+      const Field stored = [&](const Int3& v) {
+        Int3 voxel;
+        for (int a = 0; a < 3; ++a) voxel[order[a]] = flips >> a & 1 ? shape[order[a]] - 1 - v[a] : v[a];
+        return field(voxel);
+      };
+      ASSERT_EQ(OneCase(per_axis([&](int a) { return shape[order[a]]; }), stored, turned).read(json),
+                expected);
+    }
+  } while (std::next_permutation(order.begin(), order.end()));
+}
+
+TEST(Preprocessing, AVoxelDoesNotDependOnTheBox) {
+  const OneCase one({9, 30, 17}, noise, spaced({5, 0.6, 1.4}));
+  const std::string json = R"({"axes": [2, 0, 1], "spacing": [1, 3, 1]})";
+  const std::vector<float> whole = one.read(json);
+  PreparedCase prepared(one.files, Preprocessing::from_json(json));
+  const Box grid = Box::of_size(prepared.grid().shape);
+  ASSERT_EQ(grid.size(), (Int3{24, 15, 18}));
+  for (int trial = 0; trial < 50; ++trial) {
+    const Random random(trial);
+    const Box box = Box::of_size(per_axis([&](int a) {
+                      return 1 + random.below(a, 12);
+                    })).shift(per_axis([&](int a) { return random.below(3 + a, 22) - 5; }));
+    std::vector<float> values(box.voxels(), NAN);
+    prepared.read(box, values.data());
+    for_each_voxel(box, [&](const Int3& v) {
+      const bool inside = grid.contains(Box::of_size({1, 1, 1}).shift(v));
+      ASSERT_EQ(values[offset_in(box, v)], inside ? whole[offset_in(grid, v)] : 0);
+    });
+  }
+}
+
+TEST(Preprocessing, ResamplesInPlaceAndKeepsThickSlicesSharp) {
+  const OneCase ramp(
+      {2, 1, 16}, [](const Int3& v) { return 100 * v[0] + v[2]; }, spaced({4, 1, 1}));
+  const std::vector<float> finer = ramp.read(R"({"spacing": [2, 1, 0.5]})");
+  ASSERT_EQ(finer.size(), 4 * 32);
+  for (int d = 0; d < 4; ++d) {
+    for (int w = 4; w < 28; ++w) EXPECT_NEAR(finer[d * 32 + w], (d < 2 ? 0 : 100) + w / 2.0 - 0.25, 1e-4);
+  }
+  const OneCase stripes(
+      {1, 1, 48}, [](const Int3& v) { return v[2] % 2; }, spaced({1, 1, 1}));
+  EXPECT_NEAR(stripes.read(R"({"spacing": [1, 1, 3]})")[8], 0.5, 0.02) << "aliasing";
+}
+
+TEST(Preprocessing, LabelsVoteAndComeBackToTheirVoxels) {
+  Preprocessing preprocessing;
+  preprocessing.reorient = preprocessing.crop = true;
+  preprocessing.spacing = {0.5, 0.4, 0.3};
+  Geometry geometry = spaced({1, 1, 1});
+  geometry.direction = {{{0, -1, 0}, {-1, 0, 0}, {0, 0, 1}}};
+  const Box content{{1, 0, 2}, {6, 7, 8}};
+  const CaseGrid grid = make_grid({6, 7, 9}, geometry, content, preprocessing, "");
+  const auto label = [](const Int3& v) { return static_cast<int16_t>(noise(v) > 0 ? 7 : kIgnoredClass); };
+  const Box all = Box::of_size(grid.shape);
+  std::vector<int16_t> classes(all.voxels());
+  Resampler(grid).classes(
+      all,
+      [&](const Box& box, int16_t* to) { for_each_voxel(box, [&](const Int3& v) { *to++ = label(v); }); },
+      classes.data());
+  EXPECT_EQ(grid.network_box(Box::of_size({6, 7, 9})).intersect(all.grow({-1, -1, -1})),
+            all.grow({-1, -1, -1}));
+  int wrong = 0;
+  for_each_voxel(content, [&](const Int3& v) {
+    const Int3 nearest = per_axis([&](int a) {
+      const Blend blend = grid.to_network(a, v[grid.axes[a]]);
+      return blend.weight > 0.5 ? blend.second : blend.first;
+    });
+    wrong += classes[offset_in(all, nearest)] != label(v);
+  });
+  EXPECT_EQ(wrong, 0);
+}
+
+TEST(Preprocessing, ConvertsUnitsAndRefusesAbsurdResampling) {
+  const std::string json = R"({"spacing": [2, 2, 2], "unit": "millimetre"})";
+  EXPECT_EQ(OneCase({8, 8, 8}, noise, spaced({1000, 1000, 1000}, LengthUnit::micrometre)).read(json).size(),
+            64);
+  const OneCase wrong({20, 20, 20}, noise, spaced({0.2, 0.2, 0.2}));
+  EXPECT_THAT(refusal([&] { wrong.read(json); }), HasSubstr("10x or more on every axis"));
+  EXPECT_EQ(wrong.read(json, Double3{1, 2, 2}).size(), 10 * 20 * 20);
+  EXPECT_EQ(wrong.read(R"({"spacing": [2, 2, 2], "max_resampling": 10})").size(), 8);
+}
+
+TEST(Preprocessing, SurvivesJsonAndRefusesDamage) {
+  const Preprocessing full{true,
+                           {2, 0, 1},
+                           true,
+                           {{Normalization::ct, -1, 2, 0.5, 3}},
+                           Double3{1, 2, 3},
+                           LengthUnit::angstrom,
+                           7,
+                           {true, false, true}};
+  EXPECT_EQ(Preprocessing::from_json(full.to_json()).to_json(), full.to_json());
+  for (const char* json : {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, 0, 1]})",
+                           R"({"channels": [{"kind": "x"}]})", "[1]", R"({"version": 2})"}) {
+    EXPECT_THAT(refusal([&] { Preprocessing::from_json(json); }), HasSubstr("The model's preprocessing"))
+        << json;
+  }
+}
+
+TEST(Preprocessing, TheHistogramFindsPercentilesInAnyOrder) {
+  std::array<Histogram, 2> halves;
+  for (int value = -1000; value < 1000; ++value) halves[value & 1].add(static_cast<float>(value));
+  halves[1].merge(halves[0]);
+  const ChannelNormalization rule = halves[1].ct_normalization();
+  EXPECT_THAT((std::vector{rule.low, rule.high, rule.mean}), testing::ElementsAre(-990, 989, -0.5));
+  EXPECT_NEAR(rule.deviation, 2000 / std::sqrt(12), 1e-3);
+}
+
+TEST(Preprocessing, ReadsAreSmallAndCoverEveryVoxelOnce) {
+  const Box box{{3, 0, 0}, {200, 3000, 5000}};
+  for (const Int3& block : {Int3{1, 1, 1}, Int3{64, 64, 64}, Int3{1, 3000, 5000}, Int3{512, 512, 512}}) {
+    int64_t voxels = 0;
+    for (const Box& part : reading_order(box, 2, block)) {
+      ASSERT_TRUE(box.contains(part) && part.voxels() <= 1 << 21);
+      voxels += part.voxels();
+    }
+    EXPECT_EQ(voxels, box.voxels());
+  }
+}
+
+}  // namespace
+}  // namespace shardseg::test

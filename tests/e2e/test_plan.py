@@ -1,0 +1,86 @@
+"""The planner, through `plan`."""
+
+import json
+
+import numpy as np
+import pytest
+from datasets import case, describe, plain, plan, save
+from program import settings, shardseg, steps
+
+LARGE = {"device": "cuda", "data.spacing": [0.02] * 3, "data.max_resampling": 100}  # 500 x 600 x 700
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return plain(tmp_path_factory.mktemp("data"), 5)
+
+
+def test_given_values_stay_and_widths_bring_default_strides(data):
+    given = {"data.patch": [4, 16, 24], "data.batch": 3, "model.widths": [8, 16], "train.steps": 7}
+    config = plan(data, given)["config"]
+    assert {key: config[key.split(".")[0]][key.split(".")[1]] for key in given} == given
+    assert config["model"]["strides"] == [[1, 1, 1], [2, 2, 2]]
+    assert config["model"]["kernels"] == [[3, 3, 3]] * 2
+
+
+@pytest.mark.parametrize("patch", [[20, 18, 7], [1, 64, 64]])
+def test_the_strides_divide_a_given_patch(data, patch):
+    strides = plan(data, {"data.patch": patch})["config"]["model"]["strides"]
+    assert len(strides) > 1 and not (patch % np.prod(strides, axis=0)).any()
+
+
+def test_thick_slices_get_flat_kernels_and_turn_in_their_plane(tmp_path):
+    for folder, voxels in zip(("images", "labels"), case(0, (12, 96, 96)), strict=True):
+        save(tmp_path / folder / "a.nii", voxels, spacing=(5, 1, 1))
+    config = plan(tmp_path)["config"]
+    assert config["data"]["patch"] == [12, 96, 96]
+    assert config["model"]["strides"][:4] == [[1, 1, 1], [1, 2, 2], [1, 2, 2], [2, 2, 2]]
+    assert config["model"]["kernels"][:3] == [[1, 3, 3], [1, 3, 3], [3, 3, 3]]
+    assert config["data"]["augment"]["rotation"]["axes"] == ["d"]
+
+
+def test_spacing_is_the_median_in_one_unit(tmp_path):
+    for number, (step, unit) in enumerate([(0.8, "mm"), (900, "micron"), (1.2, "mm")]):
+        for folder, voxels in zip(("images", "labels"), case(number), strict=True):
+            save(tmp_path / folder / f"{number}.nii", voxels, spacing=(step,) * 3, unit=unit)
+    assert plan(tmp_path)["config"]["data"]["spacing"] == [0.9] * 3
+    untouched = plan(tmp_path, {"data.normalize": "none", "data.augment": "none"})["config"]["data"]
+    assert (untouched["spacing"], untouched["crop"], untouched["reorient"]) == ("none", False, False)
+
+
+def test_names_choose_normalisation_mirroring_and_the_loss(tmp_path):
+    labels = {"background": 0, "kidneys": [1, 2], "LeftKidney": 1}
+    found = plan(describe(plain(tmp_path), labels, ["CT"], regions_class_order=[2, 1]))
+    assert found["config"]["data"]["normalize"] == "ct"
+    assert found["config"]["data"]["augment"]["mirror"] == []
+    assert found["config"]["loss"]["kind"] == "sigmoid"
+    assert any("LeftKidney" in reason for reason in found["reasons"])
+    config = plan(describe(tmp_path, {"background": 0, "bright cleft": 1, "vertebra L4": 2}))["config"]
+    assert (config["data"]["normalize"], config["data"]["augment"]["mirror"]) == ("zscore", ["d", "h", "w"])
+
+
+def test_the_plan_fits_the_memory_and_grows_with_the_ranks(data):
+    small, large = (plan(data, LARGE, "--memory", "2G", "--ranks", ranks) for ranks in (1, 16))
+    assert max(small["peak_bytes"], large["peak_bytes"]) <= 2 << 30
+    assert small["config"]["train"]["recompute"]
+    assert np.prod(large["config"]["data"]["patch"]) > 2 * np.prod(small["config"]["data"]["patch"])
+    assert small["sent_bytes"] == 0 < large["sent_bytes"]
+
+
+def test_what_cannot_fit_is_refused_with_a_remedy(data):
+    values = settings({"device": "cuda", "data.patch": [512] * 3})
+    assert "would fit" in shardseg("plan", "--data", data, "--memory", "8G", *values, status=2).stderr
+    assert plan(data, {"device": "cuda", "data.patch": [2048] * 3}, "--ranks", 1024)["peak_bytes"] < 80 << 30
+
+
+def test_a_frozen_plan_serves_other_folds_and_rank_counts(data, tmp_path):
+    frozen = tmp_path / "plan.json"
+    assert "Peak memory" in shardseg("plan", "--data", data, "--ranks", 8, "--out", frozen).stdout
+    flags = settings({"train.steps": 2, "data.fold": 3, "precision": "fp32", "device": "cpu"})
+    shardseg("train", frozen, "--data", data, "--out", tmp_path / "two", *flags, ranks=2)
+    shardseg("train", "--data", data, "--out", tmp_path / "unplanned", *flags)
+    runs = [tmp_path / "two", tmp_path / "unplanned"]
+    assert (
+        json.loads((runs[0] / "config.json").read_text())["model"] == json.loads(frozen.read_text())["model"]
+    )
+    np.testing.assert_allclose(*([step["loss"] for step in steps(run)] for run in runs), rtol=1e-3)
