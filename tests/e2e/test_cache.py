@@ -11,7 +11,18 @@ from program import BINARY, command, settings, steps
 
 EVERY_EFFECT = {
     f"data.augment.{effect}": 0.7
-    for effect in "rotation scaling elastic noise blur brightness contrast gamma low_resolution missing_wedge".split()
+    for effect in [
+        "rotation",
+        "scaling",
+        "elastic",
+        "noise",
+        "blur",
+        "brightness",
+        "contrast",
+        "gamma",
+        "low_resolution",
+        "missing_wedge",
+    ]
 }
 
 
