@@ -37,7 +37,7 @@ AxisSplit split_axis(const PlanRequest& request, int axis, int64_t pieces) {
       const Span walk{split.cuts[i - 1], split.cuts[i]};
       for (int p = 0; p < parts; ++p)
         sizes.field = std::max(sizes.field, tiling.needed(walk.part(p, parts)).size());
-      const std::vector<Placement> tiles = tiling.cover(tiling.needed(walk), sizes.tile);
+      const std::vector<TilePlacement> tiles = tiling.cover(tiling.needed(walk), sizes.tile);
       const int64_t work = static_cast<int64_t>(tiles.size()) * sizes.tile;
       sizes.image = std::max(sizes.image, tiles.back().start + sizes.tile - tiles.front().start);
       sizes.work += work;

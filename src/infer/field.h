@@ -9,7 +9,7 @@ namespace shardseg {
 
 /// A tile on the network's grid.
 struct Tile {
-  std::array<Placement, 3> placements;
+  std::array<TilePlacement, 3> placements;
   Int3 size{};
   Flips flips{};
 

@@ -4,7 +4,7 @@
 
 #include "infer/agreement.h"
 #include "infer/components.h"
-#include "infer/sweep.h"
+#include "infer/tile_sweep.h"
 
 namespace shardseg {
 
@@ -14,7 +14,7 @@ struct Segmenter::Job {
   CaseGrids grids;
   std::vector<Tiling> tilings;
   BlockPlan plan;
-  std::deque<Sweep> sweeps;
+  std::deque<TileSweep> sweeps;
 };
 
 Segmenter::Segmenter(Runtime& runtime, const Config& config, const std::vector<Member>& members,
@@ -69,7 +69,7 @@ void Segmenter::sweep_blocks(Job& job, Segmentation& result,
   std::vector<Box> blocks;
   for (int64_t b = crew_.rank() / team_size(); b < job.plan.blocks(); b += crew_.size() / team_size()) {
     blocks.push_back(job.plan.block(b));
-    for (const Sweep& sweep : job.sweeps) status.tiles += sweep.tiles_in(blocks.back());
+    for (const TileSweep& sweep : job.sweeps) status.tiles += sweep.tiles_in(blocks.back());
   }
   if (on_tile) on_tile(status);
   const auto after_tile = [&] {
@@ -77,11 +77,11 @@ void Segmenter::sweep_blocks(Job& job, Segmentation& result,
     if (on_tile) on_tile(status);
   };
   for (const Box& block : blocks) {
-    for (Sweep& sweep : job.sweeps) sweep.begin(block);
+    for (TileSweep& sweep : job.sweeps) sweep.begin(block);
     const Box mine = job.sweeps[0].share_of(block, runner_.team().rank());
     for (int64_t first = block.low[0]; first < block.high[0];) {
       int64_t end = block.high[0];
-      for (Sweep& sweep : job.sweeps) end = std::min(end, sweep.advance(first, after_tile));
+      for (TileSweep& sweep : job.sweeps) end = std::min(end, sweep.advance(first, after_tile));
       decoder_.decode(fields, file_box(job.grids[0], mine.planes(first, end)), result);
       first = end;
     }

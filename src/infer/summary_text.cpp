@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/table.h"
 #include "core/text.h"
 #include "infer/statistics.h"
 
@@ -17,29 +18,6 @@ std::string csv_text(std::string text) {
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + "\"";
-}
-
-std::string one_line(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
-  return printable(text);
-}
-
-size_t letters_in(const std::string& utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-std::string aligned(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], letters_in(row[c]));
-  }
-  std::vector<std::string> lines;
-  for (Row row : rows) {
-    for (size_t c = 0; c + 1 < row.size(); ++c) row[c].append(widths[c] - letters_in(row[c]), ' ');
-    lines.push_back(join(row, "  "));
-  }
-  return join(lines, "\n");
 }
 
 std::string cell(const Spread& spread) {
@@ -81,7 +59,7 @@ std::string summary_table(const Summary& summary) {
   for (size_t s = 0; s < summary.structures.size(); ++s) {
     const Structure& structure = summary.structures[s];
     const bool named = structure.name != structure.key();
-    Row& row = rows.emplace_back(1, structure.key() + (named ? " " + one_line(structure.name) : ""));
+    Row& row = rows.emplace_back(1, structure.key() + (named ? " " + structure.name : ""));
     for (const Metric& metric : metrics()) row.push_back(cell(spread_of(summary, s, metric)));
     const Presence presence = presence_of(summary, s);
     row.push_back(fmt::format("{} of {}", presence.missed, presence.cases));
@@ -94,7 +72,7 @@ std::string summary_table(const Summary& summary) {
     if (std::count(units.begin(), units.end(), scored.unit) == 0) units.push_back(scored.unit);
   }
   return fmt::format("{}\n{} case{}, mean ±standard deviation. Distances in {}, surface Dice within {}.",
-                     aligned(rows), summary.cases.size(), summary.cases.size() == 1 ? "" : "s",
+                     format_table(rows), summary.cases.size(), summary.cases.size() == 1 ? "" : "s",
                      join(units, " or "), summary.tolerance);
 }
 

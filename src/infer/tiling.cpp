@@ -73,9 +73,9 @@ Span AxisTiling::context(const Span& needed) const {
 
 int64_t AxisTiling::tile_for(const Span& needed) const { return is_exact() ? context(needed).size() : tile_; }
 
-std::vector<Placement> AxisTiling::cover(const Span& needed, int64_t tile) const {
+std::vector<TilePlacement> AxisTiling::cover(const Span& needed, int64_t tile) const {
   if (is_exact()) return {{std::min(context(needed).low, round_up(size_, stride_) - tile), needed, 0}};
-  std::vector<Placement> placements;
+  std::vector<TilePlacement> placements;
   for (auto start = std::upper_bound(starts_.begin(), starts_.end(), needed.low - tile);
        start != starts_.end() && *start < needed.high; ++start) {
     const Span kept{std::max(*start, needed.low), std::min(*start + tile, needed.high)};

@@ -28,7 +28,7 @@ int64_t file_index(const CaseGrid& grid, int axis, int64_t walk);
 Box file_box(const CaseGrid& grid, const Box& walk);
 
 /// Where a tile lies on one axis of the network's grid.
-struct Placement {
+struct TilePlacement {
   int64_t start = 0;
   Span kept;            // The voxels that it contributes to.
   int64_t weights = 0;  // Where its own begin, in AxisTiling::weights.
@@ -52,7 +52,7 @@ class AxisTiling {
   /// The smallest tile that serves.
   int64_t tile_for(const Span& needed) const;
   /// The tiles that contribute to `needed`, in order.
-  std::vector<Placement> cover(const Span& needed, int64_t tile) const;
+  std::vector<TilePlacement> cover(const Span& needed, int64_t tile) const;
   /// At every voxel, those of the tiles that keep it add up to 1.
   std::vector<float> weights(int64_t tile) const;
 

@@ -38,6 +38,7 @@ class SmallModel:
             "output": "softmax",
             "patch": patch,
             "channels": 1,
+            "preprocessing": None,
             "labels": {"values": list(range(classes)), "names": [f"class {c}" for c in range(classes)]},
         } | description
         self.softmax = self.description["output"] == "softmax"

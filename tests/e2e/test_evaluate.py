@@ -3,18 +3,11 @@
 import csv
 import json
 
-import nibabel
 import numpy as np
 import pytest
 from program import shardseg
 from scipy import ndimage
-
-
-def save(path, volume, spacing=(1, 1, 1), unit="mm"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    image = nibabel.Nifti1Image(volume.T, np.diag([*spacing[::-1], 1]))
-    image.header.set_xyzt_units(unit)
-    nibabel.save(image, path)
+from small_models import save
 
 
 def blobs(seed, shape, classes):

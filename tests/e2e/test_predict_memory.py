@@ -1,19 +1,12 @@
 """`--memory` holds, by the kernel's count, and changes no result."""
 
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from program import command, shardseg
+from program import shardseg
+from resource_use import measured
 from small_models import SmallModel, load, save, smooth_noise
-
-# A child starts with its parent's peak, so a small process stands between.
-MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
-)
 
 
 def prepare(folder, model, shape, mode):
@@ -30,11 +23,9 @@ def least_megabytes(words, folder, ranks=1):
 
 def run_within(megabytes, words, out, ranks=1):
     """The labels and the log."""
-    words = command(*words, "--out", out, "--memory", f"{megabytes}M", ranks=ranks)
-    done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *words], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert int(done.stdout.split()[-1]) <= megabytes
-    return load(out / "a.nii"), done.stderr
+    use = measured(*words, "--out", out, "--memory", f"{megabytes}M", ranks=ranks)
+    assert use.megabytes <= megabytes
+    return load(out / "a.nii"), use.log
 
 
 @pytest.mark.parametrize(("mode", "shape"), [("tiles", (24, 150, 160)), ("exact", (50, 100, 110))])

@@ -11,9 +11,10 @@ namespace shardseg {
 
 /// Runs one model's tiles over the blocks of a case, a layer at a time, only as far as the next planes need.
 /// The ranks of a team make the same calls.
-class Sweep {
+class TileSweep {
  public:
-  Sweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling, const BlockPlan& plan);
+  TileSweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
+            const BlockPlan& plan);
 
   /// Mirrored ones included.
   int64_t tiles_in(const Box& block) const;
@@ -28,7 +29,7 @@ class Sweep {
 
  private:
   Box needed(const Box& walk) const;
-  void run_layer(const Placement& layer, const std::function<void()>& after_tile);
+  void run_layer(const TilePlacement& layer, const std::function<void()>& after_tile);
 
   TileRunner& runner_;
   size_t member_;
@@ -40,7 +41,7 @@ class Sweep {
 
   Box block_;
   std::vector<Box> fields_;  // Of each rank in the team.
-  std::array<std::vector<Placement>, 3> placements_;
+  std::array<std::vector<TilePlacement>, 3> placements_;
   size_t next_layer_ = 0;
 };
 

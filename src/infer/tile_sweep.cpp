@@ -1,11 +1,11 @@
-#include "infer/sweep.h"
+#include "infer/tile_sweep.h"
 
 #include "infer/agreement.h"
 
 namespace shardseg {
 
-Sweep::Sweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
-             const BlockPlan& plan)
+TileSweep::TileSweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
+                     const BlockPlan& plan)
     : runner_(runner),
       member_(member),
       tiling_(tiling),
@@ -15,7 +15,7 @@ Sweep::Sweep(TileRunner& runner, size_t member, PreparedCase& image, const Tilin
       field_(runner.device(), image.grid(), tiling, tile_, plan.footprints[member].field,
              runner.member(member).field_channels()) {}
 
-Box Sweep::needed(const Box& walk) const {
+Box TileSweep::needed(const Box& walk) const {
   Box box;
   for (int a = 0; a < 3; ++a) {
     const Span span = tiling_[a].needed(span_of(walk, a));
@@ -25,19 +25,19 @@ Box Sweep::needed(const Box& walk) const {
   return box;
 }
 
-int64_t Sweep::tiles_in(const Box& block) const {
+int64_t TileSweep::tiles_in(const Box& block) const {
   const Box box = needed(block);
   const Int3 counts =
       per_axis([&](int a) { return std::ssize(tiling_[a].cover(span_of(box, a), tile_[a])); });
   return product(counts) * std::ssize(runner_.member(member_).mirrors);
 }
 
-Box Sweep::share_of(const Box& block, int rank) const {
+Box TileSweep::share_of(const Box& block, int rank) const {
   const Span rows = span_of(block, 1).part(rank, runner_.team().size());
   return {{block.low[0], rows.low, block.low[2]}, {block.high[0], rows.high, block.high[2]}};
 }
 
-void Sweep::begin(const Box& block) {
+void TileSweep::begin(const Box& block) {
   block_ = block;
   fields_.clear();
   for (int rank = 0; rank < runner_.team().size(); ++rank) fields_.push_back(needed(share_of(block, rank)));
@@ -46,8 +46,8 @@ void Sweep::begin(const Box& block) {
   next_layer_ = 0;
 }
 
-int64_t Sweep::advance(int64_t first, const std::function<void()>& after_tile) {
-  const std::vector<Placement>& layers = placements_[0];
+int64_t TileSweep::advance(int64_t first, const std::function<void()>& after_tile) {
+  const std::vector<TilePlacement>& layers = placements_[0];
   const auto is_complete = [&](int64_t plane) {
     return next_layer_ == layers.size() || tiling_[0].blend(plane).second < layers[next_layer_].kept.low;
   };
@@ -56,13 +56,13 @@ int64_t Sweep::advance(int64_t first, const std::function<void()>& after_tile) {
   return first;
 }
 
-void Sweep::run_layer(const Placement& layer, const std::function<void()>& after_tile) {
+void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()>& after_tile) {
   field_.open_planes(layer.kept.high);
   const Box image{Tile{{layer, placements_[1].front(), placements_[2].front()}, tile_}.box().low,
                   Tile{{layer, placements_[1].back(), placements_[2].back()}, tile_}.box().high};
   const std::vector<Flips>& mirrors = runner_.member(member_).mirrors;
-  for (const Placement& row : placements_[1]) {
-    for (const Placement& column : placements_[2]) {
+  for (const TilePlacement& row : placements_[1]) {
+    for (const TilePlacement& column : placements_[2]) {
       for (const Flips& flips : mirrors) {
         const Tile tile{{layer, row, column}, tile_, flips};
         const Box input = unmirror(runner_.input_box(member_), tile.box(), flips);
