@@ -11,6 +11,7 @@ function(shardseg_isa_objects name source)
     target_compile_options(${name} PRIVATE ${isa_X86_FLAGS})
   endif()
   target_sources(shardseg PRIVATE $<TARGET_OBJECTS:${name}>)
+  set_property(TARGET shardseg APPEND PROPERTY ISA_OBJECTS $<TARGET_OBJECTS:${name}>)
 endfunction()
 
 set(avx2_flags -mavx2 -mfma -mf16c)

@@ -1,0 +1,71 @@
+#include <gtest/gtest.h>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/random.h"
+#include "kernels/cpu/cpu_device.h"
+#include "tests/support/naive_convolution.h"
+
+namespace shardseg::test {
+namespace {
+
+/// Any shape that a slab can have: uneven padding, strides, and flat kernels.
+ConvShape random_shape(uint64_t seed, DType type) {
+  const Random random(seed);
+  const auto pick = [&](int counter, std::initializer_list<int64_t> choices) {
+    return choices.begin()[random.below(counter, std::ssize(choices))];
+  };
+  ConvShape shape{type, pick(0, {1, 2}), pick(1, {8, 16, 24, 32, 64}), pick(2, {8, 16, 32, 48, 80})};
+  const int64_t style = pick(3, {0, 0, 0, 1, 2, 3});
+  for (int a = 0; a < 3; ++a) {
+    shape.kernel[a] = style == 1 ? 1 : (style == 2 ? pick(10 + a, {1, 3, 3, 5}) : 3);
+    shape.stride[a] = style >= 2 ? pick(20 + a, {1, 2}) : 1;
+    shape.output[a] = 1 + random.below(30 + a, a == 2 ? 13 : 5);
+    const int64_t half = shape.kernel[a] / 2;
+    shape.pad_low[a] = random.below(40 + a, half + 1);
+    shape.input[a] = (shape.output[a] - 1) * shape.stride[a] + shape.kernel[a] - shape.pad_low[a] -
+                     random.below(50 + a, half + 1);
+  }
+  return shape;
+}
+
+void expect_naive_results(CpuAlgorithm algorithm, uint64_t first_seed, uint64_t count) {
+  const auto device = make_cpu_device({algorithm});
+  for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
+    const ConvShape shape = random_shape(seed, static_cast<DType>(seed % 3));
+    const NaiveOperands operands = NaiveOperands::random(shape, seed);
+    for (const auto direction :
+         {ConvDirection::forward, ConvDirection::data_gradient, ConvDirection::weight_gradient}) {
+      EXPECT_TRUE(close(device_convolution(*device, shape, direction, operands),
+                        naive_convolution(shape, direction, operands), 2 * tolerance_of(shape.type)))
+          << "seed " << seed << ", direction " << static_cast<int>(direction);
+    }
+  }
+}
+
+TEST(CpuConvolution, DirectMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::direct, 0, 45); }
+
+TEST(CpuConvolution, WinogradMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::winograd, 100, 90); }
+
+TEST(CpuConvolution, OlderCpusMatchToo) {
+  for (const char* isa : {"portable", "avx2", "avx512"}) {
+    setenv("SHARDSEG_ISA", isa, 1);
+    expect_naive_results(CpuAlgorithm::direct, 200, 9);
+    expect_naive_results(CpuAlgorithm::winograd, 300, 24);
+  }
+  unsetenv("SHARDSEG_ISA");
+}
+
+TEST(CpuConvolution, Fp16OverflowsAndUnderflowsForReal) {
+  const auto device = make_cpu_device();
+  const ConvShape shape{DType::fp16, 1, 8, 8, {1, 1, 1}, {1, 1, 1}};
+  const auto result = [&](double value) {
+    return device_convolution(*device, shape, ConvDirection::forward,
+                              {Values(8, value), Values(64, value), Values(8)})[0];
+  };
+  EXPECT_EQ(result(128), INFINITY);
+  EXPECT_EQ(result(0x1p-14), 0);
+}
+
+}  // namespace
+}  // namespace shardseg::test
