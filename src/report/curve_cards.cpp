@@ -45,14 +45,14 @@ std::string dice_card(const History& history) {
 }
 
 std::string loss_scale_card(const History& history, const RunFacts& facts) {
-  if (facts.precision != "fp16" && history.skipped == 0) return "";
   Chart chart{.title = "Loss scale and skipped steps",
               .curves = {{"loss scale", &history.loss_scale}},
               .y_scale = Axis::Scale::logarithmic};
   for (const int64_t step : history.skipped_steps) chart.markers.push_back({static_cast<double>(step)});
-  return chart_card(chart, history,
-                    fmt::format("{} of {} steps overflowed and were skipped{}.", grouped(history.skipped),
-                                grouped(history.steps), history.skipped > 0 ? " (dashed)" : ""));
+  const std::string note =
+      fmt::format("{} of {} steps overflowed and were skipped{}.", grouped(history.skipped),
+                  grouped(history.steps), history.skipped > 0 ? " (dashed)" : "");
+  return chart_card(chart, history, facts.precision == "fp16" ? note : note + " Only fp16 scales its loss.");
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ std::string tiles(const History& history, const RunFacts& facts) {
                  facts.status == "training" && left > 0 ? "about " + format_duration(left) + " left"
                                                         : "with validation");
     html += tile("Step time", short_duration(each),
-                 fixed(static_cast<double>(facts.samples_per_step) / each, 1) + " patches per second");
+                 fixed(static_cast<double>(facts.samples_per_step) / each, 1) + " patches/s");
   }
   if (facts.peak_bytes > 0) html += tile("Peak memory", format_bytes(facts.peak_bytes), "largest process");
   return "<dl class=\"tiles\">" + html + "</dl>\n";

@@ -48,10 +48,10 @@ double interest(const std::vector<int>& structures) {
   return sum;
 }
 
-int64_t choose_plane(VolumeReader& labels, const PlaneSampler& sampler, const Legend& legend) {
+std::optional<int64_t> choose_plane(VolumeReader& labels, const PlaneSampler& sampler, const Legend& legend) {
   const int64_t depth = labels.info().shape[0];
   const int64_t tries = std::min(depth, kMostPlanesTried);
-  int64_t best = depth / 2;
+  std::optional<int64_t> best;
   double most = 0;
   for (int64_t i = 0; i < tries; ++i) {
     const int64_t plane = (2 * i + 1) * depth / (2 * tries);
@@ -123,9 +123,9 @@ Slices draw_slices(const std::filesystem::path& image, const CaseScores& scores,
   }
   const PlaneSampler sampler(image_reader->info());
   const Legend legend(structures, ignore_label);
-  const bool has_truth =
-      std::any_of(scores.scores.begin(), scores.scores.end(), [](auto& s) { return s.expected() > 0; });
-  const int64_t plane = choose_plane(has_truth ? *truth_reader : *prediction_reader, sampler, legend);
+  std::optional<int64_t> chosen = choose_plane(*truth_reader, sampler, legend);
+  if (!chosen) chosen = choose_plane(*prediction_reader, sampler, legend);
+  const int64_t plane = chosen.value_or(shape[0] / 2);
   const Picture grey = to_grey(sampler.read(*image_reader, plane), sampler.width(), sampler.height());
   const std::vector<int> truth = legend.translate(sampler.read(*truth_reader, plane));
   const std::vector<int> predicted = legend.translate(sampler.read(*prediction_reader, plane));

@@ -29,8 +29,7 @@ std::filesystem::path write_plane(const std::filesystem::path& file, std::vector
 TEST(Slices, ShowTheLabelledPlaneInTrueProportionsWithEachKindOfError) {
   const test::ScratchFolder folder;
   const CaseScores scores{.prediction = write_plane(folder / "p.nii", {0, 7, 255, 7, 7, 0, 0, 0}),
-                          .truth = write_plane(folder / "t.nii", {7, 0, 7, 7, 9, 0, 0, 0}),
-                          .scores = {{.true_positive = 1}}};
+                          .truth = write_plane(folder / "t.nii", {7, 0, 7, 7, 9, 0, 0, 0})};
   const Slices slices = draw_slices(write_plane(folder / "i.nii", {NAN, 0, 0, 0, 0, 0, 0, 5}), scores,
                                     {{"a", {7}}, {"b", {255}}}, 9);
   EXPECT_EQ(slices.plane, 3);

@@ -21,6 +21,8 @@ std::vector<uint16_t> synth::draw(const Scene& scene, const Box& box) {
 
 namespace {
 
+constexpr int64_t kQuietVoxels = 1 << 25;
+
 void check_range(const char* flag, int64_t value, int64_t low, int64_t high) {
   if (value < low || value > high) refuse("{} is {}. Give a number from {} to {}.", flag, value, low, high);
 }
@@ -113,14 +115,16 @@ void synthesize(const SynthOptions& options, const fs::path& folder, const Group
   if (world.is_root()) prepare_folder(folder);
   world.barrier();
   Progress progress("plane", ceil_div(options.cases, world.size()) * options.size);
+  const bool takes_a_while = options.cases * options.size * options.size * options.size > kQuietVoxels;
   int64_t rows_done = 0;
   for (int64_t number = world.rank(); number < options.cases; number += world.size()) {
     const Random random = Random(options.seed).fork("case").fork(number);
     const std::string name = fmt::format("{}_{:03}", options.kind, number);
     write_case(generator.scene(random.fork("scene")), random.fork("noise"), options,
                folder / "imagesTr" / (name + "_0000" + options.ending),
-               folder / "labelsTr" / (name + options.ending),
-               [&](int64_t rows) { progress.update((rows_done += rows) / options.size, name); });
+               folder / "labelsTr" / (name + options.ending), [&](int64_t rows) {
+                 if (takes_a_while) progress.update((rows_done += rows) / options.size, name);
+               });
   }
   // dataset.json comes last, and so marks a complete set.
   world.barrier();
