@@ -1,0 +1,19 @@
+# docker build -f docker/cuda.Dockerfile -t shardseg:cuda .
+# For drivers older than CUDA 13 needs, add --build-arg CUDA=12.8.1.
+ARG CUDA=13.1.1
+
+FROM nvidia/cuda:${CUDA}-cudnn-devel-ubuntu24.04 AS build
+WORKDIR /source
+COPY launch/packages launch/packages
+COPY docker/install-build-tools docker/
+RUN docker/install-build-tools
+COPY . .
+RUN docker/build-package /package -DSHARDSEG_CUDA=ON
+
+FROM nvidia/cuda:${CUDA}-cudnn-runtime-ubuntu24.04
+COPY --from=build /package /package
+RUN /package/install-runtime
+USER shardseg
+WORKDIR /data
+ENTRYPOINT ["shardseg-entrypoint"]
+CMD ["--help"]
