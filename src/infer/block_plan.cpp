@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "infer/axis_split.h"
+
 namespace shardseg {
 namespace {
 
@@ -9,47 +11,8 @@ namespace {
 constexpr double kNearlyAsFast = 1.05;
 /// Roughly what it costs to read and resample the image again for every tile.
 constexpr double kRereadingCost = 1.2;
-
-/// One way to cut one axis.
-struct AxisSplit {
-  struct Sizes {
-    int64_t tile = 0;
-    int64_t field = 0;
-    int64_t image = 0;
-    int64_t work = 0;     // Voxels that the network runs over, in all pieces.
-    int64_t longest = 0;  // The same in the longest piece.
-  };
-
-  std::vector<int64_t> cuts;
-  std::vector<Sizes> models;
-};
-
-AxisSplit split_axis(const PlanRequest& request, int axis, int64_t pieces) {
-  AxisSplit split{(*request.models[0].tiling)[axis].cuts(pieces)};
-  for (const PlanRequest::Model& model : request.models) {
-    const AxisTiling& tiling = (*model.tiling)[axis];
-    AxisSplit::Sizes& sizes = split.models.emplace_back();
-    for (size_t i = 1; i < split.cuts.size(); ++i) {
-      sizes.tile = std::max(sizes.tile, tiling.tile_for(tiling.needed({split.cuts[i - 1], split.cuts[i]})));
-    }
-    const int parts = axis == 1 ? request.team_size : 1;
-    for (size_t i = 1; i < split.cuts.size(); ++i) {
-      const Span walk{split.cuts[i - 1], split.cuts[i]};
-      for (int p = 0; p < parts; ++p)
-        sizes.field = std::max(sizes.field, tiling.needed(walk.part(p, parts)).size());
-      const std::vector<TilePlacement> tiles = tiling.cover(tiling.needed(walk), sizes.tile);
-      const int64_t work = static_cast<int64_t>(tiles.size()) * sizes.tile;
-      sizes.image = std::max(sizes.image, tiles.back().start + sizes.tile - tiles.front().start);
-      sizes.work += work;
-      sizes.longest = std::max(sizes.longest, work);
-    }
-    if (axis != 0) continue;
-    // A sweep holds one layer of tiles, the plane before it to interpolate from, and the image of two layers.
-    sizes.field = std::min(sizes.field, sizes.tile + 1);
-    sizes.image = std::min(sizes.image, 2 * sizes.tile);
-  }
-  return split;
-}
+/// The first touch of a buffer, as a share of a pass over as many voxels.
+constexpr double kFirstTouchCost = 0.3;
 
 struct Candidate {
   std::array<const AxisSplit*, 3> axes;
@@ -82,6 +45,7 @@ struct Candidate {
     double cost = 0;
     for (size_t m = 0; m < request.models.size(); ++m) {
       cost += std::max(voxels(m, &AxisSplit::Sizes::work) * share, voxels(m, &AxisSplit::Sizes::longest));
+      cost += kFirstTouchCost * voxels(m, &AxisSplit::Sizes::field);
     }
     return cost * (keeps_image || request.team_size > 1 ? 1 : kRereadingCost);
   }
@@ -97,17 +61,6 @@ struct Candidate {
     return plan;
   }
 };
-
-/// From no cut to the finest, in steps that widen.
-std::vector<AxisSplit> splits_of(const PlanRequest& request, int axis) {
-  const int64_t most = (*request.models[0].tiling)[axis].most_pieces();
-  std::vector<AxisSplit> splits;
-  for (int64_t pieces = 1; pieces < most; pieces += 1 + pieces / 6) {
-    splits.push_back(split_axis(request, axis, pieces));
-  }
-  splits.push_back(split_axis(request, axis, most));
-  return splits;
-}
 
 struct Option {
   Candidate candidate;
@@ -178,10 +131,7 @@ BlockPlan plan_blocks(const PlanRequest& request, size_t budget) {
 }
 
 size_t least_bytes(const PlanRequest& request) {
-  const auto finest = [&](int a) {
-    return split_axis(request, a, (*request.models[0].tiling)[a].most_pieces());
-  };
-  const std::array splits{finest(0), finest(1), finest(2)};
+  const std::array splits{finest_split(request, 0), finest_split(request, 1), finest_split(request, 2)};
   return Candidate{{&splits[0], &splits[1], &splits[2]}, false}.plan(request).bytes;
 }
 

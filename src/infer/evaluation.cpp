@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "data/dataset.h"
 #include "infer/output_names.h"
+#include "nn/model.h"
 
 namespace shardseg {
 namespace {
@@ -74,6 +75,11 @@ std::vector<Comparison> match_cases(const std::vector<fs::path>& predictions, co
 Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, const fs::path& truth,
                  JudgeOptions options) {
   const std::vector<Comparison> comparisons = match_cases(predictions, truth);
+  // A run also knows the labels that its config or its data set's layout gave.
+  if (!options.labels && fs::exists(predictions[0] / "model.safetensors") &&
+      fs::exists(predictions[0] / "validation")) {
+    options.labels = load_model(predictions[0]).labels;
+  }
   if (!options.labels) {
     options.labels = find_labels(is_one_volume(truth) ? fs::absolute(truth).parent_path() : truth);
   }

@@ -5,8 +5,8 @@
 namespace shardseg {
 
 /// Scores every prediction against the truth of the same name. Each of `predictions` is a file, a folder or a
-/// run, and their cases are pooled. `truth` is a file, a folder or a data set, whose labels fill in those of
-/// `options`. Collective: the ranks share out the cases.
+/// run, and their cases are pooled. `truth` is a file, a folder or a data set. Unless `options` has labels,
+/// they are the run's or the data set's. Collective: the ranks share out the cases.
 Summary evaluate(const Group& world, const std::vector<std::filesystem::path>& predictions,
                  const std::filesystem::path& truth, JudgeOptions options);
 

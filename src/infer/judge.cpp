@@ -63,7 +63,8 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const Vol
   scored.add({structures_in(expected, truth)});
   scored.add({structures_in(predicted, file)});
 
-  const Geometry measure = unit_ == LengthUnit::unknown ? info.geometry : io::in_unit(info.geometry, unit_);
+  Geometry measure = info.geometry.spacing ? info.geometry : grid.geometry;
+  if (unit_ != LengthUnit::unknown) measure = io::in_unit(measure, unit_);
   CaseScores& scores = scored.cases.emplace_back(
       score_volumes(predicted, expected,
                     {scored.structures, options_.ignore, options_.surfaces, options_.tolerance,

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMebibyte = size_t{1} << 20;
 /// Generated convolution code, a file's writer, and what the heap keeps after it is freed.
-constexpr size_t kOverheadBytes = 48 * kMebibyte;
+constexpr size_t kOverheadBytes = 32 * kMebibyte;
 constexpr size_t kReaderBytes = 8 * kMebibyte;
 constexpr size_t kChunkedReaderBytes = 40 * kMebibyte;
 /// Other programs need memory too.

@@ -32,9 +32,11 @@ class SmallModel:
 
     def __init__(self, classes=3, widths=(4, 8), norm="batch", patch=(8, 8, 12), seed=0, **description):
         self.widths, self.norm, self.patch = widths, norm, patch
+        levels = len(widths)
         self.description = {
             "version": 1,
-            "model": {"widths": widths, "norm": norm},
+            "model": {"widths": widths, "norm": norm, "strides": [[1] * 3] + [[2] * 3] * (levels - 1)}
+            | {"kernels": [[3] * 3] * levels, "blocks": [2] * levels, "decoder_blocks": [2] * (levels - 1)},
             "output": "softmax",
             "patch": patch,
             "channels": 1,
