@@ -32,7 +32,6 @@ PlanTarget choose_target(Config& config, const Group& world) {
   size_t own_memory = kUsualGpuMemory;
   if (config.hardware.device == DeviceKind::automatic) {
     own_memory = open_runtime(config, world).device->info().memory_bytes;
-    if (config.hardware.device == DeviceKind::cpu) inform("To plan for GPUs here, add --set device=cuda.");
   }
   if (config.hardware.device == DeviceKind::cpu) {
     own_memory = available_memory() / std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, ranks);
@@ -54,6 +53,9 @@ int run(const Group& world) {
 
   const Fingerprint& data = study.fingerprint;
   plan.reasons = plan_training(config, data, plan.target);
+  if (plan.target.device == DeviceKind::cpu && !config.is_given("device")) {
+    plan.reasons.emplace_back("device cpu: this machine has no GPU; to plan for GPUs, add --set device=cuda");
+  }
   plan.estimate = estimate_step(config, data.channels, data.labels, plan.target.ranks);
   if (plan.estimate.peak_bytes() > plan.target.memory_bytes) {
     const size_t overhead = plan.estimate.overhead_bytes;

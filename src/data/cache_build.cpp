@@ -4,9 +4,8 @@
 #include "core/text.h"
 #include "data/cache.h"
 #include "data/cache_folder.h"
+#include "data/case_writer.h"
 #include "data/packing.h"
-#include "data/prepared_case.h"
-#include "data/resampler.h"
 #include "data/study.h"
 #include "data/tasks.h"
 #include "data/voxels.h"
@@ -20,23 +19,6 @@ constexpr int64_t kValuesPerTask = int64_t{1} << 22;
 struct Task {
   int64_t case_index = 0;
   Box bricks;
-};
-
-/// The background is what the others leave, which keeps the messages short.
-struct BrickCount {
-  int64_t brick = 0;
-  int16_t class_number = 0;
-  uint16_t voxels = 0;
-};
-
-struct TaskResult {
-  std::vector<BrickCount> counts;
-  std::vector<ChannelSums> sums;
-
-  template <class A>
-  void fields(A& archive) {
-    archive(counts, sums);
-  }
 };
 
 struct Layout {
@@ -76,86 +58,6 @@ void add_tasks(int64_t index, const CachedCase& placed, const CaseGrid& grid, st
     tasks.push_back({index, Box::of_size(block).shift(corner).intersect(Box::of_size(bricks))});
   });
 }
-
-class CaseWriter {
- public:
-  CaseWriter(const Study& study, int64_t index, const CachedCase& placed)
-      : index(index),
-        labels_(study.labels),
-        files_(study.dataset.cases[index]),
-        placed_(placed),
-        image_(files_, study.preprocessing, study.survey.cases[index].image),
-        label_file_(open_volume(files_.label)),
-        resampler_(image_.grid()) {
-    if (image_.file_info().shape != study.survey.cases[index].shape ||
-        label_file_->info().shape != image_.file_info().shape) {
-      fail("{} changed while it was preprocessed. Run again.", files_.images[0].string());
-    }
-  }
-
-  TaskResult write(const Box& bricks, const SharedFile& file) {
-    box_ = bricks.refine(placed_.brick).intersect(Box::of_size(placed_.shape));
-    values_.resize(placed_.channels * box_.voxels());
-    image_.read(box_, values_.data());
-    classes_.resize(box_.voxels());
-    resampler_.classes(
-        box_, [this](const Box& box, int16_t* to) { read_classes(box, to); }, classes_.data());
-    TaskResult result;
-    for (int64_t c = 0; c < placed_.channels; ++c) {
-      result.sums.emplace_back().add(&values_[c * box_.voxels()], box_.voxels());
-    }
-    for_each_voxel(bricks, [&](const Int3& at) {
-      fill_brick(at, result.counts);
-      file.write(planes_.file_offset(), planes_.words().size() * sizeof(float), planes_.words().data());
-    });
-    return result;
-  }
-
-  const int64_t index;
-
- private:
-  void read_classes(const Box& file_box, int16_t* classes) {
-    std::vector<float> values(file_box.voxels());
-    label_file_->read(file_box, 0, values.data());
-    labels_.to_classes(values.data(), file_box.voxels(), classes, files_.label.string());
-  }
-
-  void fill_brick(const Int3& at, std::vector<BrickCount>& counts) {
-    planes_.reset(placed_, at, 0, placed_.shape[0]);
-    std::fill(planes_.words().begin(), planes_.words().end(), 0.0F);
-    const Box inside = planes_.box().intersect(box_);
-    const int64_t width = inside.size()[2];
-    std::vector<uint16_t> tally(labels_.classes() + 1);  // The first is for kIgnoredClass.
-    for_each_row(inside, [&](int64_t d, int64_t h) {
-      const Int3 start{d, h, inside.low[2]};
-      const int64_t from = offset_in(box_, start);
-      float* image = planes_.image(start);
-      for (int64_t c = 0; c < placed_.channels; ++c) {
-        const float* row = &values_[c * box_.voxels() + from];
-        for (int64_t w = 0; w < width; ++w) image[w * placed_.channels + c] = row[w];
-      }
-      std::memcpy(planes_.classes(start), &classes_[from], width * sizeof(int16_t));
-      for (int64_t i = from; i < from + width; ++i) {
-        if (classes_[i] != 0) ++tally[classes_[i] + 1];
-      }
-    });
-    for (int16_t c = kIgnoredClass; c < labels_.classes(); ++c) {
-      if (tally[c + 1] > 0)
-        counts.push_back({offset_in(Box::of_size(placed_.bricks()), at), c, tally[c + 1]});
-    }
-  }
-
-  const LabelSet& labels_;
-  const CaseFiles& files_;
-  const CachedCase& placed_;
-  PreparedCase image_;
-  std::unique_ptr<VolumeReader> label_file_;
-  Resampler resampler_;
-  Box box_;
-  std::vector<float> values_;
-  std::vector<int16_t> classes_;
-  BrickPlanes planes_;
-};
 
 void write_counts(CachedCase& placed, int classes, const std::vector<BrickCount>& counts,
                   const SharedFile& file) {
@@ -206,7 +108,7 @@ void build(const Study& study, Layout layout, const fs::path& folder, const Grou
   std::vector<BrickCount> counts;
   for (size_t task = 0; task < tasks.size(); ++task) {
     CachedCase& placed = layout.cases[tasks[task].case_index];
-    const auto result = unpack<TaskResult>(results[task]);
+    const auto result = unpack<WrittenBricks>(results[task]);
     placed.sums.resize(placed.channels);
     for (int64_t c = 0; c < placed.channels; ++c) placed.sums[c].merge(result.sums[c]);
     counts.insert(counts.end(), result.counts.begin(), result.counts.end());

@@ -80,6 +80,22 @@ void check_label(Study& study, const CaseFiles& files, const CaseSurvey& found, 
   }
 }
 
+/// One tool saves a mask as 1 and another as 255, which would pass for two classes.
+void check_mixed_masks(Study& study) {
+  const auto has_both = [](const CaseSurvey& found) {
+    return std::count_if(found.labels.begin(), found.labels.end(),
+                         [](const LabelCount& count) { return count.value != 0; }) > 1;
+  };
+  if (study.dataset.labels || study.labels.values != std::vector<int64_t>{0, 1, 255} ||
+      std::any_of(study.survey.cases.begin(), study.survey.cases.end(), has_both)) {
+    return;
+  }
+  study.problems.warnings.push_back(
+      fmt::format("Some masks in {} use 1 and others 255, and these count as two classes. If they are one, "
+                  "save all alike.",
+                  study.dataset.folder.string()));
+}
+
 void check_classes(Study& study, const std::vector<bool>& occurs) {
   std::vector<int64_t> absent;
   for (int c = 1; c < study.labels.classes(); ++c) {
@@ -127,6 +143,7 @@ void check_cases(Study& study, const DataConfig& config) {
     study.fingerprint.cases += found.errors.empty() ? 1 : 0;
   }
   if (study.problems.errors.empty()) check_classes(study, occurs);
+  check_mixed_masks(study);
 }
 
 }  // namespace shardseg

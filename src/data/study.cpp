@@ -1,6 +1,7 @@
 #include "data/study.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -101,7 +102,9 @@ Survey recall_or_survey(const Dataset& dataset, const DataConfig& config, const 
   if (!known.empty()) return unpack<Survey>(known);
   Survey survey = survey_dataset(dataset, rule, world);
   const auto is_sound = [](const CaseSurvey& found) { return found.errors.empty(); };
-  if (world.is_root() && std::all_of(survey.cases.begin(), survey.cases.end(), is_sound)) {
+  // A cache that can only be read still serves.
+  if (world.is_root() && access(memo.parent_path().c_str(), W_OK) == 0 &&
+      std::all_of(survey.cases.begin(), survey.cases.end(), is_sound)) {
     write_record(memo, pack(survey));
   }
   return survey;

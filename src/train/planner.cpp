@@ -1,48 +1,28 @@
 #include "train/planner.h"
 
-#include <fmt/ranges.h>
-
 #include <cmath>
 
-#include "core/fail.h"
-#include "core/text.h"
 #include "dist/process_grid.h"
 #include "nn/layout.h"
 #include "train/estimate.h"
-#include "train/planner_shape.h"
+#include "train/planner_reasons.h"
 
 namespace shardseg {
 namespace {
 
 constexpr int64_t kSmallestBatch = 2;
-constexpr int64_t kLargestBatch = 32;
 constexpr double kDataPerBatch = 0.05;  // More of the data set in one batch leaves too little noise.
 constexpr double kShrink = 0.75;
 constexpr double kSmallestPatch = 16 * 16 * 16;
 constexpr int64_t kThinPatch = 3;
 
-/// What suits a kind of device.
-struct Budget {
-  ShapeBudget shape;
-  double batch_voxels = 0;
-  double passes = 0;  // Over the data set's voxels.
-  int64_t fewest_steps = 0;
-  int64_t most_steps = 0;
-};
-
-Budget budget_for(const PlanTarget& target) {
+PlanBudget budget_for(const PlanTarget& target) {
   // A CPU is short of time and not of memory, so its plan is small, and the same for any number of ranks.
   if (target.device != DeviceKind::cuda) return {{64 * 64 * 64, 16, 256, 5}, 400e3, 150, 1000, 10000};
   // nnU-Net's 128^3 for each GPU, and up to 192^3 for a large one.
   const double gibibytes = static_cast<double>(target.memory_bytes) / (1 << 30);
   const double voxels = 128.0 * 128 * 128 * std::clamp(gibibytes / 16, 1.0, 3.375) * target.ranks;
   return {{voxels, 32, 320, 7}, kSmallestBatch * voxels, 2000, 10000, 250000};
-}
-
-std::string list_text(const std::vector<Int3>& triples) {
-  std::vector<std::string> parts;
-  for (const Int3& triple : triples) parts.push_back(to_string(triple));
-  return "[" + join(parts) + "]";
 }
 
 class Planner {
@@ -55,61 +35,24 @@ class Planner {
     for (Config config = draft();; config = draft()) {
       if (fits(config)) return config;
       if (is_open("data.batch") && config.data.batch > batch_within(kSmallestBatch)) {
-        largest_batch_ = std::max(kSmallestBatch, std::min(largest_batch_, config.data.batch) * 3 / 4);
-      } else if (is_open("train.recompute") && !recompute_) {
-        recompute_ = true;
+        budget_.largest_batch =
+            std::max(kSmallestBatch, std::min(budget_.largest_batch, config.data.batch) * 3 / 4);
+      } else if (is_open("train.recompute") && !budget_.recompute) {
+        budget_.recompute = true;
       } else if (asked_.data.patch == Int3{} && budget_.shape.patch_voxels > kSmallestPatch) {
         budget_.shape.patch_voxels =
             kShrink * std::min<double>(budget_.shape.patch_voxels, product(config.data.patch));
-        largest_batch_ = std::min(largest_batch_, kSmallestBatch);
-        shrunk_ = true;
-      } else if (is_open("data.batch") && largest_batch_ > 1) {
-        largest_batch_ = 1;
+        budget_.largest_batch = std::min(budget_.largest_batch, kSmallestBatch);
+        budget_.shrunk = true;
+      } else if (is_open("data.batch") && budget_.largest_batch > 1) {
+        budget_.largest_batch = 1;
       } else {
         return config;
       }
     }
   }
 
-  std::vector<std::string> explain(const Config& config) const {
-    std::vector<std::string> lines = data_.reasons;
-    const auto say = [&](bool planned, const char* key, const auto& value, const std::string& reason) {
-      if (planned) lines.push_back(fmt::format("{} {}: {}", key, value, reason));
-    };
-    const std::string device = on_gpu() ? "a GPU" : "a CPU";
-    const std::string memory = "to fit " + format_bytes(target_.memory_bytes) + " per rank";
-    const std::string median = "the median case, " + to_string(data_.median_shape);
-    const bool covers = Box::of_size(config.data.patch).contains(Box::of_size(data_.median_shape));
-    const bool own_network = asked_.model.widths.empty();
-    say(asked_.data.patch == Int3{}, "data.patch", to_string(config.data.patch),
-        covers ? "covers " + median
-               : "the part of " + median + ", " + (shrunk_ ? memory : "that suits " + device));
-    say(is_open("data.batch"), "data.batch", config.data.batch,
-        largest_batch_ < kLargestBatch ? memory
-                                       : "what suits " + device + ", from 2 up to 5% of the data set");
-    say(own_network && asked_.model.strides.empty(), "model.strides", list_text(config.model.strides),
-        "halves the finest axes first, down to 4 voxels at least");
-    say(own_network && asked_.model.kernels.empty(), "model.kernels", list_text(config.model.kernels),
-        "3, except across slices that are at least twice as thick");
-    say(own_network, "model.widths", fmt::format("[{}]", fmt::join(config.model.widths, ", ")),
-        "doubles with each level, from what suits " + device);
-    say(config.model.deep_supervision != asked_.model.deep_supervision, "model.deep_supervision", true,
-        "helps a deep network");
-    say(config.loss.kind != asked_.loss.kind, "loss.kind", "sigmoid", "the data set's regions overlap");
-    say(config.optimizer.kind != asked_.optimizer.kind, "optimizer.kind", "sgd",
-        "nnU-Net's choice for a long run, at a rate of 0.01");
-    say(config.data.augment.rotation_axes != asked_.data.augment.rotation_axes, "data.augment.rotation",
-        "in the slices' plane", "the patch is thin");
-    say(asked_.parallel.shards == Int3{}, "parallel.shards", to_string(config.parallel.shards),
-        fmt::format("sends the fewest bytes, with {} replica(s)",
-                    target_.ranks / product(config.parallel.shards)));
-    say(is_open("train.recompute"), "train.recompute", config.train.recompute,
-        recompute_ ? memory : "the activations fit");
-    say(is_open("train.steps") && config.train.max_minutes == 0, "train.steps", config.train.steps,
-        fmt::format("{} passes over the data, within the {} to {} that suit {}", budget_.passes,
-                    budget_.fewest_steps, budget_.most_steps, device));
-    return lines;
-  }
+  const PlanBudget& budget() const { return budget_; }
 
  private:
   bool is_open(const char* key) const { return !asked_.is_given(key); }
@@ -145,7 +88,7 @@ class Planner {
       const double suited =
           std::min(budget_.batch_voxels, kDataPerBatch * static_cast<double>(data_.voxels)) / patch_voxels;
       const int64_t batch = std::max(static_cast<int64_t>(suited) / 2 * 2, kSmallestBatch);
-      config.data.batch = batch_within(std::min(batch, largest_batch_));
+      config.data.batch = batch_within(std::min(batch, budget_.largest_batch));
     }
     if (is_open("train.steps")) {
       const double step_voxels =
@@ -154,7 +97,7 @@ class Planner {
           static_cast<int64_t>(budget_.passes * static_cast<double>(data_.voxels) / step_voxels);
       config.train.steps = std::clamp(round_up(steps, 500), budget_.fewest_steps, budget_.most_steps);
     }
-    if (is_open("train.recompute")) config.train.recompute = recompute_;
+    if (is_open("train.recompute")) config.train.recompute = budget_.recompute;
     plan_method(config);
     plan_rotation(config.data);
     if (config.parallel.shards == Int3{}) {
@@ -181,21 +124,20 @@ class Planner {
   void plan_rotation(DataConfig& config) const {
     const auto [thinnest, longest] = std::minmax_element(config.patch.begin(), config.patch.end());
     AugmentConfig& augment = config.augment;
-    if (*longest <= kThinPatch * *thinnest || !augment.enabled() || !is_open("data.augment.rotation.axes"))
+    if (*longest <= kThinPatch * *thinnest || !augment.enabled() || !is_open("data.augment.rotation.axes")) {
       return;
+    }
     augment.rotation_axes = {};
     augment.rotation_axes[thinnest - config.patch.begin()] = true;
-    if (is_open("data.augment.rotation.range") && !data_.sided)
+    if (is_open("data.augment.rotation.range") && !data_.sided) {
       augment.rotation = {augment.rotation.probability, -180, 180};
+    }
   }
 
   const Config& asked_;
   const Fingerprint& data_;
   const PlanTarget& target_;
-  Budget budget_;
-  int64_t largest_batch_ = kLargestBatch;
-  bool recompute_ = false;
-  bool shrunk_ = false;
+  PlanBudget budget_;
 };
 
 }  // namespace
@@ -204,7 +146,7 @@ std::vector<std::string> plan_training(Config& config, const Fingerprint& data, 
   const Config asked = config;
   Planner planner(asked, data, target);
   config = planner.fit();
-  return planner.explain(config);
+  return explain_plan(asked, config, data, target, planner.budget());
 }
 
 }  // namespace shardseg

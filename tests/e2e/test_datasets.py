@@ -122,6 +122,12 @@ def test_check_lists_every_problem_once(tmp_path, ranks):
     assert "has 9 problems" in train(data, tmp_path / "run", status=2).stderr
 
 
+def test_masks_of_1_and_of_255_are_noticed(tmp_path):
+    plain(tmp_path, change=lambda image, label: (image, np.minimum(label, 1)))
+    save(tmp_path / "labels/case1.nii.gz", np.minimum(case(1)[1], 1) * np.uint8(255))
+    assert "use 1 and others 255" in shardseg("check", tmp_path).stderr
+
+
 def test_check_tabulates_shapes_spacings_and_shares(tmp_path):
     table = shardseg("check", describe(plain(tmp_path, spacing=(2.5, 1, 1)))).stdout
     share = 100 * np.mean([case(n)[1] == 2 for n in range(3)])

@@ -34,7 +34,6 @@ struct AugmentConfig {
   Effect missing_wedge{0, 40, 60};
   AxisSet rotation_axes{true, true, true};
   AxisSet mirror{true, true, true};
-  bool from_none = false;  // The settings began as `none`, so planning turns nothing on.
 
   static AugmentConfig none();
   bool enabled() const;

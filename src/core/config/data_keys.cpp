@@ -173,7 +173,7 @@ AugmentConfig AugmentConfig::none() {
   AugmentConfig none;
   for (const EffectKey& effect : kEffects) (none.*effect.field).probability = 0;
   none.mirror = {};
-  none.from_none = true;
+
   return none;
 }
 
@@ -185,7 +185,7 @@ bool AugmentConfig::enabled() const {
 
 void declare_keys(Keys& keys, DataConfig& data) {
   keys.triple("data.patch", data.patch, {1, 1 << 16}).or_auto(data.patch);
-  keys.integer("data.batch", data.batch, {1, 1 << 20});
+  keys.integer("data.batch", data.batch, {1, 1 << 20}).or_auto([] {}, [] { return false; });
   keys.number("data.foreground", data.foreground, kFraction);
   declare_ignore_label(keys, data.ignore_label);
   declare_validation(keys, data);

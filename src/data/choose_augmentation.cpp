@@ -9,8 +9,6 @@
 namespace shardseg {
 namespace {
 
-constexpr double kWedgeProbability = 0.3;
-
 /// "kidney_left", "RightLung" and "femur L" have a side. "bright" and "cleft" do not.
 bool has_side(const std::string& name) {
   std::vector<std::string> words{""};
@@ -51,12 +49,9 @@ void choose_augmentation(Study& study, Config& config) {
   study.fingerprint.sided = sided != names.end();
   study.preprocessing.mirror = augment.mirror;
 
-  const bool wedge_open = !augment.from_none && !config.is_given("data.augment.missing_wedge") &&
-                          !config.is_given("data.augment.missing_wedge.probability");
-  if (wedge_open && std::all_of(study.dataset.cases.begin(), study.dataset.cases.end(), is_tomogram)) {
-    augment.missing_wedge.probability = kWedgeProbability;
-    reasons.push_back(
-        fmt::format("data.augment.missing_wedge {}: MRC files are taken to be tomograms", kWedgeProbability));
+  // Only a hint: the format of the files must not change what is learnt.
+  if (augment.enabled() && !augment.missing_wedge.on() && is_tomogram(study.dataset.cases[0])) {
+    reasons.emplace_back("data.augment.missing_wedge 0: if these MRC files are tomograms, try 0.3");
   }
 }
 
