@@ -34,6 +34,7 @@ std::string plan_json(const Plan& plan) {
                     {"peak_bytes", plan.estimate.peak_bytes()},
                     {"activation_bytes", plan.estimate.activation_bytes},
                     {"sent_bytes", plan.estimate.step.sent_bytes()},
+                    {"messages", plan.estimate.step.messages},
                     {"reasons", plan.reasons}},
                    2);
 }
