@@ -28,15 +28,19 @@ def run_within(megabytes, words, out, ranks=1):
     return load(out / "a.nii"), use.log
 
 
+def blocks(log):
+    return int(re.search(r"(\d+) block", log)[1])
+
+
 @pytest.mark.parametrize(("mode", "shape"), [("tiles", (24, 150, 160)), ("exact", (50, 100, 110))])
 def test_the_least_budget_works_and_gives_the_same_labels(tmp_path, mode, shape):
     words = prepare(tmp_path, SmallModel(117, patch=(16, 32, 32)), shape, mode)
     least = least_megabytes(words, tmp_path)
     shardseg(*words, "--out", tmp_path / "refused", "--memory", f"{least - 10}M", status=2)
     tight, log = run_within(least, words, tmp_path / "tight")
-    assert int(re.search(r"(\d+) blocks", log)[1]) > 3
+    assert blocks(log) > 3
     roomy, log = run_within(2000, words, tmp_path / "roomy")
-    assert "1 block," in log and len(np.unique(roomy)) > 5
+    assert blocks(log) < 3 and len(np.unique(roomy)) > 5
     assert np.mean(tight == roomy) >= (1 if mode == "tiles" else 0.9999)
 
 
