@@ -1,13 +1,14 @@
 """A run's validation, and the library, against `predict` and `evaluate`."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from program import BINARY, settings, shardseg
-from small_models import load
+from small_models import load, save, smooth_noise
 
 
 @pytest.fixture
@@ -34,6 +35,43 @@ def test_validation_equals_predict_then_evaluate(tmp_path, data, ranks, held_out
         words = [word for path in predictions for word in ("--pred", path)]
         shardseg("evaluate", *words, "--truth", data, "--out", tmp_path / "scores.json")
         assert json.loads((tmp_path / "scores.json").read_text())["mean"] == validated["mean"]
+
+
+def test_a_patch_that_only_fits_when_sharded_is_validated(tmp_path, data):
+    values = {"data.patch": [64, 96, 96], "data.batch": 1, "model.widths": [4, 8], "train.steps": 1}
+    values |= {"parallel.shards": [3, 1, 1], "precision": "fp32", "predict.mode": "tiles"}
+    words = ["train", "--data", data, "--out", tmp_path / "run", "--resume", *settings(values)]
+
+    def least(ranks):
+        flags = settings({"predict.memory": "1M", "parallel.shards": [ranks, 1, 1]})
+        return int(re.search(r"at least (\d+)M", shardseg(*words, *flags, ranks=ranks, status=2).stderr)[1])
+
+    budget = least(3)
+    assert budget < least(1) - 10
+    shardseg(*words, "--set", f"predict.memory={budget}M", ranks=3)
+    assert len(json.loads((tmp_path / "run/summary.json").read_text())["metric_per_case"]) >= 1
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"block": "residual", "blocks": [1, 2]},
+        {"block": "monai_residual", "deep_supervision": True, "widths": [4, 8, 8]},
+        {"downsample": "max_pool", "norm": "none"},
+        {"strides": [[1, 1, 1], [1, 2, 3]], "kernels": [[1, 3, 5], [3, 3, 3]]},
+    ],
+)
+def test_exact_mode_has_no_seams_in_any_network(tmp_path, data, network):
+    values = {"model": {"widths": [4, 8]} | network, "data.patch": [8, 8, 12], "train.steps": 1}
+    values |= {"data.validation": 0, "data.spacing": "none"}
+    shardseg("train", "--data", data, "--out", tmp_path / "run", *settings(values))
+    words = ["--model", tmp_path / "run", "--input", save(tmp_path / "a.nii", smooth_noise((4, 8, 156)))]
+    words += ["--probabilities", "--set", "precision=fp32"]
+    shardseg("predict", *words, "--set", "predict.patch=[4,8,156]", "--out", tmp_path / "whole")
+    log = shardseg("predict", *words, "--mode", "exact", "--out", tmp_path / "cut", ranks=3).stderr
+    assert " blocks" in log
+    whole, cut = (load(tmp_path / name / "probabilities/a_0001.nii") for name in ("whole", "cut"))
+    assert whole.std() > 1e-3 and np.abs(whole - cut).max() < 1e-5
 
 
 def test_the_library_example(tmp_path, data):
