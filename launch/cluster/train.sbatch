@@ -23,7 +23,8 @@ if (($# == 0)); then
   exit 2
 fi
 
-launch=(srun "--mpi=${SHARDSEG_MPI:-pmix}" --kill-on-bad-exit=1)
+# Once a rank has ended, the others get 8 s. Killing them at once could hide their exit status of 75.
+launch=(srun "--mpi=${SHARDSEG_MPI:-pmix}" --kill-on-bad-exit=0 --wait=8)
 # Since Slurm 22.05, srun may not inherit this from sbatch.
 if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then launch+=("--cpus-per-task=$SLURM_CPUS_PER_TASK"); fi
 mounts=${SHARDSEG_MOUNTS:-$PWD:$PWD}
@@ -37,10 +38,10 @@ esac
 status=0
 "${launch[@]}" "${SHARDSEG:-shardseg}" train "$@" --resume || status=$?
 
-if ((status == 75)); then
+# A cancelled job must stay cancelled, and Slurm requeues a pre-empted one by itself.
+if ((status == 75)) && [[ $(squeue --noheader --jobs "$SLURM_JOB_ID" --format %T) == RUNNING ]]; then
   if ((${SLURM_RESTART_COUNT:-0} < ${SHARDSEG_MAX_RESTARTS:-100})); then
-    # Slurm refuses this for a job that is being cancelled, and requeues a pre-empted one by itself.
-    scontrol requeue "$SLURM_JOB_ID" || true
+    scontrol requeue "$SLURM_JOB_ID"
   else
     echo "Not requeued: the job has restarted ${SLURM_RESTART_COUNT:-0} times. Submit it again to go on." >&2
   fi
