@@ -37,7 +37,7 @@ void History::add(const MetricsLine& line) {
     lr.add(step, line["lr"]);
     gradient_norm.add(step, line["grad_norm"]);
     loss_scale.add(step, line["loss_scale"]);
-    underflow.add(step, line["underflow"]);
+    if (line["skipped"] != 1) underflow.add(step, line["underflow"]);
     step_seconds.add(step, line["seconds"]);
     waiting_seconds.add(step, line["data_seconds"]);
     total_step_seconds += or_zero(line["seconds"]);
