@@ -1,0 +1,1 @@
+"""Each module turns the checkpoint of another program into a Model."""
