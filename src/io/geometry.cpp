@@ -49,12 +49,7 @@ void set_steps(Geometry& geometry, const Steps& steps) {
     lengths[axis] = std::hypot(steps[axis][0], steps[axis][1], steps[axis][2]);
     for (int c = 0; c < 3; ++c) unit[axis][c] = steps[axis][c] / lengths[axis];
   }
-  double determinant = 0;
-  for (int c = 0; c < 3; ++c) {
-    const int next = (c + 1) % 3;
-    const int last = (c + 2) % 3;
-    determinant += unit[0][c] * (unit[1][next] * unit[2][last] - unit[1][last] * unit[2][next]);
-  }
+  const double determinant = dot(unit[0], cross(unit[1], unit[2]));
   if (!valid_spacing(lengths) || !(std::abs(determinant) > 1e-3)) return;
   geometry.spacing = lengths;
   geometry.direction = unit;

@@ -12,6 +12,11 @@ using Steps = std::array<Double3, 3>;
 /// W along x, H along y and D along z.
 constexpr Steps kPlainDirection{{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}};
 
+constexpr double dot(const Double3& a, const Double3& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
+constexpr Double3 cross(const Double3& a, const Double3& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
 /// Empty unless all three are positive and finite.
 std::optional<Double3> valid_spacing(const Double3& spacing);
 /// Zero unless all three are finite.

@@ -90,6 +90,21 @@ def test_orientation_survives_through_nrrd(tmp_path):
     np.testing.assert_allclose(nibabel.load(tmp_path / "c.nii").affine, AFFINE, atol=1e-6)
 
 
+def test_the_qform_is_written_and_read_for_any_rotation(tmp_path):
+    turns = [
+        nibabel.quaternions.quat2mat(q) for q in (*np.eye(4), *np.random.default_rng(0).normal(size=(8, 4)))
+    ]
+    for number, turn in enumerate(turns):
+        affine = nibabel.affines.from_matvec(turn * [1, 2, 3 if number % 3 else -3], [4, 5, 6])
+        image = nibabel.Nifti1Image(pattern(SHAPE), None)
+        image.set_qform(affine, 1)
+        image.to_filename(tmp_path / "a.nii")
+        copy(tmp_path / "a.nii", tmp_path / "b.nrrd")
+        copy(tmp_path / "b.nrrd", tmp_path / "c.nii")
+        written = nibabel.load(tmp_path / "c.nii")
+        np.testing.assert_allclose([written.get_sform(), written.get_qform()], [affine] * 2, atol=1e-4)
+
+
 def save_mrc(path, voxels, compression=None):
     with mrcfile.new(path, voxels, compression=compression, overwrite=True) as file:
         file.voxel_size = (1.5, 2, 13.48)

@@ -1,5 +1,5 @@
 // copy_volume FROM TO [TYPE]: copies a volume plane by plane, and prints what it read as JSON.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/volume.h"
 #include "shardseg/error.h"

@@ -1,101 +1,93 @@
 #include "io/nifti/header.h"
 
 #include <cmath>
+#include <cstring>
 
-#include "io/geometry.h"
+#include "core/fail.h"
 
 namespace shardseg::io::nifti {
 namespace {
 
-void take_affine(Geometry& geometry, const nifti_dmat44& affine) {
-  Steps steps{};
-  for (int axis = 0; axis < 3; ++axis) {
-    for (int c = 0; c < 3; ++c) steps[axis][c] = affine.m[c][2 - axis];
-  }
-  set_steps(geometry, steps);
-  if (geometry.direction) geometry.origin = valid_origin({affine.m[0][3], affine.m[1][3], affine.m[2][3]});
+/// Where a version stores a field, and as which type.
+template <class T>
+struct Place {
+  size_t offset;
+};
+
+/// Calls `visit(value, offset, stored type)` for each number in the header's version.
+template <class Visit>
+void for_each_field(Header& header, Visit visit) {
+  const auto field = [&]<class T1, class T2>(auto& values, Place<T1> first, Place<T2> second) {
+    const auto each = [&](auto& value, size_t i) {
+      if (header.sizeof_hdr == kBytesOfVersion1) return visit(value, first.offset + i * sizeof(T1), T1{});
+      visit(value, second.offset + i * sizeof(T2), T2{});
+    };
+    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(values)>>) {
+      each(values, 0);
+    } else {
+      for (size_t i = 0; i < values.size(); ++i) each(values[i], i);
+    }
+  };
+  field(header.sizeof_hdr, Place<int32_t>{0}, Place<int32_t>{0});
+  field(header.dim_info, Place<uint8_t>{39}, Place<uint8_t>{524});
+  field(header.dim, Place<int16_t>{40}, Place<int64_t>{16});
+  field(header.intent_code, Place<int16_t>{68}, Place<int32_t>{504});
+  field(header.datatype, Place<int16_t>{70}, Place<int16_t>{12});
+  field(header.bitpix, Place<int16_t>{72}, Place<int16_t>{14});
+  field(header.pixdim, Place<float>{76}, Place<double>{104});
+  field(header.vox_offset, Place<float>{108}, Place<int64_t>{168});
+  field(header.scl_slope, Place<float>{112}, Place<double>{176});
+  field(header.scl_inter, Place<float>{116}, Place<double>{184});
+  field(header.xyzt_units, Place<uint8_t>{123}, Place<int32_t>{500});
+  field(header.qform_code, Place<int16_t>{252}, Place<int32_t>{344});
+  field(header.sform_code, Place<int16_t>{254}, Place<int32_t>{348});
+  field(header.quatern, Place<float>{256}, Place<double>{352});
+  field(header.qoffset, Place<float>{268}, Place<double>{376});
+  field(header.srow, Place<float>{280}, Place<double>{400});
 }
+
+size_t magic_offset(const Header& header) { return header.sizeof_hdr == kBytesOfVersion1 ? 344 : 4; }
 
 }  // namespace
 
-int16_t type_code(SampleType type) {
-  constexpr std::array<int16_t, 11> kCodes{DT_UINT8,  DT_INT8,  DT_UINT16, DT_INT16,   DT_UINT32, DT_INT32,
-                                           DT_UINT64, DT_INT64, 0,         DT_FLOAT32, DT_FLOAT64};
-  return kCodes[static_cast<size_t>(type)];
+Header parse_header(const fs::path& path, std::string_view bytes) {
+  uint32_t size = 0;
+  bytes.copy(reinterpret_cast<char*>(&size), sizeof(size));
+  Header header{.big_endian = size > UINT16_MAX};
+  header.sizeof_hdr = header.big_endian ? __builtin_bswap32(size) : size;
+  if (header.sizeof_hdr != kBytesOfVersion1 && header.sizeof_hdr != kBytesOfVersion2) {
+    refuse("{} is not a NIfTI file: it does not start with a header. Check its ending, or copy it again.",
+           path.string());
+  }
+  if (std::ssize(bytes) < header.sizeof_hdr)
+    refuse("{} is cut short inside its header. Copy or export it again.", path.string());
+  for_each_field(header, [&]<class Value, class Stored>(Value& value, size_t offset, Stored stored) {
+    char* word = reinterpret_cast<char*>(&stored);
+    bytes.copy(word, sizeof(Stored), offset);
+    if (header.big_endian) std::reverse(word, word + sizeof(Stored));
+    const bool fits = std::is_floating_point_v<Value> || std::is_integral_v<Stored> ||
+                      std::abs(static_cast<double>(stored)) < 1e15;
+    value = fits ? static_cast<Value>(stored) : -1;
+  });
+  const std::string_view magic = bytes.substr(magic_offset(header), 2);
+  if (magic != "n+" && magic != "ni") {  // Analyze keeps other things in these fields.
+    header.qform_code = header.sform_code = header.intent_code = header.xyzt_units = header.dim_info = 0;
+  }
+  return header;
 }
 
-Geometry geometry_of(const Header& header) {
-  Double3 spacing{};
-  for (int axis = 0; axis < 3; ++axis) {
-    spacing[axis] = std::abs(header.pixdim[3 - axis]);
-    if (3 - axis > header.dim[0] && !(spacing[axis] > 0)) spacing[axis] = 1;
-  }
-
-  Geometry geometry;
-  if (header.sform_code > 0) {
-    nifti_dmat44 affine{};
-    for (int i = 0; i < 4; ++i) {
-      affine.m[0][i] = header.srow_x[i];
-      affine.m[1][i] = header.srow_y[i];
-      affine.m[2][i] = header.srow_z[i];
-    }
-    take_affine(geometry, affine);
-  }
-  if (header.qform_code > 0 && !geometry.direction) {
-    take_affine(geometry, nifti_quatern_to_dmat44(header.quatern_b, header.quatern_c, header.quatern_d,
-                                                  header.qoffset_x, header.qoffset_y, header.qoffset_z, 1, 1,
-                                                  1, header.pixdim[0] < 0 ? -1 : 1));
-    geometry.spacing.reset();
-  }
-  if (valid_spacing(spacing)) geometry.spacing = spacing;
-
-  const int unit = XYZT_TO_SPACE(header.xyzt_units);
-  if (unit == NIFTI_UNITS_METER) geometry.unit = LengthUnit::metre;
-  if (unit == NIFTI_UNITS_MM) geometry.unit = LengthUnit::millimetre;
-  if (unit == NIFTI_UNITS_MICRON) geometry.unit = LengthUnit::micrometre;
-  return geometry;
-}
-
-void set_geometry(Header& header, const Geometry& given) {
-  Geometry geometry = given;
-  if (given.unit == LengthUnit::metre) {
-    header.xyzt_units = NIFTI_UNITS_METER;
-  } else if (given.unit >= LengthUnit::millimetre) {
-    header.xyzt_units = NIFTI_UNITS_MM;
-    geometry = in_unit(given, LengthUnit::millimetre);
-  } else if (given.unit != LengthUnit::unknown) {
-    header.xyzt_units = NIFTI_UNITS_MICRON;
-    geometry = in_unit(given, LengthUnit::micrometre);
-  }
-  for (int i = 0; i < 8; ++i) header.pixdim[i] = 1;
-  for (int axis = 0; axis < 3; ++axis)
-    header.pixdim[3 - axis] = geometry.spacing ? (*geometry.spacing)[axis] : 0;
-
-  // Without an affine, other readers would take the first axis as mirrored.
-  if (!geometry.direction && !geometry.spacing) return;
-  const Steps steps = steps_of(geometry);
-  nifti_dmat44 affine{};
-  for (int c = 0; c < 3; ++c) {
-    for (int axis = 0; axis < 3; ++axis) affine.m[c][2 - axis] = steps[axis][c];
-    affine.m[c][3] = geometry.origin[c];
-  }
-  for (int i = 0; i < 4; ++i) {
-    header.srow_x[i] = affine.m[0][i];
-    header.srow_y[i] = affine.m[1][i];
-    header.srow_z[i] = affine.m[2][i];
-  }
-  Double3 turn{};
-  double handedness = 1;
-  nifti_dmat44_to_quatern(affine, &turn[0], &turn[1], &turn[2], nullptr, nullptr, nullptr, nullptr, nullptr,
-                          nullptr, &handedness);
-  header.quatern_b = turn[0];
-  header.quatern_c = turn[1];
-  header.quatern_d = turn[2];
-  header.qoffset_x = geometry.origin[0];
-  header.qoffset_y = geometry.origin[1];
-  header.qoffset_z = geometry.origin[2];
-  header.pixdim[0] = handedness;
-  header.qform_code = header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
+std::string header_bytes(Header header) {
+  std::string bytes(header.sizeof_hdr + 4, '\0');
+  header.vox_offset = header.detached ? 0 : std::ssize(bytes);
+  for_each_field(header, [&]<class Stored>(auto value, size_t offset, Stored stored) {
+    stored = static_cast<Stored>(value);
+    std::memcpy(&bytes[offset], &stored, sizeof(Stored));
+  });
+  const std::string_view magic =
+      header.sizeof_hdr == kBytesOfVersion1 ? "n+1" : std::string_view("n+2\0\r\n\032\n", 8);
+  bytes.replace(magic_offset(header), magic.size(), magic);
+  if (header.detached) bytes[magic_offset(header) + 1] = 'i';
+  return bytes;
 }
 
 }  // namespace shardseg::io::nifti

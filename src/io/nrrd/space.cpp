@@ -17,7 +17,7 @@ Double3 vector_in_ras(const std::string& text, const Double3& signs) {
 }
 
 Double3 unit_normal(const Double3& a, const Double3& b) {
-  Double3 normal{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+  Double3 normal = cross(a, b);
   const double length = std::hypot(normal[0], normal[1], normal[2]);
   for (double& component : normal) component /= length;
   return normal;
