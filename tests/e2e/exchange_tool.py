@@ -23,7 +23,19 @@ def load(path):
 
 def predict(model, images, out, *flags):
     """Of the one case: its labels, and its probabilities as [outputs, D, H, W]."""
-    shardseg("predict", "--model", model, "--input", images, "--out", out, "--probabilities", "--set", "precision=fp32", *flags)
+    shardseg(
+        "predict",
+        "--model",
+        model,
+        "--input",
+        images,
+        "--out",
+        out,
+        "--probabilities",
+        "--set",
+        "precision=fp32",
+        *flags,
+    )
     (labels,) = out.glob("case.*")
     return load(labels), np.stack([load(path) for path in sorted(out.glob("probabilities/case_*"))])
 
@@ -31,7 +43,12 @@ def predict(model, images, out, *flags):
 def trained_model(folder, keys, steps=2):
     """A run on shapes that sees its files' voxels as they are."""
     shardseg("synth", "--kind", "shapes", "--size", 16, "--cases", 2, "--out", folder / "data")
-    plain = {"data.normalize": "none", "data.augment": "none", "data.validation": 0, "data.cache": str(folder / "cache")}
+    plain = {
+        "data.normalize": "none",
+        "data.augment": "none",
+        "data.validation": 0,
+        "data.cache": str(folder / "cache"),
+    }
     small = {"data.patch": [16, 16, 16], "data.batch": 2, "model.widths": [4, 8, 8], "train.steps": steps}
     shardseg("train", "--data", folder / "data", "--out", folder / "run", *settings(plain | small | keys))
     return folder / "run"

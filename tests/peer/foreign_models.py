@@ -80,7 +80,11 @@ def nnunet_plans(residual, flat, norm, order, reader, widths):
     }
     for kind, degree in (("data", 3), ("seg", 1), ("probabilities", 1)):
         configuration[f"resampling_fn_{kind}"] = "resample_data_or_seg_to_shape"
-        configuration[f"resampling_fn_{kind}_kwargs"] = {"is_seg": kind == "seg", "order": degree, "order_z": 0}
+        configuration[f"resampling_fn_{kind}_kwargs"] = {
+            "is_seg": kind == "seg",
+            "order": degree,
+            "order_z": 0,
+        }
     intensities = {"mean": 110, "std": 60, "percentile_00_5": 20, "percentile_99_5": 220}
     return {
         "dataset_name": "Dataset001_Test",
@@ -95,17 +99,38 @@ def nnunet_plans(residual, flat, norm, order, reader, widths):
     }
 
 
-def nnunet(folder, residual=False, flat=False, norm="InstanceNorm", order=(2, 0, 1), labels=LABELS, shape=(8, 12, 16), reorient=False, widths=(3, 3, 4)):
+def nnunet(
+    folder,
+    residual=False,
+    flat=False,
+    norm="InstanceNorm",
+    order=(2, 0, 1),
+    labels=LABELS,
+    shape=(8, 12, 16),
+    reorient=False,
+    widths=(3, 3, 4),
+):
     """`shape` is what the network sees, and the patch by default."""
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
     from nnunetv2.training.nnUNetTrainer import nnUNetTrainer as training
 
-    plans = nnunet_plans(residual, flat, norm, order, "NibabelIOWithReorient" if reorient else "SimpleITKIO", list(widths))
+    plans = nnunet_plans(
+        residual, flat, norm, order, "NibabelIOWithReorient" if reorient else "SimpleITKIO", list(widths)
+    )
     dataset = {"channel_names": {"0": "CT", "1": "MR"}, "labels": labels, "file_ending": ".nii.gz"}
     dataset |= {"regions_class_order": [1, 2, 3]} if labels is REGIONS else {}
     os.environ["nnUNet_results"] = os.environ["nnUNet_preprocessed"] = str(folder)  # noqa: SIM112
-    trainer = training.nnUNetTrainer({**plans, "continue_training": False}, "chosen", 0, dataset, torch.device("cpu"))
-    trainer.network = randomise(trainer.build_network_architecture(trainer.plans_manager, trainer.configuration_manager, 2, trainer.label_manager.num_segmentation_heads))
+    trainer = training.nnUNetTrainer(
+        {**plans, "continue_training": False}, "chosen", 0, dataset, torch.device("cpu")
+    )
+    trainer.network = randomise(
+        trainer.build_network_architecture(
+            trainer.plans_manager,
+            trainer.configuration_manager,
+            2,
+            trainer.label_manager.num_segmentation_heads,
+        )
+    )
     trainer.optimizer, _ = trainer.configure_optimizers()
     trainer.inference_allowed_mirroring_axes, trainer._best_ema = (0, 1), np.float64(0.5)
     (folder / "fold_0").mkdir()
@@ -113,16 +138,30 @@ def nnunet(folder, residual=False, flat=False, norm="InstanceNorm", order=(2, 0,
     (folder / "plans.json").write_text(json.dumps(plans))
     (folder / "dataset.json").write_text(json.dumps(dataset))
 
-    predictor = nnUNetPredictor(use_mirroring=False, perform_everything_on_device=False, device=torch.device("cpu"), allow_tqdm=False)
+    # Its Gaussian underflows in half precision at the corners of a volume. One tile needs none.
+    predictor = nnUNetPredictor(
+        use_gaussian=shape != (8, 12, 16),
+        use_mirroring=False,
+        perform_everything_on_device=False,
+        device=torch.device("cpu"),
+        allow_tqdm=False,
+    )
     predictor.initialize_from_trained_model_folder(str(folder), [0])
     reader = predictor.plans_manager.image_reader_writer_class()
     affine = np.diag([-SPACING[2], SPACING[1], SPACING[0], 1])
-    images, properties = reader.read_images(save_images(folder, [shape[i] for i in np.argsort(order)], 2, 2, affine))
-    _, probabilities = predictor.predict_single_npy_array(images, properties, save_or_return_probabilities=True)
-    return ["nnunet", folder / "fold_0/checkpoint_final.pth"], probabilities[..., ::-1] if reorient else probabilities
+    images, properties = reader.read_images(
+        save_images(folder, [shape[i] for i in np.argsort(order)], 2, 2, affine)
+    )
+    _, probabilities = predictor.predict_single_npy_array(
+        images, properties, save_or_return_probabilities=True
+    )
+    return ["nnunet", folder / "fold_0/checkpoint_final.pth"], probabilities[
+        ..., ::-1
+    ] if reorient else probabilities
 
 
-def membrain(folder, shape=(64, 96, 128), patch=64):
+def membrain(folder, shape=(40, 64, 53), patch=64):
+    """One padded window. Between several, MONAI blends by other weights than nnU-Net and shardseg."""
     import mrcfile
     import pytorch_lightning
     from membrain_seg.segmentation.networks.unet import SemanticSegmentationUnet
@@ -151,7 +190,9 @@ def dynunet(folder, flags=(), outputs=3, **options):
     steps.append(transforms.ScaleIntensityRange(20, 220, 0, 1, clip=True))
     affine = np.diag([SPACING[2], -SPACING[1], SPACING[0], 1])
     with torch.no_grad():
-        logits = network(transforms.Compose(steps)(save_images(folder, (8, 12, 16), 1, affine=affine)[0])[None])[0]
+        logits = network(
+            transforms.Compose(steps)(save_images(folder, (8, 12, 16), 1, affine=affine)[0])[None]
+        )[0]
     probabilities = (logits.sigmoid() if outputs == 1 else logits.softmax(0)).numpy().transpose(0, 3, 2, 1)
     arguments = ["dynunet", folder / "model.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras", *flags]
     return arguments, probabilities[:, :, ::-1]

@@ -1,0 +1,150 @@
+"""shardseg-exchange without PyTorch. tests/peer/foreign_models.py made the checkpoints with the real
+programs, from random weights, and saved what those programs predict."""
+
+import json
+import pickle
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from exchange_tool import exchange, predict, trained_model
+from program import settings, shardseg
+from shardseg_exchange import ExchangeError, import_nnunet, load_model
+from shardseg_exchange.importers import nnunet
+from shardseg_exchange.importers.checkpoint import read_checkpoint
+
+KEPT = Path(__file__).parent / "checkpoints"
+DYNUNET = ["dynunet", KEPT / "dynunet/checkpoint.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras"]
+PLAIN = KEPT / "nnunet_plain/checkpoint.pt"
+
+
+@pytest.mark.parametrize("name", ["nnunet_plain", "nnunet_residual", "dynunet"])
+def test_an_import_predicts_as_its_origin_does(tmp_path, name):
+    model = tmp_path / "new folder/model.safetensors"
+    exchange(*(DYNUNET if name == "dynunet" else ["nnunet", KEPT / name / "checkpoint.pt"]), "--out", model)
+    _, probabilities = predict(model, KEPT / name / "images", tmp_path / "out", "--mode", "tiles")
+    np.testing.assert_allclose(
+        probabilities, np.load(KEPT / name / "probabilities.npy"), atol=2e-3, equal_nan=False
+    )
+
+
+def test_membrain_sees_a_tomogram_as_xyz(tmp_path):
+    exchange("membrain", DYNUNET[1], "--pixel-size", 10, "--out", tmp_path / "model.safetensors")
+    model = load_model(tmp_path)
+    assert (model.output, model.patch, model.labels["ignore"]) == ("sigmoid", [160] * 3, 2)
+    assert [model.preprocessing[key] for key in ("axes", "spacing", "unit")] == [
+        [2, 1, 0],
+        [10] * 3,
+        "angstrom",
+    ]
+
+
+def test_a_results_folder_is_searched(tmp_path):
+    for fold in (0, 1):
+        (tmp_path / f"fold_{fold}").mkdir()
+        shutil.copy(PLAIN, tmp_path / f"fold_{fold}/checkpoint_final.pth")
+    assert import_nnunet(tmp_path / "fold_1").preprocessing["mirror"] == [True, True, False]
+    with pytest.raises(ExchangeError, match="2 folds"):
+        import_nnunet(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value", "message"),
+    [
+        ("weights", "encoder.stages.0.0.attention.weight", np.ones(3, "f4"), "no place for"),
+        ("weights", "decoder.seg_layers.1.bias", np.ones(9, "f4"), "head.0.bias"),
+        ("weights", "decoder.seg_layers.1.bias", np.full(3, np.nan, "f4"), "not finite"),
+        ("configuration", "previous_stage", "3d_lowres", "cascade"),
+        ("configuration", "normalization_schemes", ["Mine", "Mine"], "no Mine"),
+        ("options", "nonlin", "torch.nn.GELU", "GELU"),
+        ("options", "norm_op_kwargs", {"eps": 1e-3}, "epsilon"),
+    ],
+)
+def test_what_would_predict_differently_is_refused(monkeypatch, part, key, value, message):
+    checkpoint = read_checkpoint(PLAIN)
+    configuration = checkpoint["init_args"]["plans"]["configurations"]["base"]
+    options = configuration["architecture"]["arch_kwargs"]
+    {"weights": checkpoint["network_weights"], "configuration": configuration, "options": options}[part][
+        key
+    ] = value
+    monkeypatch.setattr(nnunet, "read_checkpoint", lambda _: checkpoint)
+    with pytest.raises(ExchangeError, match=message):
+        import_nnunet(PLAIN)
+
+
+def test_bad_usage_gets_a_message_and_loses_nothing(tmp_path, capsys):
+    out = tmp_path / "model.safetensors"
+    (tmp_path / "cut.pth").write_bytes(PLAIN.read_bytes()[:5000])
+    for arguments, message in [
+        (["nnunet", tmp_path / "cut.pth"], "damaged"),
+        (["nnunet", tmp_path / "missing.pth"], "No such file"),
+        (["nnunet", DYNUNET[1]], "lacks 'network_weights'"),
+        (["membrain", PLAIN], "as a DynUNet"),
+        ([*DYNUNET, "--patch", 16, 10, 8], "multiples of [4, 4, 2]"),
+        ([*DYNUNET, "--labels", "a", "b"], "1 foreground"),
+        ([*DYNUNET, "--window", 5, 5], "LOW below HIGH"),
+    ]:
+        exchange(*arguments, "--out", out, status=2)
+        assert message in capsys.readouterr().err
+        assert not out.exists()
+    out.write_text("mine")
+    exchange(*DYNUNET, "--out", out, status=2)
+    exchange("membrain", out, "--out", out, "--overwrite", status=2)
+    assert out.read_text() == "mine"
+
+
+def test_both_programs_find_a_flipped_bit(tmp_path):
+    model = tmp_path / "model.safetensors"
+    exchange(*DYNUNET, "--out", model)
+    content = bytearray(model.read_bytes())
+    content[-4] ^= 1
+    model.write_bytes(content)
+    with pytest.raises(ExchangeError, match="checksum"):
+        load_model(model)
+    done = shardseg(
+        "predict", "--model", model, "--input", KEPT / "dynunet/images", "--out", tmp_path / "out", status=2
+    )
+    assert "checksum" in done.stderr
+
+
+def test_a_checkpoint_runs_no_code(tmp_path):
+    class Call:
+        def __reduce__(self):
+            return open, (str(tmp_path / "made"), "w")
+
+    with zipfile.ZipFile(tmp_path / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", pickle.dumps({"epoch": 3, "extra": Call()}))
+    assert read_checkpoint(tmp_path / "a.pt")["epoch"] == 3
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"model.norm": "batch", "model.block": "residual", "model.deep_supervision": True},
+        {"model.norm": "group", "model.groups": 2, "model.block": "monai_residual"},
+        {"model.norm": "none", "model.downsample": "max_pool", "loss.kind": "sigmoid"},
+    ],
+)
+def test_a_run_becomes_a_valid_onnx_graph(tmp_path, keys):
+    """Debian has no runtime for it. tests/peer compares the values."""
+    run = trained_model(tmp_path, keys)
+    exchange("onnx", run, "--out", tmp_path / "model.onnx")
+    graph = onnx.load(str(tmp_path / "model.onnx"))
+    onnx.checker.check_model(graph, full_check=True)
+    assert [output.name for output in graph.graph.output] == ["logits", "probabilities", "labels"]
+    assert json.loads(graph.metadata_props[0].value)["model"]["norm"] == keys["model.norm"]
+
+
+def test_an_import_is_fine_tuned(tmp_path):
+    exchange(*DYNUNET, "--out", tmp_path / "start.safetensors")
+    shardseg("synth", "--kind", "shapes", "--size", 16, "--cases", 2, "--out", tmp_path / "data")
+    keys = {"model.init": str(tmp_path / "start.safetensors"), "train.steps": 2, "data.validation": 0}
+    shardseg("train", "--data", tmp_path / "data", "--out", tmp_path / "run", *settings(keys))
+    start, tuned = load_model(tmp_path / "start.safetensors"), load_model(tmp_path / "run")
+    assert (tuned.network, tuned.preprocessing["axes"]) == (start.network, [2, 1, 0])
+    change = np.abs(tuned.weights["encoder.1.0.0.conv.weight"] - start.weights["encoder.1.0.0.conv.weight"])
+    assert 0 < change.max() < 0.05
