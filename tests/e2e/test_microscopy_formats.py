@@ -21,6 +21,7 @@ SPACING = (3, 0.25, 0.5)
     "options",
     [
         {"metadata": None},
+        {"truncate": True},
         {"byteorder": ">", "bigtiff": True, "rowsperstrip": 7, "compression": "zlib"},
         {"tile": (16, 32), "compression": "zlib"},
     ],

@@ -91,7 +91,9 @@ std::optional<Description> describe_shaped(std::string_view text, const PageForm
   const int64_t page = format.height * format.width * format.samples;
   int64_t inside = 1;
   for (; inside < page && !shape.empty(); shape.pop_back()) inside = capped_product(inside, shape.back());
-  if (inside != page || shape.empty() || (shape.size() == 1 && names.empty())) return std::nullopt;
+  // A stack may have grown by appending, so its pages are counted unless it has only one.
+  const bool plain = shape.size() == 1 && names.empty() && text.find("\"truncated\"") == text.npos;
+  if (inside != page || shape.empty() || plain) return std::nullopt;
   names = names.empty() ? std::string(shape.size(), 'q') : names.substr(0, shape.size());
   shape.insert(shape.end(), {format.height, format.width});
   const std::vector<StoredAxis> axes = array_axes(shape, names + "yx");
