@@ -12,6 +12,7 @@
 
 #include "core/files.h"
 #include "core/text.h"
+#include "dist/threads.h"
 
 namespace shardseg {
 namespace {
@@ -71,6 +72,7 @@ SiteFacts gather_site_facts(const Placement& placement, const Group& world, cons
           node.size(),
           placement.gpu ? static_cast<int>(placement.survey.gpus.size()) : 0,
           placement.sharers,
+ bound_cores().size() == 1,
           uint64_t{shared.f_bavail} * shared.f_frsize,
           lockable.rlim_cur,
           !variable("SLURM_GPUS_PER_TASK").empty() ||
@@ -94,6 +96,9 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
         "Slurm's --gpus-per-task hides each rank's GPU from the others, so NCCL may fail or avoid NVLink. "
         "Use "
         "--gpus-per-node, or add --gpu-bind=none.");
+  }
+  if (on_gpu && facts.bound_to_one_core) {
+    warnings.emplace_back("A rank has one core for both its GPU and its loader. Add --bind-to none to mpirun, or --cpus-per-task to srun.");
   }
   if (facts.gpu_sharers > 1) {
     warnings.emplace_back(

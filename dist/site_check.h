@@ -14,6 +14,7 @@ struct SiteFacts {
   int ranks_on_node = 1;
   int visible_gpus = 0;  // 0 when computing on the CPU.
   int gpu_sharers = 1;
+  bool bound_to_one_core = false;
   uint64_t shared_memory_bytes = 0;  // Free in /dev/shm.
   uint64_t lockable_bytes = 0;
   bool gpus_per_task = false;       // Slurm hides the other ranks' GPUs.

@@ -34,6 +34,7 @@ gpu_test_objects(host_suites ${host_sources})
 add_executable(gpu_host_test)
 target_link_libraries(gpu_host_test PRIVATE device_suites host_suites)
 gpu_test(device_deferred gpu_host_test "-Sharded*")
+gpu_test(sharded_deferred_np4 gpu_host_test "Sharded*" RANKS 4)
 gpu_test(transport_deferred_np3 device_test "*Transport*" RANKS 3)
 gpu_test(transport_cpu_np4 device_test "*Transport*" RANKS 4 ENVIRONMENT SHARDSEG_TEST_DEVICE=cpu)
 

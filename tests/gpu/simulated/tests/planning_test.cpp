@@ -1,0 +1,92 @@
+// The real cuDNN plans every convolution of real steps, for GPUs that are not here.
+
+#include <gtest/gtest.h>
+
+#include "kernels/cuda/cudnn/convolution.h"
+#include "kernels/gpu_estimate.h"
+#include "tests/gpu/simulated/machine.h"
+#include "tests/gpu/suites/convolve.h"
+#include "tests/gpu/suites/subject.h"
+#include "train/step_plan.h"
+
+namespace shardseg::test {
+namespace {
+
+/// Takes the engine that the device would try first. Its trial would take hours on fibres.
+class FirstEngines : public ConvolutionPlanner {
+ public:
+  std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirection direction) override {
+    auto plan = cudnn::make_convolution(*gpu_, handle_, {shape, direction}, [&](const cudnn::Call& call) {
+      const std::optional<cudnn::Engine> engine = cudnn::EngineList(handle_, call, false).next();
+      if (!engine) throw std::runtime_error("no engine for " + to_string(call));
+      EXPECT_EQ(engine->tensor_cores, shape.type != DType::fp32) << to_string(call);
+      EXPECT_FALSE(engine->last_resort) << to_string(call);
+      ++calls;
+      return *engine;
+    });
+    if (std::max(shape.input_elements(), shape.output_elements()) <= cudnn::kMaxCallElements) {
+      EXPECT_LE(plan->workspace_bytes(), estimator_->plan_convolution(shape, direction)->workspace_bytes())
+          << to_string(cudnn::Call{shape, direction});
+    }
+    return plan;
+  }
+  size_t slab_bytes() const override { return estimator_->slab_bytes(); }
+
+  int calls = 0;
+
+ private:
+  std::unique_ptr<Device> gpu_ = open_subject();
+  cudnn::Handle handle_;
+  std::unique_ptr<ConvolutionPlanner> estimator_ = make_gpu_estimator({});
+};
+
+class Planning : public testing::TestWithParam<std::string> {
+ protected:
+  Planning() { simulated::settings().profile = GetParam(); }
+  ~Planning() override { simulated::settings() = {}; }
+};
+
+TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
+  struct Case {
+    int64_t side, batch;
+    Int3 shards;
+  };
+  FirstEngines planner;
+  ConvolutionCache convolutions(planner);
+  for (const DType type : subject_types()) {
+    for (const Case& one : {Case{128, 2, {1, 1, 1}}, Case{512, 1, {8, 1, 1}}, Case{512, 1, {2, 2, 2}}}) {
+      Config config;
+      config.hardware = {DeviceKind::cuda, type};
+      config.model.widths = {32, 64, 128, 256, 320, 320};
+      config.model.deep_supervision = true;
+      config.data.patch = {one.side, one.side, one.side};
+      config.data.batch = one.batch;
+      config.parallel.shards = one.shards;
+      const int ranks = static_cast<int>(product(one.shards));
+      for (int rank = 0; rank < ranks; ++rank) {
+        const StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), ranks, rank);
+        plan_passes(spec, {spec, planning_address()}, convolutions);
+      }
+    }
+  }
+  EXPECT_GT(planner.calls, 500);
+  std::printf("%s: %d calls planned\n", GetParam().c_str(), planner.calls);
+}
+
+TEST_P(Planning, CallsOfBillionsOfElementsAreSplitAndKeepTensorCores) {
+  const ConvShape volume{DType::fp16, 1, 32, 32, {512, 512, 512}, {512, 512, 512}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+  const ConvShape plane{DType::fp16, 1, 64, 32, {3, 4096, 4096}, {1, 4096, 4096}, {3, 3, 3}, {1, 1, 1}, {0, 1, 1}};
+  for (const ConvShape& shape : {volume, plane}) {
+    for (const auto direction : kDirections) {
+      FirstEngines planner;
+      planner.plan_convolution(shape, direction);
+      EXPECT_GE(planner.calls, 3);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(For, Planning, testing::Values("h100", "a100", "t4"),
+                         [](const auto& info) { return info.param; });
+
+}  // namespace
+}  // namespace shardseg::test
