@@ -5,10 +5,17 @@
 namespace shardseg {
 namespace {
 
+/// In fp32, an input with asymmetric padding is copied.
+size_t padded_input_bytes(const ConvShape& shape) {
+  if (shape.type != DType::fp32) return 0;
+  const Int3 padded = per_axis([&](int a) { return shape.input[a] + shape.kernel[a] / 2; });
+  return sizeof(float) * shape.samples * product(padded) * shape.in_channels;
+}
+
 class EstimatedConvolution : public Convolution {
  public:
   EstimatedConvolution(const ConvShape& shape, ConvDirection direction)
-      : engine_bytes_(engine_workspace_limit(shape)),
+      : engine_bytes_(engine_workspace_limit(shape) + padded_input_bytes(shape)),
         weight_bytes_(shape.weight_elements() * size_of(shape.type)),
         packs_(direction != ConvDirection::weight_gradient) {}
 
@@ -47,7 +54,7 @@ size_t engine_workspace_limit(const ConvShape& shape) {
   constexpr size_t kPartialSums = 64 << 20;
   if (shape.type != DType::fp32) return kPartialSums;
   // The fast engines without tensor cores work on channels-first copies.
-  return kPartialSums + sizeof(float) * (shape.input_elements() + shape.output_elements());
+  return kPartialSums + padded_input_bytes(shape) + sizeof(float) * shape.output_elements();
 }
 
 }  // namespace shardseg

@@ -1,6 +1,5 @@
 #include "kernels/cuda/cudnn/convolution.h"
 
-#include "kernels/cuda/check.h"
 #include "kernels/cuda/streams.h"
 #include "kernels/kernel.h"
 
@@ -9,43 +8,49 @@ namespace {
 
 constexpr int64_t kAlignment = 256;
 
-/// A piece's share of the input or output. If that is not contiguous, it travels through the workspace.
+/// A piece's share of the input or output. Unless that is contiguous, it travels through the workspace.
 class Region {
  public:
   /// Takes what it needs of the workspace from `used` on.
-  Region(const Tensor& whole, int64_t first_sample, const Box& box, size_t& used) {
-    const Int3 full = whole.box.size();
-    const Int3 size = box.size();
-    const int64_t row = full[2] * whole.channels * size_of(whole.type);
-    offset_ = ((first_sample * full[0] + box.low[0]) * full[1] + box.low[1]) * row;
-    if (size[1] == full[1] || size[0] == 1) return;
-    planes_ = size[0];
-    pitch_ = full[1] * row;
-    plane_bytes_ = size[1] * row;
-    staged_at_ = used;
-    used += round_up(planes_ * plane_bytes_, kAlignment);
+  Region(const Tensor& whole, const Piece& piece, const Box& box, const Box& padded, size_t& used)
+      : whole_(whole),
+        part_{nullptr, whole.type, piece.shape.samples, padded, whole.channels},
+        box_(box),
+        first_sample_(piece.first_sample),
+        staged_(box != whole.box.planes(box.low[0], box.high[0]) || padded != box),
+        staged_at_(used) {
+    if (staged_) used += round_up(static_cast<int64_t>(part_.bytes()), kAlignment);
   }
 
   void* address(void* operand, void* workspace) const {
-    return planes_ > 0 ? at(workspace, staged_at_) : at(operand, offset_);
+    if (staged_) return static_cast<std::byte*>(workspace) + staged_at_;
+    return in(whole_, operand).view(part_.box.low, first_sample_).data;
   }
-  void stage(void* operand, void* workspace, bool back, cudaStream_t stream) const {
-    for (int64_t plane = 0; plane < planes_; ++plane) {
-      void* from = at(operand, offset_ + plane * pitch_);
-      void* to = at(workspace, staged_at_ + plane * plane_bytes_);
-      if (back) std::swap(from, to);
-      cuda::check(cudaMemcpyAsync(to, from, plane_bytes_, cudaMemcpyDeviceToDevice, stream), "copying rows");
-    }
+
+  /// Into the workspace, or `back` out of it.
+  void stage(Device& gpu, void* operand, void* workspace, bool back, Stream stream) const {
+    if (!staged_) return;
+    const Tensor part = in(part_, address(operand, workspace));
+
+    if (!back && box_ != part.box) gpu.launch(Fill{domain_of(part), part.view()}, stream);
+    View from = in(whole_, operand).view(box_.low, first_sample_);
+    View to = part.view(box_.low);
+    if (back) std::swap(from, to);
+    gpu.launch(Transfer{{part.samples, box_.size(), part.channels}, from, to}, stream);
   }
 
  private:
-  static void* at(void* base, size_t offset) { return static_cast<std::byte*>(base) + offset; }
+  static Tensor in(Tensor tensor, void* memory) {
+    tensor.data = memory;
+    return tensor;
+  }
 
-  size_t offset_ = 0;
-  size_t staged_at_ = 0;
-  int64_t planes_ = 0;  // To stage.
-  int64_t pitch_ = 0;
-  int64_t plane_bytes_ = 0;
+  Tensor whole_;
+  Tensor part_;
+  Box box_;
+  int64_t first_sample_;
+  bool staged_;
+  size_t staged_at_;
 };
 
 class CudnnConvolution : public Convolution {
@@ -58,8 +63,8 @@ class CudnnConvolution : public Convolution {
                         shape_.out_channels};
     for (const Piece& piece : split(shape_, direction_, max_call_elements)) {
       size_t used = packs() ? 0 : round_up(weight_bytes(), kAlignment);
-      const Region in(input, piece.first_sample, piece.input, used);
-      const Region out(output, piece.first_sample, piece.output, used);
+      const Region in(input, piece, piece.input, piece.padded_input, used);
+      const Region out(output, piece, piece.output, piece.output, used);
       steps_.push_back({choose({piece.shape, direction_}), in, out, used});
       workspace_bytes_ = std::max(workspace_bytes_, used + steps_.back().engine.workspace_bytes);
     }
@@ -82,13 +87,14 @@ class CudnnConvolution : public Convolution {
                               step.output.address(all.output, all.workspace),
                               static_cast<std::byte*>(all.workspace) + step.engine_offset};
       if (direction_ != ConvDirection::data_gradient)
-        step.input.stage(all.input, all.workspace, false, native);
-      if (direction_ != ConvDirection::forward) step.output.stage(all.output, all.workspace, false, native);
+        step.input.stage(gpu_, all.input, all.workspace, false, stream);
+      if (direction_ != ConvDirection::forward)
+        step.output.stage(gpu_, all.output, all.workspace, false, stream);
       check(handle_.execute(step.engine, mine, native), "running a convolution");
       if (direction_ == ConvDirection::forward) {
-        step.output.stage(all.output, all.workspace, true, native);
+        step.output.stage(gpu_, all.output, all.workspace, true, stream);
       } else if (direction_ == ConvDirection::data_gradient) {
-        step.input.stage(all.input, all.workspace, true, native);
+        step.input.stage(gpu_, all.input, all.workspace, true, stream);
       } else {
         transfer_weights(mine.weights, shape_.type, all.weights, DType::fp32, true, stream);
       }

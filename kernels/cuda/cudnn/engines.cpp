@@ -1,6 +1,7 @@
 #include "kernels/cuda/cudnn/engines.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/gpu_estimate.h"
 
@@ -35,19 +36,22 @@ cudnnStatus_t Handle::execute(const Engine& engine, const ConvOperands& operands
 }
 
 EngineList::EngineList(const Handle& handle, const Call& call, bool tf32)
-    : handle_(handle.get()), workspace_limit_(engine_workspace_limit(call.shape)) {
-  const Descriptor graph = make_operation_graph(handle_, call);
-  // For true fp32, often only the fallback list has anything without tensor cores.
-  for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    add_candidates(graph, mode, call.shape.type, tf32);
-  }
-  std::stable_sort(candidates_.begin(), candidates_.end(),
-                   [](const Candidate& a, const Candidate& b) { return a.tier < b.tier; });
+    : handle_(handle.get()),
+      graph_(make_operation_graph(handle_, call)),
+      fp32_(call.shape.type == DType::fp32),
+      tf32_(tf32),
+      workspace_limit_(engine_workspace_limit(call.shape)) {
+  add_candidates(CUDNN_HEUR_MODE_A);
 }
 
-void EngineList::add_candidates(const Descriptor& graph, cudnnBackendHeurMode_t mode, DType type, bool tf32) {
+/// This list can take seconds, but for true fp32 it may be the only one with engines free of tensor cores.
+void EngineList::add_fallbacks() {
+  if (!std::exchange(has_fallbacks_, true)) add_candidates(CUDNN_HEUR_MODE_FALLBACK);
+}
+
+void EngineList::add_candidates(cudnnBackendHeurMode_t mode) {
   Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-  heuristics.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+  heuristics.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
   if (heuristics.try_finalize() != CUDNN_STATUS_SUCCESS) return;
   const int64_t count = heuristics.count_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS);
@@ -63,18 +67,19 @@ void EngineList::add_candidates(const Descriptor& graph, cudnnBackendHeurMode_t 
     const bool tensor_cores = has(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
     if (has(numerics, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
         has(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
-        has(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
-        (type == DType::fp32 && tensor_cores && !tf32)) {
+        has(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) || (fp32_ && tensor_cores && !tf32_)) {
       continue;
     }
     const int64_t id = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
     // Compiling takes seconds for each shape. The precompiled engine 0 is a plain loop for any layout.
     const bool compiles = has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
     int tier = compiles ? kFastTier : 0;
-    if (type != DType::fp32 && !tensor_cores) tier = kFastTier + 1;
+    if (!fp32_ && !tensor_cores) tier = kFastTier + 1;
     if (id == 0 && !compiles) tier = kFastTier + 2;
     candidates_.push_back({config, id, rank, tensor_cores, tier});
   }
+  std::stable_sort(candidates_.begin(), candidates_.end(),
+                   [](const Candidate& a, const Candidate& b) { return a.tier < b.tier; });
 }
 
 std::optional<Engine> EngineList::prepare(const Candidate& candidate) const {
@@ -91,7 +96,8 @@ std::optional<Engine> EngineList::prepare(const Candidate& candidate) const {
                 static_cast<size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE))};
 }
 
-std::optional<Engine> EngineList::with_rank(int64_t rank) const {
+std::optional<Engine> EngineList::with_rank(int64_t rank) {
+  if (rank >= listed_) add_fallbacks();
   for (const Candidate& candidate : candidates_) {
     if (candidate.rank == rank) return prepare(candidate);
   }
@@ -99,7 +105,9 @@ std::optional<Engine> EngineList::with_rank(int64_t rank) const {
 }
 
 std::optional<Engine> EngineList::next() {
-  while (!candidates_.empty() && (hungry_.empty() || candidates_.front().tier <= kFastTier)) {
+  for (;;) {
+    if (candidates_.empty() || candidates_.front().tier > 0) add_fallbacks();
+    if (candidates_.empty() || (!hungry_.empty() && candidates_.front().tier > kFastTier)) break;
     std::optional<Engine> engine = prepare(candidates_.front());
     candidates_.pop_front();
     if (!engine) continue;

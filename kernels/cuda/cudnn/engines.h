@@ -34,7 +34,7 @@ class EngineList {
  public:
   EngineList(const Handle& handle, const Call& call, bool tf32);
   std::optional<Engine> next();
-  std::optional<Engine> with_rank(int64_t rank) const;
+  std::optional<Engine> with_rank(int64_t rank);
 
  private:
   struct Candidate {
@@ -45,11 +45,16 @@ class EngineList {
     int tier;  // Lower is better.
   };
 
-  void add_candidates(const Descriptor& graph, cudnnBackendHeurMode_t mode, DType type, bool tf32);
+  void add_candidates(cudnnBackendHeurMode_t mode);
+  void add_fallbacks();
   std::optional<Engine> prepare(const Candidate& candidate) const;
 
   cudnnHandle_t handle_;
+  Descriptor graph_;
+  bool fp32_;
+  bool tf32_;
   size_t workspace_limit_;
+  bool has_fallbacks_ = false;
   int64_t listed_ = 0;
   std::deque<Candidate> candidates_;
   std::deque<Engine> hungry_;  // Over the workspace limit.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "kernels/cuda/cudnn/pieces.h"
+
 namespace shardseg::cudnn {
 namespace {
 
@@ -50,9 +52,6 @@ Descriptor make_tensor(int64_t id, DType type, int64_t count, int64_t channels, 
 }
 
 Descriptor make_convolution(const ConvShape& shape) {
-  // A stride may step over the last inputs. cuDNN rounds the output's size down instead of padding by less
-  // than nothing.
-  const Int3 pad_high = per_axis([&](int a) { return std::max<int64_t>(shape.pad_high()[a], 0); });
   return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
@@ -60,7 +59,7 @@ Descriptor make_convolution(const ConvShape& shape) {
       .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {1, 1, 1})
       .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, list(shape.stride))
       .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, list(shape.pad_low))
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, list(pad_high))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, list(post_padding(shape)))
       .finalize("describing a convolution");
 }
 

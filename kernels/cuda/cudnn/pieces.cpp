@@ -38,11 +38,27 @@ std::optional<Piece> part(const Piece& whole, bool cut_input, int axis, int64_t 
   return piece;
 }
 
+/// Without tensor cores, only a very slow engine takes asymmetric padding. So the excess becomes input.
+Piece with_symmetric_padding(Piece piece) {
+  const Int3 after = post_padding(piece.shape);
+  for (int a = 0; a < 3; ++a) {
+    const int64_t both = std::min(piece.shape.pad_low[a], after[a]);
+    piece.padded_input.low[a] -= piece.shape.pad_low[a] - both;
+    piece.padded_input.high[a] += after[a] - both;
+    piece.shape.pad_low[a] = both;
+  }
+  piece.shape.input = piece.padded_input.size();
+  return piece;
+}
+
 /// Halving keeps the number of distinct shapes small, and each needs an engine.
 void halve(const Piece& piece, bool cut_input, int64_t max_elements, std::vector<Piece>& pieces) {
   const ConvShape& s = piece.shape;
-  if (std::max(s.input_elements(), s.output_elements()) <= max_elements) {
-    pieces.push_back(piece);
+  Piece ready = piece;
+  ready.padded_input = piece.input;
+  if (s.type == DType::fp32) ready = with_symmetric_padding(ready);
+  if (std::max(ready.shape.input_elements(), s.output_elements()) <= max_elements) {
+    pieces.push_back(ready);
     return;
   }
   if (s.samples > 1) {
@@ -72,6 +88,13 @@ void halve(const Piece& piece, bool cut_input, int64_t max_elements, std::vector
 }
 
 }  // namespace
+
+Int3 post_padding(const ConvShape& s) {
+  return per_axis([&](int a) {
+    const int64_t spare = s.pad_low[a] - s.pad_high()[a];
+    return spare >= 0 && spare < s.stride[a] ? s.pad_low[a] : std::max<int64_t>(s.pad_high()[a], 0);
+  });
+}
 
 std::vector<Piece> split(const ConvShape& shape, ConvDirection direction, int64_t max_elements) {
   std::vector<Piece> pieces;

@@ -38,3 +38,11 @@ add_executable(linked_libraries linked_libraries.cpp)
 target_link_libraries(linked_libraries PRIVATE shardseg shardseg_internal shardseg_cuda_headers ${CUDNN_LIBRARY}
                                                ${NCCL_LIBRARY})
 add_test(NAME linked_libraries COMMAND linked_libraries)
+
+find_program(SHARDSEG_PYTEST NAMES pytest-3 pytest REQUIRED)
+add_test(NAME simulated_program COMMAND ${SHARDSEG_PYTEST} -q -p no:cacheprovider
+                                        ${CMAKE_CURRENT_SOURCE_DIR}/test_program.py)
+set(environment ${SHARDSEG_TEST_ENVIRONMENT} ${gpu} OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
+                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e SHARDSEG_NVCC=${CMAKE_CUDA_COMPILER}
+                SHARDSEG_BINARY=$<TARGET_FILE:shardseg_simulated>)
+set_tests_properties(simulated_program PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)

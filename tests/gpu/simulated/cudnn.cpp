@@ -1,6 +1,8 @@
 // The real cuDNN does all the planning, for a profile in place of a handle. Its attributes are noted on the
 // way in, and executing a plan runs a naive convolution on them.
 
+#include <dlfcn.h>
+
 #include <bit>
 #include <cstring>
 
@@ -146,6 +148,8 @@ cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle variant_pack) {
 }
 
 [[maybe_unused]] const bool installed = [] {
+  // cuDNN would load and unload this for every query, which is most of what a query costs.
+  dlopen(("libnvrtc.so." + std::to_string(CUDART_VERSION / 1000)).c_str(), RTLD_LAZY);
   cudnn::Api& api = cudnn::api();
   real = api;
   api.cudnnCreate = [](cudnnHandle_t* handle) { return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS; };

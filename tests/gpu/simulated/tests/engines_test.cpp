@@ -27,7 +27,9 @@ class Engines : public testing::Test {
 };
 
 TEST_F(Engines, SplitCallsGiveTheCpusResult) {
-  for (const ConvShape& shape : small_shapes(DType::fp32)) {
+  std::vector<ConvShape> shapes = small_shapes(DType::fp32);
+  for (const ConvShape& shape : small_shapes(DType::fp16)) shapes.push_back(shape);
+  for (const ConvShape& shape : shapes) {
     // Limits that cut samples, then planes, then rows.
     for (const int64_t limit : {3400, 2100, 1100}) {
       for (const ConvDirection direction : kDirections) {

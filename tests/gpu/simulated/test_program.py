@@ -1,0 +1,151 @@
+"""The whole program with `device: cuda`, on the simulated GPU."""
+
+import os
+import re
+import subprocess
+
+import nibabel
+import numpy as np
+import pytest
+from program import BINARY, ROOT, settings, shardseg, steps
+
+RECIPE = {
+    "data.patch": [8, 12, 8],
+    "data.batch": 2,
+    "data.validation": 0,
+    "model.widths": [8, 12],
+    "train.steps": 3,
+}
+
+
+def simulating(**values):
+    return {"env": os.environ | {f"SIMULATED_{name.upper()}": str(value) for name, value in values.items()}}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "shapes"
+    shardseg("synth", "--kind", "shapes", "--size", 14, "--cases", 3, "--out", folder)
+    return folder
+
+
+def train(data, run, changes, **options):
+    return shardseg("train", "--data", data, "--out", run, *settings(RECIPE | changes), **options)
+
+
+def figures(run):
+    return np.array([[step["loss"], step["grad_norm"]] for step in steps(run)], dtype=float)
+
+
+@pytest.mark.parametrize(
+    ("changes", "ranks", "machine", "transport"),
+    [
+        (
+            {"model.deep_supervision": True, "optimizer.kind": "adamw", "parallel.shards": [2, 1, 1]},
+            4,
+            {},
+            "NCCL",
+        ),
+        (
+            {"loss.skeleton_weight": 0.5, "train.recompute": True, "parallel.shards": [1, 2, 1]},
+            2,
+            {"nccl": 22105},
+            "NCCL",
+        ),
+        (
+            {"loss.kind": "sigmoid", "model.norm": "instance", "parallel.shards": [3, 1, 1]},
+            3,
+            {"gpus": 1},
+            "staged MPI",
+        ),
+    ],
+)
+def test_sharded_gpus_train_like_one_cpu(data, tmp_path, changes, ranks, machine, transport):
+    changes = changes | {"precision": "fp32", "train.steps_per_execution": 2}
+    train(data, tmp_path / "cpu", changes | {"device": "cpu", "parallel.shards": [1, 1, 1]})
+    done = train(data, tmp_path / "gpu", changes, ranks=ranks, **simulating(**machine))
+    assert re.search(f"Using the GPU.*over {transport}", done.stderr)
+    np.testing.assert_allclose(
+        figures(tmp_path / "gpu"), figures(tmp_path / "cpu"), rtol=2e-3, equal_nan=False
+    )
+
+
+def test_graphs_and_grouped_steps_change_no_bit(data, tmp_path):
+    train(data, tmp_path / "graphs", {"train.steps_per_execution": 3})
+    train(data, tmp_path / "plain", {"cuda.graphs": False})
+    assert np.array_equal(figures(tmp_path / "graphs"), figures(tmp_path / "plain"))
+
+
+@pytest.mark.parametrize("mode", ["tiles", "exact"])
+def test_predicts_like_the_cpu(data, tmp_path, mode):
+    train(data, tmp_path / "run", {"device": "cpu"})
+    image = min((data / "imagesTr").iterdir())
+    found = []
+    for device in ("cpu", "cuda"):
+        flags = ["--mode", mode, "--probabilities", *settings({"device": device, "precision": "fp32"})]
+        shardseg("predict", "--model", tmp_path / "run", "--input", image, "--out", tmp_path / device, *flags)
+        found.append(nibabel.load(min((tmp_path / device / "probabilities").iterdir())).get_fdata())
+    np.testing.assert_allclose(*found, atol=1e-4, equal_nan=False)
+
+
+def test_an_older_gpu_gets_fp16_and_refuses_bf16(data, tmp_path):
+    done = shardseg("doctor", ranks=2, **simulating(profile="t4"))
+    assert re.search(r"1 +\S+ +GPU 1 \(0000:11", done.stdout)
+    for check in ("all-reduce over NCCL", "halo over NCCL", "training in fp32", "training in fp16"):
+        assert re.search(f"ok +{check}", done.stdout)
+    refused = train(data, tmp_path / "run", {"precision": "bf16"}, status=2, **simulating(profile="t4"))
+    assert "sm_75. Set precision to auto or fp16" in refused.stderr
+
+
+def test_doctor_fails_on_a_gpu_that_computes_wrongly():
+    done = shardseg("doctor", status=1, **simulating(wrong_engines=1000))
+    assert "no working engine" in done.stderr
+
+
+def test_too_little_memory_names_settings_that_fit(data, tmp_path):
+    changes = {"data.patch": [256, 256, 256], "model.widths": [32, 64], "train.recompute": False}
+    done = train(data, tmp_path / "run", changes, status=2, **simulating(memory=2 << 30))
+    assert re.search(r"needs [\d.]+ GiB.*data.patch=", done.stderr)
+
+
+def test_nccl_on_a_shared_gpu_is_refused(data, tmp_path):
+    done = train(data, tmp_path / "run", {"cuda.transport": "nccl"}, ranks=2, status=2, **simulating(gpus=1))
+    assert done.stderr.count("ranks share a GPU, which NCCL refuses") == 1
+
+
+def test_a_rank_without_a_gpu_is_named():
+    words = [
+        "mpirun",
+        "-np",
+        "1",
+        BINARY,
+        "doctor",
+        ":",
+        "-np",
+        "1",
+        "env",
+        "SIMULATED_GPUS=0",
+        BINARY,
+        "doctor",
+    ]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 2
+    assert "rank 1 has none" in done.stderr
+
+
+def test_kernels_move_16_bytes_at_a_time(tmp_path):
+    flags = ["-std=c++20", "--expt-relaxed-constexpr", "-arch=sm_80", "-ptx", "-I.", "-Isrc", "-Iinclude"]
+    nvcc = [os.environ["SHARDSEG_NVCC"], *flags, "kernels/cuda/launch.cu", "-o", tmp_path / "launch.ptx"]
+    subprocess.run(nvcc, cwd=ROOT, check=True)
+    kernels = (tmp_path / "launch.ptx").read_text().split(".entry")[1:]
+    assert not [kernel for kernel in kernels if re.search(r"\b(atom|red)\.", kernel)]
+    streaming = [
+        kernel for kernel in kernels if re.match(r" \S*(8Transfer|12NormGradient|11ShiftedSums)ELi8", kernel)
+    ]
+    assert len(streaming) == 3
+    for kernel in streaming:
+        accesses = re.findall(
+            r"ld\.global\S*" if "reduce" in kernel[:200] else r"(?:ld|st)\.global\S*", kernel
+        )
+        assert accesses
+        assert all(re.search(r"\.(v4\..32|v2\..64)$", access) for access in accesses)
