@@ -18,6 +18,15 @@ function(gpu_test name program filter)
   endif()
 endfunction()
 
+# gpu_pytest(NAME SCRIPT PROGRAM [settings...])
+function(gpu_pytest name script program)
+  find_program(SHARDSEG_PYTEST NAMES pytest-3 pytest REQUIRED)
+  add_test(NAME ${name} COMMAND ${SHARDSEG_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  set(environment ${SHARDSEG_TEST_ENVIRONMENT} OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
+                  PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e SHARDSEG_BINARY=$<TARGET_FILE:${program}> ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endfunction()
+
 function(gpu_test_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC test_support)
@@ -27,16 +36,21 @@ endfunction()
 file(GLOB suite_sources CONFIGURE_DEPENDS suites/*.cpp)
 gpu_test_objects(device_suites ${suite_sources})
 add_executable(device_test)
-target_link_libraries(device_test PRIVATE device_suites)
+target_link_libraries(device_test PRIVATE device_suites op_suite)
 
 file(GLOB host_sources CONFIGURE_DEPENDS *_test.cpp)
 gpu_test_objects(host_suites ${host_sources})
 add_executable(gpu_host_test)
-target_link_libraries(gpu_host_test PRIVATE device_suites host_suites)
+target_link_libraries(gpu_host_test PRIVATE device_suites op_suite host_suites)
 gpu_test(device_deferred gpu_host_test "-Sharded*")
 gpu_test(sharded_deferred_np4 gpu_host_test "Sharded*" RANKS 4)
 gpu_test(transport_deferred_np3 device_test "*Transport*" RANKS 3)
 gpu_test(transport_cpu_np4 device_test "*Transport*" RANKS 4 ENVIRONMENT SHARDSEG_TEST_DEVICE=cpu)
+
+add_custom_target(gpu_acceptance_archive VERBATIM DEPENDS shardseg_program device_test
+                  COMMAND ${PROJECT_SOURCE_DIR}/launch/acceptance/pack $<TARGET_FILE_DIR:shardseg_program>
+                          ${PROJECT_BINARY_DIR}/shardseg-gpu-acceptance.tar.gz)
+gpu_pytest(gpu_acceptance test_acceptance.py shardseg_program)
 
 if(SHARDSEG_HAS_CUDA)
   add_subdirectory(simulated)

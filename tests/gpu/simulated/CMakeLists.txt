@@ -15,10 +15,11 @@ file(GLOB own_sources CONFIGURE_DEPENDS tests/*_test.cpp)
 gpu_test_objects(simulated_suites ${own_sources})
 target_link_libraries(simulated_suites PRIVATE shardseg_cuda_headers)
 add_executable(simulated_test)
-target_link_libraries(simulated_test PRIVATE simulated_gpu device_suites simulated_suites)
+target_link_libraries(simulated_test PRIVATE simulated_gpu device_suites op_suite simulated_suites)
 
 # Without the driver's stub, cuDNN would hide the engines that it compiles at run time.
-set(gpu SHARDSEG_TEST_DEVICE=cuda LD_LIBRARY_PATH=${CUDAToolkit_LIBRARY_DIR}/stubs:$ENV{LD_LIBRARY_PATH})
+string(JOIN : library_path ${CUDAToolkit_LIBRARY_DIR}/stubs $ENV{LD_LIBRARY_PATH})
+set(gpu SHARDSEG_TEST_DEVICE=cuda LD_LIBRARY_PATH=${library_path})
 gpu_test(simulated_gpu simulated_test "-*Transport*" ENVIRONMENT ${gpu})
 gpu_test(simulated_transport_np4 simulated_test "*Transport*" RANKS 4 ENVIRONMENT ${gpu})
 foreach(order 0 1)
@@ -39,10 +40,4 @@ target_link_libraries(linked_libraries PRIVATE shardseg shardseg_internal shards
                                                ${NCCL_LIBRARY})
 add_test(NAME linked_libraries COMMAND linked_libraries)
 
-find_program(SHARDSEG_PYTEST NAMES pytest-3 pytest REQUIRED)
-add_test(NAME simulated_program COMMAND ${SHARDSEG_PYTEST} -q -p no:cacheprovider
-                                        ${CMAKE_CURRENT_SOURCE_DIR}/test_program.py)
-set(environment ${SHARDSEG_TEST_ENVIRONMENT} ${gpu} OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
-                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e SHARDSEG_NVCC=${CMAKE_CUDA_COMPILER}
-                SHARDSEG_BINARY=$<TARGET_FILE:shardseg_simulated>)
-set_tests_properties(simulated_program PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+gpu_pytest(simulated_program test_program.py shardseg_simulated ${gpu} SHARDSEG_NVCC=${CMAKE_CUDA_COMPILER})

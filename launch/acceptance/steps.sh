@@ -1,0 +1,57 @@
+# shellcheck shell=bash disable=SC2154
+# How gpu-acceptance runs its steps: each under a time limit, and on after a failure.
+
+readonly total_seconds=570
+failures=0 steps=0 running="" log=/dev/null
+
+say() { printf '%s\n' "$1" | tee -a "$work/summary"; }
+
+skip() { say "skipped  $1: $2"; }
+
+# Ends the running step's process group. mpirun gets a moment to take its ranks along.
+stop_step() {
+  [[ -n $running ]] || return 0
+  kill -TERM -- "-$running" && sleep 2
+  kill -KILL -- "-$running"
+  wait "$running"
+  failures=$((failures + 1))
+} 2>/dev/null
+
+# step NAME SECONDS COMMAND...: lines of its output that start with "figure: " join the summary.
+step() {
+  local name=$1 start=$SECONDS end=$((SECONDS + $2)) verdict
+  shift 2
+  ((end < total_seconds)) || end=$total_seconds
+  log=$work/step-$((++steps)).log
+  set -m
+  "$@" >"$log" 2>&1 </dev/null &
+  running=$!
+  set +m
+  while kill -0 "$running" 2>/dev/null && ((SECONDS < end)); do sleep 0.05; done
+  if kill -0 "$running" 2>/dev/null; then
+    stop_step
+    verdict="FAILED   $name: out of time"
+  elif wait "$running"; then
+    verdict="ok       $name"
+  else
+    verdict="FAILED   $name: exit status $?"
+    failures=$((failures + 1))
+  fi
+  running=""
+  say "$verdict ($((SECONDS - start)) s)"
+  sed -n 's/^figure: /           /p' "$log" | tee -a "$work/summary"
+  { printf '\n==== %s\n$ %s\n' "$name" "$*" && tail -n 200 "$log"; } >>"$work/details"
+}
+
+finish() {
+  local kind="on the GPU"
+  [[ $device == cuda ]] || kind="in a rehearsal on the CPU, which says nothing about a GPU"
+  say "$failures of $steps steps failed $kind, in $SECONDS s."
+  {
+    printf 'shardseg GPU acceptance, format 1\n%s, %s\n\n' "$(date -u '+%Y-%m-%d %H:%M UTC')" "$(uname -srm)"
+    cat "$work/summary" "$work/details"
+    if command -v nvidia-smi >/dev/null; then echo && timeout 10 nvidia-smi && timeout 10 nvidia-smi topo -m; fi
+  } >"$report" 2>&1
+  echo "The report is $report."
+  exit $((failures > 0))
+}
