@@ -22,3 +22,12 @@ shardseg_isa_objects(launch_avx2 ${launchers} X86_FLAGS ${avx2_flags}
                      DEFINITIONS SHARDSEG_LAUNCH=launch_avx2 SHARDSEG_LANES=8)
 shardseg_isa_objects(launch_avx512 ${launchers} X86_FLAGS ${avx512_flags}
                      DEFINITIONS SHARDSEG_LAUNCH=launch_avx512 SHARDSEG_LANES=16)
+
+set(winograd kernels/cpu/isa/winograd.cpp)
+shardseg_isa_objects(winograd_portable ${winograd} DEFINITIONS SHARDSEG_WINOGRAD=kWinogradPortable SHARDSEG_LANES=8)
+shardseg_isa_objects(winograd_avx2 ${winograd} X86_FLAGS ${avx2_flags}
+                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradAvx2 SHARDSEG_LANES=8)
+shardseg_isa_objects(winograd_avx512 ${winograd} X86_FLAGS ${avx512_flags}
+                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradAvx512 SHARDSEG_LANES=16)
+shardseg_isa_objects(winograd_bf16 ${winograd} X86_FLAGS ${avx512_flags} -mavx512bf16
+                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradBf16 SHARDSEG_LANES=16)

@@ -143,6 +143,11 @@ class DirectConvolution : public Convolution {
 
 }  // namespace
 
+/// oneDNN 2.6's weight gradient writes in front of its buffer if the input is lower than the kernel.
+bool direct_bf16_is_sound(const ConvShape& shape, ConvDirection direction) {
+  return direction != ConvDirection::weight_gradient || shape.input[1] >= shape.kernel[1];
+}
+
 std::unique_ptr<Convolution> plan_direct(const ConvShape& shape, ConvDirection direction) {
   return std::make_unique<DirectConvolution>(shape, direction);
 }

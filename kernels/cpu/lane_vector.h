@@ -8,6 +8,9 @@
 namespace shardseg::cpu {
 namespace {
 
+SHARDSEG_HD int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+SHARDSEG_HD int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
+
 /// The V of kernels/op.h, in one SIMD register.
 template <int N>
 struct LaneVector {

@@ -1,5 +1,7 @@
 #include "kernels/cpu/launch.h"
 
+#include <oneapi/dnnl/dnnl.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <string_view>
@@ -42,6 +44,11 @@ const char* name_of(Isa isa) {
 }
 
 bool has_bf16() { return kHasBf16Instructions && std::getenv("SHARDSEG_ISA") == nullptr; }
+
+bool has_amx() {
+  return has_bf16() &&
+         (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx;
+}
 
 void launch(const Kernel& kernel, Isa isa, double* scratch) {
   switch (isa) {

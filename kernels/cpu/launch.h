@@ -16,6 +16,8 @@ Isa best_isa();
 const char* name_of(Isa isa);
 /// Whether bf16 products are instructions here, and not emulated.
 bool has_bf16();
+/// Whether oneDNN runs them on matrix units.
+bool has_amx();
 
 /// The doubles that a reduction needs for its partial sums.
 constexpr int64_t kReductionScratch = int64_t{1} << 18;

@@ -14,8 +14,6 @@ constexpr int64_t kGrain = 16384;
 constexpr int64_t kRun = 128;
 constexpr int64_t kMostParts = 256;
 
-SHARDSEG_HD int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 /// Calls `visit(site, count)` for each stretch of a row among the voxels [first, end) of all samples.
 template <class Visit>
 SHARDSEG_HD void each_row(const Domain& domain, int64_t first, int64_t end, Visit visit) {

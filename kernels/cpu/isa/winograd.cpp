@@ -1,0 +1,25 @@
+// Compiled once per instruction set. SHARDSEG_WINOGRAD names the table, and SHARDSEG_LANES the vectors'
+// width.
+
+#include "kernels/cpu/isa/winograd_gradient.h"
+#include "kernels/cpu/isa/winograd_pack.h"
+
+namespace shardseg::cpu {
+namespace {
+
+size_t packed_bytes(const WinogradProblem& problem) {
+  return 16 * position_words(problem.shape) * sizeof(Word);
+}
+size_t convolve_bytes(const WinogradProblem& problem) {
+  return problem.threads * BlockConvolver::words(problem.shape) * sizeof(Word);
+}
+size_t gradient_bytes(const WinogradProblem& problem) {
+  return GradientShares(problem).words() * sizeof(Word);
+}
+
+}  // namespace
+
+const WinogradKernels SHARDSEG_WINOGRAD{kLanes, packed_bytes, convolve_bytes, gradient_bytes,
+                                        pack,   convolve,     weight_gradient};
+
+}  // namespace shardseg::cpu

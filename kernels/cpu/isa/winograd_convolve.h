@@ -1,0 +1,192 @@
+#pragma once
+
+#include "kernels/cpu/isa/winograd_tiles.h"
+
+namespace shardseg::cpu {
+namespace {
+
+constexpr int64_t kMostBlockTiles = 32;
+
+/// Weights are packed as [position][panel of outputs][depth tap][word of inputs][output].
+SHARDSEG_HD int64_t position_words(const ConvShape& shape) {
+  return skewed(shape.out_channels * shape.kernel[0] * shape.in_channels / kPerWord);
+}
+
+/// One thread's buffers for a block of tiles, which it follows down through the planes. Each input plane is
+/// transformed once, into a ring that holds as many planes as the kernel is deep.
+class BlockConvolver {
+ public:
+  SHARDSEG_HD BlockConvolver(const WinogradProblem& problem, const ConvOperands& operands, int thread)
+      : shape_(problem.shape),
+        input_(operands.input, shape_.type, shape_.input, shape_.in_channels),
+        output_(operands.output, shape_.type, shape_.output, shape_.out_channels),
+        weights_(static_cast<const Word*>(operands.weights)),
+        tiles_(block_tiles(shape_)),
+        ring_(static_cast<Word*>(operands.workspace) + thread * words(shape_)),
+        products_(reinterpret_cast<float*>(ring_ + 16 * shape_.kernel[0] * input_words(shape_))) {}
+
+  /// Smaller blocks where larger ones would be partly empty, or outgrow the level 2 cache.
+  SHARDSEG_HD static int64_t block_tiles(const ConvShape& shape) {
+    const int64_t tiles = tile_count(shape);
+    const bool wasteful = tiles < 256 && (tiles - 1) % kMostBlockTiles < kMostBlockTiles / 2;
+    return wasteful || shape.in_channels / kPerWord > 128 ? kMostBlockTiles / 2 : kMostBlockTiles;
+  }
+  SHARDSEG_HD static int64_t words(const ConvShape& shape) {
+    return 16 * (shape.kernel[0] * input_words(shape) + product_words(shape));
+  }
+
+  /// Computes the output planes [first, end) of a block.
+  SHARDSEG_HD void run(int64_t block, int64_t first, int64_t end) {
+    for (int64_t t = 0; t < tiles_; ++t) {
+      inputs_[t] = input_.patch(shape_, block * tiles_ + t, true);
+      outputs_[t] = output_.patch(shape_, block * tiles_ + t, false);
+    }
+    int64_t ready = 0;
+    for (int64_t d = first; d < end; ++d) {
+      const int64_t top = d - shape_.pad_low[0];
+      const int64_t bottom = least(top + shape_.kernel[0], shape_.input[0]);
+      for (ready = most(ready, top); ready < bottom; ++ready) transform_plane(ready);
+      if (panel_vectors(shape_.out_channels) == 2) {
+        multiply<2>(top, bottom);
+      } else {
+        multiply<1>(top, bottom);
+      }
+      write_plane(d);
+    }
+  }
+
+ private:
+  /// One position of one plane, as [run of channels][tile][word], so that rows are a constant apart.
+  SHARDSEG_HD static int64_t input_words(const ConvShape& shape) {
+    return skewed(block_tiles(shape) * shape.in_channels / kPerWord);
+  }
+  SHARDSEG_HD static int64_t product_words(const ConvShape& shape) {
+    return skewed(block_tiles(shape) * shape.out_channels);
+  }
+  SHARDSEG_HD Word* slot(int64_t plane) const {
+    return ring_ + plane % shape_.kernel[0] * 16 * input_words(shape_);
+  }
+
+  template <bool kWhole>
+  SHARDSEG_HD static void transform_tile(const TiledTensor& input, int64_t corner, unsigned inside, Word* to,
+                                         int64_t stride) {
+    V rows[4][4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) transform_input_row<kWhole>(input, corner, inside, i, rows[i]);
+#pragma GCC unroll 16
+    for (int position = 0; position < 16; ++position)
+      store_along(to + position * stride, rows[position / 4][position % 4]);
+  }
+
+  __attribute__((flatten, noinline)) void transform_plane(int64_t d) const {
+    const TiledTensor input = input_;
+    const int64_t tiles = tiles_;
+    const int64_t stride = input_words(shape_);
+    Word* const first = slot(d);
+    for (int64_t t = 0; t < tiles; ++t) {
+      const Patch patch = inputs_[t];
+      const int64_t corner = patch.offset + d * input.plane;
+      Word* to = first + t * kRunWords;
+      for (int64_t c = 0; c < input.channels; c += kLanes, to += tiles * kRunWords) {
+        if (patch.inside == kWholeInput) {
+          transform_tile<true>(input, corner + c, patch.inside, to, stride);
+        } else {
+          transform_tile<false>(input, corner + c, patch.inside, to, stride);
+        }
+      }
+    }
+  }
+
+  template <int kVectors>
+  __attribute__((flatten, noinline)) void multiply(int64_t top, int64_t bottom) const {
+    constexpr int kColumns = kVectors * kLanes;
+    const int64_t tiles = tiles_;
+    const int64_t outputs = shape_.out_channels;
+    const int64_t runs = shape_.in_channels / kLanes;
+    const int64_t tap_words = runs * kRunWords * kColumns;
+    const int64_t skipped = most(-top, 0);
+    const Word* planes[WinogradProblem::kMostDepthTaps];
+    const int64_t taps = bottom - top - skipped;
+    for (int64_t tap = 0; tap < taps; ++tap) planes[tap] = slot(top + skipped + tap);
+
+    for (int position = 0; position < 16; ++position) {
+      // The next plane arrives while this one is multiplied.
+      for (int64_t t = position * tiles / 16; t < (position + 1) * tiles / 16; ++t) {
+        input_.prefetch(inputs_[t].offset + bottom * input_.plane + 2 * input_.row + 2 * input_.channels);
+      }
+      const Word* panel = weights_ + position * position_words(shape_) + skipped * tap_words;
+      float* const products = products_ + position * product_words(shape_);
+      const int64_t offset = position * input_words(shape_);
+      for (int64_t k = 0; k < outputs; k += kColumns, panel += shape_.kernel[0] * tap_words) {
+        for (int64_t t = 0; t < tiles; t += Sums<kVectors>::kRows) {
+          Sums<kVectors> sums;
+          sums.clear();
+          const Word* b = panel;
+          for (int64_t tap = 0; tap < taps; ++tap) {
+            const Word* a = planes[tap] + offset + t * kRunWords;
+            for (int64_t run = 0; run < runs; ++run, a += tiles * kRunWords) {
+#pragma GCC unroll 1
+              for (int word = 0; word < kRunWords; ++word, b += kColumns)
+                sums.template add<kRunWords>(a + word, b);
+            }
+          }
+          sums.store(products + t * outputs + k, outputs);
+        }
+      }
+    }
+  }
+
+  __attribute__((flatten, noinline)) void write_plane(int64_t d) const {
+    const TiledTensor output = output_;
+    const View view{output.view.data, stored_type(output.view.type)};
+    const int64_t stride = product_words(shape_);
+    for (int64_t t = 0; t < tiles_; ++t) {
+      const Patch patch = outputs_[t];
+      const float* const products = products_ + t * output.channels;
+      for (int64_t k = 0; k < output.channels; k += kLanes) {
+        V rows[2][4];
+#pragma GCC unroll 4
+        for (int j = 0; j < 4; ++j) {
+          const auto at = [&](int i) { return V::load(products + (4 * i + j) * stride + k); };
+          rows[0][j] = at(0) + at(1) + at(2);
+          rows[1][j] = at(1) - at(2) - at(3);
+        }
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; ++i) {
+          const V* m = rows[i];
+          const int64_t at = patch.offset + d * output.plane + i * output.row + k;
+          if ((patch.inside >> 4 * i & 1) != 0) (m[0] + m[1] + m[2]).store(view, at);
+          if ((patch.inside >> 4 * i & 2) != 0) (m[1] - m[2] - m[3]).store(view, at + output.channels);
+        }
+      }
+    }
+  }
+
+  ConvShape shape_;
+  TiledTensor input_;
+  TiledTensor output_;
+  const Word* weights_;
+  int64_t tiles_;
+  Word* ring_;
+  float* products_;
+  Patch inputs_[kMostBlockTiles];
+  Patch outputs_[kMostBlockTiles];
+};
+
+/// Threads take equal stretches of the (block, plane) pairs. No sum depends on who computes it.
+inline void convolve(const WinogradProblem& problem, const ConvOperands& operands) {
+  const int64_t depth = problem.shape.output[0];
+  const int64_t tiles = BlockConvolver::block_tiles(problem.shape);
+  const int64_t pairs = (tile_count(problem.shape) + tiles - 1) / tiles * depth;
+#pragma omp parallel for schedule(static)
+  for (int thread = 0; thread < problem.threads; ++thread) {
+    BlockConvolver convolver(problem, operands, thread);
+    const int64_t end = pairs * (thread + 1) / problem.threads;
+    for (int64_t at = pairs * thread / problem.threads; at < end; at += depth - at % depth) {
+      convolver.run(at / depth, at % depth, least(depth, at % depth + end - at));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace shardseg::cpu

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "shardseg/convolution.h"
+
+namespace shardseg::cpu {
+
+// Winograd's F(2x2, 3x3) on each plane, summed over the kernel's depth. A tile of 2x2 outputs takes 16
+// products per plane and channel pair where the direct sum takes 36. Transforms are fp32 and stay in cache.
+
+/// A stride-1 convolution with a kernel of [any up to kMostDepthTaps, 3, 3].
+struct WinogradProblem {
+  static constexpr int kMostDepthTaps = 7;
+
+  ConvShape shape;
+  bool mirrored = false;  // The weights are those of the adjoint: flipped, with in and out swapped.
+  int threads = 1;
+};
+
+/// One instruction set's implementation.
+struct WinogradKernels {
+  int64_t lanes;  // Channel counts must be multiples of this.
+  size_t (*packed_bytes)(const WinogradProblem&);
+  size_t (*convolve_bytes)(const WinogradProblem&);
+  size_t (*gradient_bytes)(const WinogradProblem&);
+  void (*pack)(const WinogradProblem&, const float* weights, void* packed);
+  void (*convolve)(const WinogradProblem&, const ConvOperands&);
+  void (*weight_gradient)(const WinogradProblem&, const ConvOperands&);
+};
+
+/// These multiply in fp32, whatever type the tensors are stored in.
+extern const WinogradKernels kWinogradPortable;
+extern const WinogradKernels kWinogradAvx2;
+extern const WinogradKernels kWinogradAvx512;
+/// Rounds the transformed values to bf16, and adds their products in fp32.
+extern const WinogradKernels kWinogradBf16;
+
+}  // namespace shardseg::cpu
