@@ -26,6 +26,9 @@ struct Parameter {
 
 enum class LayerKind : uint8_t { image, convolution, upsample, pool, add };
 
+/// When training keeps a layer's output for the backward pass, and does not compute it again.
+enum class Keep : uint8_t { always, unless_recomputing, never };
+
 /// A step of the network. Its output is stored raw; norm or bias, and then the ReLU, apply when it is read.
 struct Layer {
   static constexpr int kNone = -1;
@@ -49,7 +52,7 @@ struct Layer {
 
   bool learns = false;          // Its own parameters do.
   bool needs_gradient = false;  // It learns, or a layer before it does.
-  bool recomputed = false;      // `train.recompute` drops its output after the forward pass.
+  Keep keep = Keep::always;
 
   bool has_norm() const { return norm_weight != kNone; }
 };

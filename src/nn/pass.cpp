@@ -12,6 +12,11 @@ Pass::Pass(const PassContext& context, OwnedTensor image)
   states_[0].feature.raw = std::move(image);
 }
 
+bool Pass::is_droppable(int index) const {
+  return layer(index).keep == Keep::never ||
+         (context_.recompute && layer(index).keep == Keep::unless_recomputing);
+}
+
 bool Pass::reads_inputs_backward(int index) const {
   const Layer& of = layer(index);
   return of.learns || (of.needs_gradient && of.kind == LayerKind::pool && of.pool == PoolKind::max);
@@ -21,8 +26,7 @@ bool Pass::is_needed_backward(int index, int position) const {
   if (!context_.training() || index > position) return false;
   if (layer(index).needs_gradient && backward_reads_output(layer(index))) return true;
   return std::any_of(readers_[index].begin(), readers_[index].end(), [&](int reader) {
-    const bool may_be_redone =
-        context_.recompute && layer(reader).recomputed && is_needed_backward(reader, position);
+    const bool may_be_redone = is_droppable(reader) && is_needed_backward(reader, position);
     return reader <= position && (reads_inputs_backward(reader) || may_be_redone);
   });
 }
@@ -82,7 +86,7 @@ std::vector<Feature> Pass::forward(const std::vector<int>& outputs) {
     compute(index);
     if (!context_.training()) states_[index].ghosts.clear();
     for (const int input : layer(index).inputs) {
-      const bool kept = is_needed_backward(input, count) && !(context_.recompute && layer(input).recomputed);
+      const bool kept = is_needed_backward(input, count) && !is_droppable(input);
       if (readers_[input].back() == index && !kept && !is_output(input)) states_[input].feature.raw = {};
     }
     record_norm(context_, layer(index), states_[index].feature);
@@ -101,6 +105,13 @@ void Pass::restore(int index) {
   if (states_[index].feature.raw.memory || index == 0) return;
   for (const int input : layer(index).inputs) restore(input);
   compute(index);
+}
+
+void Pass::drop_all_but(const std::vector<int>& kept) {
+  for (int index = 1; index < static_cast<int>(states_.size()); ++index) {
+    if (is_droppable(index) && std::count(kept.begin(), kept.end(), index) == 0)
+      states_[index].feature.raw = {};
+  }
 }
 
 /// One plane of one sample is enough for a share.
@@ -165,6 +176,7 @@ void Pass::backward(std::vector<OwnedTensor> output_gradients, const std::functi
       for (const int input : of.inputs) {
         if (!is_needed_backward(input, index - 1)) states_[input].feature.raw = {};
       }
+      drop_all_but({index - 1});
     };
     if (of.needs_gradient) {
       context_.recorder.scope(of.name + " backward");
@@ -174,8 +186,11 @@ void Pass::backward(std::vector<OwnedTensor> output_gradients, const std::functi
       // Elsewhere, zeros come from ignored voxels and closed ReLUs too.
       const bool zeros_are_underflow = of.learns && (of.has_norm() || (of.slope > 0 && of.slope < 1));
       if (context_.underflow_tally != nullptr && zeros_are_underflow) count_underflow(index);
-      if (reads_inputs_backward(index)) {
-        for (const int input : of.inputs) restore(input);
+      // The skip connection first, while there is room for what it is computed from.
+      for (auto input = of.inputs.rbegin(); reads_inputs_backward(index) && input != of.inputs.rend();
+           ++input) {
+        restore(*input);
+        drop_all_but(of.inputs);
       }
       if (of.learns) {
         weight_gradient(index);

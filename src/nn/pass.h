@@ -32,6 +32,7 @@ class Pass {
   };
 
   const Layer& layer(int index) const { return context_.network.layers[index]; }
+  bool is_droppable(int index) const;
   bool reads_inputs_backward(int index) const;
   /// Whether the backward pass, from layer `position` down, needs the layer's raw output.
   bool is_needed_backward(int index, int position) const;
@@ -40,6 +41,8 @@ class Pass {
   void compute(int index);
   void compute_slabs(int index, const Tensor& output);
   void restore(int index);
+  /// Lets go of all outputs that can be computed again, but these.
+  void drop_all_but(const std::vector<int>& kept);
   void count_underflow(int index);
   void weight_gradient(int index);
   void data_gradient(int index);

@@ -20,22 +20,25 @@ class UNetBuilder {
       x = recomputed(net_.block("encoder.stem", {x}, model_.widths[0], model_.kernels[0], kOne, slope_));
     }
     for (int level = 0; level < levels; ++level) skips.push_back(x = encoder(level, x));
+    if (levels > 1 && model_.block == BlockKind::plain) recomputed(skips[0]);
     for (int level = levels - 2; level >= 0; --level) {
       const int up = net_.upsample(fmt::format("decoder.{}.up", level), x, model_.widths[level],
                                    model_.strides[level + 1]);
-      x = plain_blocks(fmt::format("decoder.{}", level), level, {recomputed(up), skips[level]}, kOne,
+      net_[up].keep = Keep::never;  // It is as large as any other, and takes a fiftieth of the work.
+      x = plain_blocks(fmt::format("decoder.{}", level), level, {up, skips[level]}, kOne,
                        model_.decoder_blocks[level]);
       if (level > 0 && model_.deep_supervision) net_.head(fmt::format("head.{}", level), x, outputs);
     }
     // The backward pass starts with the last block, and needs its input at once.
-    net_[net_[x].inputs[0]].recomputed = false;
+    if (Layer& before = net_[net_[x].inputs[0]]; before.keep == Keep::unless_recomputing)
+      before.keep = Keep::always;
     net_.head("head.0", x, outputs);
     return net_.finish(model_.freeze);
   }
 
  private:
   int recomputed(int layer) {
-    net_[layer].recomputed = true;
+    net_[layer].keep = Keep::unless_recomputing;
     return layer;
   }
 
