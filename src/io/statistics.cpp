@@ -5,6 +5,19 @@
 #include "io/blocks.h"
 
 namespace shardseg {
+namespace {
+
+/// Whole blocks, as many as fit a buffer and `limit`, and at least one.
+Int3 grown(const Int3& block, const Int3& limit) {
+  constexpr int64_t kBufferVoxels = 1 << 22;
+  Int3 size = per_axis([&](int axis) { return std::min(block[axis], limit[axis]); });
+  for (int axis = 2; axis >= 0; --axis) {
+    size[axis] = std::min(limit[axis], size[axis] * std::max<int64_t>(kBufferVoxels / product(size), 1));
+  }
+  return size;
+}
+
+}  // namespace
 
 void ValueStatistics::add(const float* values, int64_t length) {
   for (int64_t i = 0; i < length; ++i) {
@@ -27,19 +40,18 @@ double ValueStatistics::deviation() const {
 }
 
 ValueStatistics measure_values(VolumeReader& reader) {
-  constexpr int64_t kBoxVoxels = 1 << 22;
   const Int3 shape = reader.info().shape;
-  const Int3 block = reader.block_size();
-  Int3 size = per_axis([&](int axis) { return std::min(block[axis], shape[axis]); });
-  for (int axis = 2; axis >= 0; --axis) {
-    size[axis] = std::min(shape[axis], size[axis] * std::max<int64_t>(kBoxVoxels / product(size), 1));
-  }
-  std::vector<float> values(product(size));
+  const Int3 group = grown(reader.block_size(), shape);
+  // One block may be far larger than a buffer should be.
+  const Int3 piece = grown({1, 1, 1}, group);
+  std::vector<float> values(product(piece));
   ValueStatistics statistics;
   for (int64_t channel = 0; channel < reader.info().channels; ++channel) {
-    io::for_each_block(Box::of_size(shape), size, [&](const Int3& /*index*/, const Box& box) {
-      reader.read(box, channel, values.data());
-      statistics.add(values.data(), box.voxels());
+    io::for_each_block(Box::of_size(shape), group, [&](const Int3& /*index*/, const Box& blocks) {
+      io::for_each_block(blocks, piece, [&](const Int3& /*index*/, const Box& box) {
+        reader.read(box, channel, values.data());
+        statistics.add(values.data(), box.voxels());
+      });
     });
   }
   return statistics;

@@ -1,6 +1,8 @@
 """TIFF and Zarr against other programs' files and readers."""
 
 import json
+import os
+import subprocess
 import zlib
 
 import numcodecs
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from program import command
 from volumes import copy, expect, pattern, refusal
 
 SHAPE = (5, 37, 41)
@@ -177,6 +180,15 @@ def test_ome_zarr(tmp_path):
     assert multiscale["datasets"][0]["coordinateTransformations"][0]["scale"] == [1, *SPACING]
     (tmp_path / "a.ome.zarr/full/0.1.1.1.1").write_bytes(b"cut")
     assert "0.1.1.1.1 is damaged" in refusal(tmp_path / "a.ome.zarr")
+
+
+def test_a_vast_chunk_that_is_damaged_costs_no_memory(tmp_path):
+    zarr.open(str(tmp_path / "a.zarr"), "w", shape=(1000,) * 3, chunks=(1000,) * 3, dtype="u1")
+    (tmp_path / "a.zarr/0.0.0").write_bytes(b"cut")
+    process = subprocess.Popen(command("inspect", tmp_path / "a.zarr"), stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) == 2
+    assert usage.ru_maxrss < 500_000  # In kB.
 
 
 def crc32c(content):

@@ -1,4 +1,6 @@
 // Finds the page of every plane.
+#include <set>
+
 #include "io/checks.h"
 #include "io/folders.h"
 #include "io/tiff/stack.h"
@@ -49,6 +51,7 @@ void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages
 
   std::map<std::string, size_t> numbers{{"", 0}};
   std::vector<std::vector<uint64_t>> pages{std::move(first_pages)};
+  std::set<std::pair<size_t, int64_t>> used;
   for (const PlaneRun& run : runs) {
     const size_t file = numbers.emplace(run.file, numbers.size()).first->second;
     if (file == pages.size()) {
@@ -67,6 +70,7 @@ void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages
         refuse("Page {} of {} differs from the first in size or type. Export a stack of equal pages.",
                page + 1, stack.files[file].string());
       }
+      if (!used.emplace(file, page).second) refuse_damaged(path, "its OME-XML lists a page twice");
       stack.planes.push_back({file, pages[file][page]});
     }
   }
