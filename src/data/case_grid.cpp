@@ -93,14 +93,16 @@ CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& 
   CaseGrid grid = orient_grid(file_shape, geometry, content, preprocessing);
   const std::optional<Double3> spacing = network_spacing(geometry, grid, preprocessing.unit);
   if (!spacing || !preprocessing.spacing) return grid;
-  const Double3& target = *preprocessing.spacing;
+  Double3 target = *preprocessing.spacing;
+  for (int a = 0; a < 3; ++a) target[a] = target[a] > 0 ? target[a] : (*spacing)[a];
   mark_thick_axis(*spacing, grid.nearest);
   if (grid.nearest == std::array<bool, 3>{}) mark_thick_axis(target, grid.nearest);
 
   double least_change = INFINITY;
   bool too_long = false;
   for (int a = 0; a < 3; ++a) {
-    if (file_shape[grid.axes[a]] == 1) continue;  // A flat image stays flat.
+    if (file_shape[grid.axes[a]] == 1 || (*preprocessing.spacing)[a] == 0)
+      continue;  // A flat image stays flat.
     const double factor = (*spacing)[a] / target[a];
     least_change = std::min(least_change, std::max(factor, 1 / factor));
     // The nudge keeps a size that lies on a half from turning on the last bit of the spacing.

@@ -46,6 +46,12 @@ void choose_augmentation(Study& study, Config& config) {
     reasons.push_back(
         fmt::format("data.augment.mirror []: mirroring would swap sides, and '{}' has one", *sided));
   }
+  const bool short_plan = config.hardware.device == DeviceKind::cpu && config.model.widths.empty();
+  if (short_plan && augment.mirror == AxisSet{true, true, true} && !config.is_given("data.augment.mirror")) {
+    augment.mirror = {false, false, true};
+    reasons.emplace_back(
+        R"(data.augment.mirror ["w"]: a CPU's run is too short to learn all eight mirror images)");
+  }
   study.fingerprint.sided = sided != names.end();
   study.preprocessing.mirror = augment.mirror;
 

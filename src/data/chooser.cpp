@@ -54,7 +54,10 @@ void PreprocessingChooser::choose_spacing(bool open) const {
                  : "data.spacing none: no file states a spacing");
   }
   data.spacing = chosen.spacing.value_or(Double3{});
-  study.fingerprint.spacing = chosen.spacing.value_or(typical.value_or(Double3{1, 1, 1}));
+  for (int a = 0; a < 3; ++a) {
+    study.fingerprint.spacing[a] =
+        (*data.spacing)[a] > 0 ? (*data.spacing)[a] : typical.value_or(Double3{1, 1, 1})[a];
+  }
   for (const CaseSurvey* found : cases) {
     if (!chosen.spacing || found->geometry.spacing) continue;
     study.problems.warnings.push_back(fmt::format(

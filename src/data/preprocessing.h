@@ -36,7 +36,7 @@ struct Preprocessing {
   Int3 axes{0, 1, 2};     // Then the network's axis a is axis axes[a].
   bool crop = false;      // To the box where any channel is not 0.
   std::vector<ChannelNormalization> channels;  // Empty leaves any number of channels as they are.
-  std::optional<Double3> spacing;              // Along the network's axes. Empty for no resampling.
+  std::optional<Double3> spacing;              // Along the network's axes; 0 keeps one. Empty keeps all.
   LengthUnit unit = LengthUnit::unknown;
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.

@@ -63,7 +63,7 @@ Preprocessing read_preprocessing(const Json& json) {
   if (!json.value("spacing", Json()).is_null()) {
     read.spacing = json["spacing"].get<Double3>();
     for (const double step : *read.spacing)
-      require(step > 0 && std::isfinite(step), "spacing must be above 0");
+      require(step >= 0 && std::isfinite(step), "spacing must not be negative");
   }
   read.unit = from_word<LengthUnit>(kUnits, json.value("unit", "unknown"));
   read.max_resampling = json.value("max_resampling", read.max_resampling);

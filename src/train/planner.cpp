@@ -18,7 +18,7 @@ constexpr int64_t kThinPatch = 3;
 
 PlanBudget budget_for(const PlanTarget& target) {
   // A CPU is short of time and not of memory, so its plan is small, and the same for any number of ranks.
-  if (target.device != DeviceKind::cuda) return {{64 * 64 * 64, 16, 256, 5}, 400e3, 150, 1000, 10000};
+  if (target.device != DeviceKind::cuda) return {{64 * 64 * 64, 16, 256, 5}, 200e3, 150, 1000, 10000};
   // nnU-Net's 128^3 for each GPU, and up to 192^3 for a large one.
   const double gibibytes = static_cast<double>(target.memory_bytes) / (1 << 30);
   const double voxels = 128.0 * 128 * 128 * std::clamp(gibibytes / 16, 1.0, 3.375) * target.ranks;

@@ -111,6 +111,7 @@ TEST(Preprocessing, ResamplesInPlaceAndKeepsThickSlicesSharp) {
   for (int d = 0; d < 4; ++d) {
     for (int w = 4; w < 28; ++w) EXPECT_NEAR(finer[d * 32 + w], (d < 2 ? 0 : 100) + w / 2.0 - 0.25, 1e-4);
   }
+  EXPECT_EQ(ramp.read(R"({"spacing": [0, 1, 0.5]})").size(), 2 * 32);
   const OneCase stripes(
       {1, 1, 48}, [](const Int3& v) { return v[2] % 2; }, spaced({1, 1, 1}));
   EXPECT_NEAR(stripes.read(R"({"spacing": [1, 1, 3]})")[8], 0.5, 0.02) << "aliasing";
@@ -164,7 +165,7 @@ TEST(Preprocessing, SurvivesJsonAndRefusesDamage) {
                            7,
                            {true, false, true}};
   EXPECT_EQ(Preprocessing::from_json(full.to_json()).to_json(), full.to_json());
-  for (const char* json : {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, 0, 1]})",
+  for (const char* json : {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, -1, 1]})",
                            R"({"channels": [{"kind": "x"}]})", "[1]", R"({"version": 2})"}) {
     EXPECT_THAT(refusal([&] { Preprocessing::from_json(json); }), HasSubstr("The model's preprocessing"))
         << json;

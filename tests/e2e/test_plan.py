@@ -55,8 +55,11 @@ def test_names_choose_normalisation_mirroring_and_the_loss(tmp_path):
     assert found["config"]["data"]["augment"]["mirror"] == []
     assert found["config"]["loss"]["kind"] == "sigmoid"
     assert any("LeftKidney" in reason for reason in found["reasons"])
-    config = plan(describe(tmp_path, {"background": 0, "bright cleft": 1, "vertebra L4": 2}))["config"]
+    config = plan(
+        describe(tmp_path, {"background": 0, "bright cleft": 1, "vertebra L4": 2}), {"device": "cuda"}
+    )["config"]
     assert (config["data"]["normalize"], config["data"]["augment"]["mirror"]) == ("zscore", ["d", "h", "w"])
+    assert plan(tmp_path)["config"]["data"]["augment"]["mirror"] == ["w"]
 
 
 def test_the_plan_fits_the_memory_and_grows_with_the_ranks(data):

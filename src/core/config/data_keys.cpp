@@ -140,13 +140,13 @@ void declare_spacing(Keys& keys, std::optional<Double3>& spacing) {
     if (is_word(value, "none")) return true;
     if (!value.is_array() || value.size() != 3) return false;
     for (int a = 0; a < 3; ++a) {
-      if (!is_within(value[a], 1e-12, 1e12)) return false;
+      if (!is_within(value[a], 0, 1e12)) return false;
       (*spacing)[a] = value[a].get<double>();
     }
     return true;
   };
   const auto write = [&spacing] { return *spacing == Double3{} ? Json("none") : Json(*spacing); };
-  keys.custom({"data.spacing", "[D, H, W], three numbers above 0, none", read, write}).or_auto(spacing);
+  keys.custom({"data.spacing", "[D, H, W], three numbers from 0, none", read, write}).or_auto(spacing);
 }
 
 void declare_switch(Keys& keys, const char* name, std::optional<bool>& field) {
