@@ -88,6 +88,6 @@ time_pytorch() {
 # memcheck sees whole steps. The others look at this project's own kernels, and would crawl through cuDNN's.
 sanitize() {
   local sanitizer=(compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes all)
-  "${sanitizer[@]}" device_test '--gtest_filter=Launcher*' --gtest_brief=1 || return
-  [[ $1 != memcheck ]] || "${sanitizer[@]}" --report-api-errors no shardseg doctor --set device=cuda
+  "${sanitizer[@]}" "$(command -v device_test)" '--gtest_filter=Launcher*' --gtest_brief=1 || return
+  [[ $1 != memcheck ]] || "${sanitizer[@]}" --report-api-errors no "$(command -v shardseg)" doctor --set device=cuda
 }

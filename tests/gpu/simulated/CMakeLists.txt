@@ -33,6 +33,8 @@ foreach(barrier 1 2)
 endforeach()
 gpu_test(planted_swapped_collectives simulated_test "*SwappedCollectives/nccl" RANKS 2
          FAILS_WITH "all-(reduce|gather) of [^']*' met a peer's 'all-" ENVIRONMENT ${gpu})
+gpu_test(planted_unordered_communicators simulated_test "*UnorderedCommunicators/nccl" RANKS 2
+         FAILS_WITH "may deadlock" ENVIRONMENT ${gpu} SIMULATED_NCCL=22105 SIMULATED_ORDER=0)
 
 # The program loads cuDNN and NCCL by name. This one also links every function that it uses.
 add_executable(linked_libraries linked_libraries.cpp)

@@ -76,14 +76,24 @@ def test_graphs_and_grouped_steps_change_no_bit(data, tmp_path):
     assert np.array_equal(figures(tmp_path / "graphs"), figures(tmp_path / "plain"))
 
 
-@pytest.mark.parametrize("mode", ["tiles", "exact"])
-def test_predicts_like_the_cpu(data, tmp_path, mode):
-    train(data, tmp_path / "run", {"device": "cpu"})
+@pytest.mark.parametrize(("mode", "norm"), [("tiles", "batch"), ("exact", "instance")])
+def test_two_gpus_predict_like_two_cpus(data, tmp_path, mode, norm):
+    train(data, tmp_path / "run", {"device": "cpu", "model.norm": norm})
     image = min((data / "imagesTr").iterdir())
     found = []
     for device in ("cpu", "cuda"):
         flags = ["--mode", mode, "--probabilities", *settings({"device": device, "precision": "fp32"})]
-        shardseg("predict", "--model", tmp_path / "run", "--input", image, "--out", tmp_path / device, *flags)
+        shardseg(
+            "predict",
+            "--model",
+            tmp_path / "run",
+            "--input",
+            image,
+            "--out",
+            tmp_path / device,
+            *flags,
+            ranks=2,
+        )
         found.append(nibabel.load(min((tmp_path / device / "probabilities").iterdir())).get_fdata())
     np.testing.assert_allclose(*found, atol=1e-4, equal_nan=False)
 

@@ -22,19 +22,23 @@ Tensor tensor_of(const Floats& memory, const Domain& domain) {
 
 TEST(Launcher, MapsVisitEachSiteOnceAndNoOther) {
   const auto device = open_subject();
-  for (const Domain domain : {Domain{1, {1, 1, 1}, 1}, Domain{2, {3, 5, 7}, 3}, Domain{3, {2, 9, 31}, 8},
-                              Domain{1, {5, 1, 3}, 24}, Domain{2, {1, 3, 2}, 328}, Domain{1, {1, 1, 1}, 1001},
-                              Domain{300, {1, 1, 1}, 1}, Domain{9, {17, 29, 13}, 33}, Domain{1, {0, 4, 4}, 8}}) {
-    const Domain around{domain.samples, {domain.size[0], domain.size[1], domain.size[2] + 2}, domain.channels};
+  for (const Domain domain :
+       {Domain{1, {1, 1, 1}, 1}, Domain{2, {3, 5, 7}, 3}, Domain{3, {2, 9, 31}, 8}, Domain{1, {5, 1, 3}, 24},
+        Domain{2, {1, 3, 2}, 328}, Domain{1, {1, 1, 1}, 1001}, Domain{300, {1, 1, 1}, 1},
+        Domain{9, {17, 29, 13}, 33}, Domain{1, {0, 4, 4}, 8}}) {
+    const Domain around{
+        domain.samples, {domain.size[0], domain.size[1], domain.size[2] + 2}, domain.channels};
     const std::vector<float> values = whole_numbers(domain.elements());
     const Floats from(*device, values);
     const Floats to(*device, std::vector<float>(around.elements(), 100));
-    device->launch(Transfer{domain, tensor_of(from, domain).view(), tensor_of(to, around).view({0, 0, 1}), {}, true},
-                   Stream::compute);
+    device->launch(
+        Transfer{domain, tensor_of(from, domain).view(), tensor_of(to, around).view({0, 0, 1}), {}, true},
+        Stream::compute);
 
     std::vector<float> expected(around.elements(), 100);
     const int64_t row = domain.size[2] * domain.channels;
-    for (int64_t i = 0; i < domain.elements(); ++i) expected[i + (i / row * 2 + 1) * domain.channels] += values[i];
+    for (int64_t i = 0; i < domain.elements(); ++i)
+      expected[i + (i / row * 2 + 1) * domain.channels] += values[i];
     EXPECT_TRUE(to.read() == expected) << to_string(domain.size) << " x " << domain.channels;
   }
 }
@@ -57,8 +61,25 @@ TEST(Launcher, ReductionsSumEachSiteOnce) {
       expected[at] += values[i];
       expected[at + domain.channels] += values[i] * values[i];
     }
-    EXPECT_TRUE(sums.read() == expected) << "wrong sums: " << to_string(domain.size) << " x " << domain.channels;
+    EXPECT_TRUE(sums.read() == expected)
+        << "wrong sums: " << to_string(domain.size) << " x " << domain.channels;
   }
+}
+
+/// Takes 4 GiB, so only gpu-acceptance runs it.
+TEST(Large, DISABLED_IndicesPass31Bits) {
+  const auto device = open_subject();
+  Tensor tensor{nullptr, DType::fp16, 1, Box::of_size({257, 512, 512}), 32};
+  if (device->info().memory_bytes < tensor.bytes()) GTEST_SKIP() << "The device has too little memory.";
+  const Memory memory = device->allocate(tensor.bytes());
+  tensor.data = memory.get();
+  const Floats zeros(*device, std::vector<float>(32));
+  const Floats sums(*device, std::vector<float>(2 * 32));
+  device->launch(Fill{domain_of(tensor), tensor.view(), 1}, Stream::compute);
+  device->launch(Fill{{1, {1, 512, 512}, 32}, tensor.view({256, 0, 0}), 256}, Stream::compute);
+  device->launch(ShiftedSums{domain_of(tensor), tensor.view(), View{zeros.data()}, sums.data()},
+                 Stream::compute);
+  EXPECT_EQ(sums.read()[31], 2 * 256 * 512 * 512);
 }
 
 }  // namespace

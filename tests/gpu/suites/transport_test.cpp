@@ -24,7 +24,8 @@ class Transport : public testing::TestWithParam<std::string> {
  protected:
   std::unique_ptr<Communicator> connect() {
     if (GetParam() == "staged") return make_staged_communicator(*device, world());
-    return GetParam() == "nccl" ? make_nccl_communicator(*device, world()) : make_mpi_communicator(world(), *device);
+    return GetParam() == "nccl" ? make_nccl_communicator(*device, world())
+                                : make_mpi_communicator(world(), *device);
   }
   Values total(size_t count) const { return values_of(size * (size + 1) / 2 - 1, count); }
 
@@ -83,10 +84,14 @@ TEST_P(Transport, MessagesToOnePeerMatchInOrder) {
   const Floats first(*device, Values(kLong));
   const Floats second(*device, Values(3));
   const Floats back(*device, Values(4));
-  const std::vector<Message> sends{{next, out.data(), out.bytes()}, {next, out.data(), 0},
-                                   {next, out.data(), 12}, {previous, out.data(), 16}};
-  const std::vector<Message> receives{{previous, first.data(), first.bytes()}, {previous, first.data(), 0},
-                                      {previous, second.data(), 12}, {next, back.data(), 16}};
+  const std::vector<Message> sends{{next, out.data(), out.bytes()},
+                                   {next, out.data(), 0},
+                                   {next, out.data(), 12},
+                                   {previous, out.data(), 16}};
+  const std::vector<Message> receives{{previous, first.data(), first.bytes()},
+                                      {previous, first.data(), 0},
+                                      {previous, second.data(), 12},
+                                      {next, back.data(), 16}};
   all->exchange(sends, receives, Stream::compute);
   EXPECT_TRUE(first.read() == values_of(previous, kLong));
   EXPECT_EQ(second.read(), values_of(previous, 3));
@@ -162,7 +167,17 @@ TEST_P(Transport, DISABLED_SwappedCollectives) {
   device->synchronize();
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Transport, testing::Values(subject_kind() == "cuda" ? "nccl" : "mpi", "staged"),
+/// Another: communicators that are not split from one another don't take turns.
+TEST_P(Transport, DISABLED_UnorderedCommunicators) {
+  const auto stranger = connect();
+  const Floats values(*device, Values(2));
+  all->all_reduce(values.data(), 1, Stream::gradient);
+  stranger->all_reduce(values.data() + 1, 1, Stream::compute);
+  device->synchronize();
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Transport,
+                         testing::Values(subject_kind() == "cuda" ? "nccl" : "mpi", "staged"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace
