@@ -98,7 +98,7 @@ def preprocessing_of(plans: Json, configuration: Json, checkpoint: Json) -> Json
             _normalization(scheme, masked, intensities.get(str(c), {}))
             for c, (scheme, masked) in enumerate(schemes)
         ],
-        "spacing": [*plans["original_median_spacing_after_transp"][:flat], *configuration["spacing"]],
+        "spacing": [0] * flat + configuration["spacing"],  # With 0, a 2D model keeps each volume's slices.
         "unit": "millimetre" if converts else "unknown",
         "mirror": [axis - flat in mirrored for axis in range(3)],
     }
