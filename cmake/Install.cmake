@@ -21,7 +21,7 @@ install(EXPORT shardseg NAMESPACE shardseg:: FILE shardsegConfig.cmake DESTINATI
 write_basic_package_version_file(shardsegConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/shardsegConfigVersion.cmake DESTINATION ${package_folder})
 install(DIRECTORY launch/recipes launch/cluster DESTINATION ${CMAKE_INSTALL_DATADIR}/shardseg USE_SOURCE_PERMISSIONS)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs/ TYPE DOC)
 install(FILES LICENSE TYPE DOC)
 
 if(PROJECT_IS_TOP_LEVEL)

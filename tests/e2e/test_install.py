@@ -1,5 +1,6 @@
 """What `cmake --install` leaves works away from the checkout."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -21,14 +22,18 @@ def run(*words):
 
 
 def test_an_outside_project_links_the_installed_library(tmp_path):
-    run("cmake", "--install", Path(BINARY).parents[1], "--prefix", tmp_path / "first")
+    build = Path(BINARY).parents[1]
+    run("cmake", "--install", build, "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert (prefix / "share/shardseg/recipes/mri.json").exists()
     run(prefix / "bin/shardseg", "synth", "--size", 16, "--cases", 5, "--out", tmp_path / "data")
 
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     (tmp_path / "example.cpp").write_bytes((ROOT / "docs/examples/train_and_predict.cpp").read_bytes())
-    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}"]
+    if sanitizers := re.search("SHARDSEG_SANITIZE:STRING=(.+)", (build / "CMakeCache.txt").read_text()):
+        options.append(f"-DCMAKE_CXX_FLAGS=-fsanitize={sanitizers[1]}")
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja", *options)
     run("cmake", "--build", tmp_path / "build")
     run(tmp_path / "build/example", tmp_path / "data", tmp_path / "out")
     assert list((tmp_path / "out").rglob("model.safetensors"))
