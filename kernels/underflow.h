@@ -18,7 +18,7 @@ struct CountZeros {
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     const V value = load<V>(values, at);
-    terms[0] += V::where_less(0.F, value * value, 0.F, 1.F);
+    terms[0] += V::where_less(V::max(value, -value), 0x1p-126F, 1.F, 0.F);
   }
 };
 

@@ -6,6 +6,9 @@ namespace {
 /// Smaller shards aren't cut for the sake of overlap: the extra calls would cost more than the halo.
 constexpr int64_t kLeastVoxelsToOverlap = 16384;
 
+/// Every slab reads two planes more than it writes, so large planes get up to this many, whatever the budget.
+constexpr int64_t kThickEnough = 16;
+
 }  // namespace
 
 Box LayerGeometry::window(const Box& work) const {
@@ -30,7 +33,7 @@ std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, cons
                             int64_t samples, int64_t most_voxels) {
   if (work.empty()) return {};
   const int64_t depth = work.size()[0];
-  const int64_t most_planes = std::max<int64_t>(1, most_voxels / (work.voxels() / depth));
+  const int64_t most_planes = std::max(most_voxels / (work.voxels() / depth), std::clamp<int64_t>(depth / 8, 1, kThickEnough));
   int64_t cuts = ceil_div(depth, most_planes);
 
   const Box input = geometry.input_box(work);

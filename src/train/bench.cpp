@@ -53,8 +53,12 @@ std::vector<std::byte> made_up_batch(const StepSpec& spec, const BenchOptions& o
   return staged;
 }
 
-void add_profile(BenchResult& result, const std::vector<CommandTime>& times, double share) {
-  for (const CommandTime& time : times) {
+void add_profile(BenchResult& result, const std::vector<CommandTime>& times, double share, const Group& world) {
+for (const CommandTime& time : times) {
+ if (time.activity == Activity::norm) {
+  const std::vector<double> all = world.all_gather_value(time.seconds);
+  result.norm_transfer_seconds += share * *std::min_element(all.begin(), all.end());
+ }
     result.activity_seconds[static_cast<int>(time.activity)] += share * time.seconds;
     result.operation_seconds[fmt::format("{}: {}", time.scope, time.name)] += share * time.seconds;
   }
@@ -117,7 +121,7 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
     if (i < 0) continue;
     result.step_seconds.push_back(watch.seconds() / static_cast<double>(inputs.size()));
     world.barrier();
-    add_profile(result, stepper.profile({kRate}), 1 / static_cast<double>(options.steps));
+    add_profile(result, stepper.profile({kRate}), 1 / static_cast<double>(options.steps), world);
   }
   const auto ranks_seconds = world.all_gather_value(std::exchange(result.activity_seconds, {}));
   for (const auto& seconds : ranks_seconds) {

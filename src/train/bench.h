@@ -24,7 +24,9 @@ struct BenchResult {
   /// Means over the ranks, and over steps that were timed command by command between the others.
   std::array<double, kActivityCount> activity_seconds{};
   std::map<std::string, double> operation_seconds;  // Rank 0's, by "layer: operation".
-  double transport_bytes_per_second = 0;
+  /// The norm collectives without the wait for a slower peer: each as the rank that came last saw it.
+double norm_transfer_seconds = 0;
+double transport_bytes_per_second = 0;
   size_t peak_bytes = 0;  // Of the largest rank: resident on a CPU, planned on a GPU.
   ProgramCost cost;
 

@@ -1,0 +1,6 @@
+# Built on request: cmake --build build --target kernel_bench
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(kernel_bench EXCLUDE_FROM_ALL kernel_bench.cpp)
+  target_link_libraries(kernel_bench PRIVATE shardseg shardseg_internal benchmark::benchmark_main)
+endif()

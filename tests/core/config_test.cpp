@@ -1,0 +1,83 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/files.h"
+#include "core/text.h"
+#include "shardseg/config.h"
+#include "tests/support/environment.h"
+
+namespace shardseg::test {
+namespace {
+
+using testing::HasSubstr;
+
+std::string refusal_of(const std::string& json) {
+  return refusal([&] { Config().merge(json, "my.json"); });
+}
+
+TEST(Config, RoundTripsThroughItsJson) {
+  const Config config = Config::load(
+      "", {"model.widths=[8,16]", "optimizer.lr=auto", "precision=fp16", "model.init=a b.safetensors",
+           R"(train.loss_scale={"initial":8})", "loss.class_weights=[1,0.5]"});
+  EXPECT_EQ(config.model.init, "a b.safetensors");
+  EXPECT_EQ(config.train.loss_scale.initial, 8);
+  EXPECT_TRUE(config.optimizer.auto_lr && config.is_given("model.widths") && !config.is_given("data.patch"));
+  Config copy;
+  copy.merge(config.to_json(), "copy");
+  EXPECT_EQ(copy.to_json(), config.to_json());
+}
+
+TEST(Config, ReadsFilesAsPeopleSaveThem) {
+  const std::string plain = R"({"train": {"steps": 7}})";
+  std::string utf16 = "\xff\xfe";
+  for (const char letter : plain) utf16 += {letter, '\0'};
+  for (const std::string& text : std::vector<std::string>{
+           "\xef\xbb\xbf" + plain, utf16, "// caf\xe9, \"x\r\n{\"train\": {\"steps\": 7.0, /* , */ },\r\n}",
+           R"({"train.steps": 0.7e1})"}) {
+    Config config;
+    config.merge(text, "my.json");
+    EXPECT_EQ(config.train.steps, 7);
+  }
+  EXPECT_EQ(Config::load("", {R"(model.init="a,]")"}).model.init, "a,]");
+}
+
+TEST(Config, RefusalsNameTheCauseAndTheRemedy) {
+  EXPECT_THAT(refusal_of(R"({"optimiser": {}})"), HasSubstr("Did you mean 'optimizer'"));
+  EXPECT_THAT(refusal_of(R"({"train": {"lr": 1}})"), HasSubstr("Did you mean 'optimizer.lr'"));
+  EXPECT_THAT(refusal_of(R"({"train": {"steps": 1.5}})"), HasSubstr("train.steps must be a whole number"));
+  EXPECT_THAT(refusal_of(R"({"model": {"norm": "layer"}})"), HasSubstr("one of batch, instance, group"));
+  EXPECT_THAT(refusal_of(R"({"data": {"patch": [8, 8]}})"), HasSubstr("three whole numbers"));
+  EXPECT_THAT(refusal_of(R"({"train": {}, "train": {}})"), HasSubstr("twice"));
+  EXPECT_THAT(refusal_of("{\n\"train\" {}}"), HasSubstr("line 2"));
+  EXPECT_THAT(refusal_of("[]"), HasSubstr("must be an object"));
+  EXPECT_THAT(refusal_of(R"({"version": 2})"), HasSubstr("Upgrade"));
+  EXPECT_THAT(refusal_of(std::string(5000, '[')), HasSubstr("nested too deeply"));
+  EXPECT_THAT(refusal([] { Config().set("train.steps"); }), HasSubstr("key=value"));
+  EXPECT_THAT(refusal([] { Config::load("absent.json"); }), HasSubstr("absent.json"));
+}
+
+TEST(Text, SizesArePowersOf1024) {
+  EXPECT_EQ(parse_bytes("2G"), 2ULL << 30);
+  EXPECT_EQ(parse_bytes("1.5 MiB"), 3ULL << 19);
+  for (const char* bad : {"", "G", "-1G", "2X", "nan", "1e30"})
+    EXPECT_THAT(refusal([&] { parse_bytes(bad); }), HasSubstr("not a size"));
+}
+
+TEST(Text, UsersTextStaysText) {
+  EXPECT_EQ(shell_word("a b'$(c)"), R"x('a b'\''$(c)')x");
+  EXPECT_EQ(printable("\033[2J"), "\\u001b[2J");
+}
+
+TEST(Files, APendingPathLeavesNothingUnlessCommitted) {
+  const ScratchFolder folder;
+  write_file(folder / "a", "old");
+  {
+    const PendingPath pending(folder / "a");
+    append_file(pending.path(), "new");
+  }
+  EXPECT_EQ(read_file(folder / "a"), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+}
+
+}  // namespace
+}  // namespace shardseg::test

@@ -1,0 +1,136 @@
+#include <gtest/gtest.h>
+#include <cmath>
+
+#include "core/random.h"
+#include "dist/mpi_communicator.h"
+#include "dist/program.h"
+#include "kernels/cpu/cpu_device.h"
+#include "nn/feature.h"
+#include "nn/network_builder.h"
+#include "tests/support/environment.h"
+#include "tests/support/numbers.h"
+
+namespace shardseg::test {
+namespace {
+
+constexpr int64_t kSamples = 2;
+constexpr int64_t kChannels = 8;
+
+/// A random layer on a random split.
+struct HaloCase {
+  HaloCase(uint64_t seed, const Group& group) {
+    const Random random(seed);
+    for (int rest = group.size(), factor = 2, draw = 0; rest > 1; factor += rest % factor == 0 ? 0 : 1) {
+      if (rest % factor != 0) continue;
+      grid.shards[random.below(20 + draw++, 3)] *= factor;
+      rest /= factor;
+    }
+    grid.rank = group.rank();
+    const Int3 stride = per_axis([&](int a) { return 1 + random.below(a, 3); });
+    patch = per_axis([&](int a) { return stride[a] * (1 + random.below(3 + a, 4)); });
+    NetworkBuilder builder(kChannels, NormKind::none, 1);
+    const int coarse = builder.block(
+        "down", {0}, kChannels, per_axis([&](int a) { return 1 + 2 * random.below(6 + a, 3); }), stride, 1);
+    const std::array layers{coarse, builder.upsample("up", coarse, kChannels, stride),
+                            std::max(1, builder.pool("pool", 0, PoolKind::max, stride))};
+    network = builder.finish({});
+    layer = layers[seed % 3];
+  }
+
+  LayerGeometry geometry() const { return {network, network.layers[layer], patch}; }
+  Box owned(int shard) const { return grid.box(shard, patch, geometry().input_scale); }
+  std::vector<Slab> slabs(int shard) const {
+    return cut_slabs(geometry(), geometry().work_box(grid.box(shard, patch, geometry().layer.scale)),
+                     owned(shard), kSamples, 20);
+  }
+
+  ProcessGrid grid;
+  Int3 patch;
+  Network network;
+  int layer;
+};
+
+/// Small whole numbers, so that sums are exact in any order.
+double value_at(int64_t n, const Int3& voxel, int64_t c) {
+  return static_cast<double>(Random(n).fork(voxel[0]).fork(voxel[1]).fork(voxel[2]).below(c, 100) + 1);
+}
+
+/// Calls `visit(sample, voxel, channel)` in memory order.
+template <class Visit>
+void each_element(int64_t first_sample, int64_t samples, const Box& box, Visit visit) {
+  for (int64_t n = first_sample; n < first_sample + samples; ++n) {
+    each_voxel(box, [&](const Int3& voxel) {
+      for (int64_t c = 0; c < kChannels; ++c) visit(n, voxel, c);
+    });
+  }
+}
+
+Values values_in(int64_t first_sample, int64_t samples, const Box& box) {
+  Values values;
+  each_element(first_sample, samples, box, [&](auto... site) { values.push_back(value_at(site...)); });
+  return values;
+}
+
+/// Gathers every slab, and scatters it back. All memory that was not written holds NaN.
+void check_gather_and_adjoint(const HaloCase& of, const Group& group) {
+  const auto device = make_cpu_device();
+  const auto communicator = make_mpi_communicator(group, *device);
+  const Teams teams(*communicator, of.grid);
+  const Box owned = of.owned(group.rank());
+  const std::vector<Slab> slabs = of.slabs(group.rank());
+  const DeviceArray input(*device, values_in(0, kSamples, owned));
+  const DeviceArray gradient(*device, Values(kSamples * owned.voxels() * kChannels, NAN));
+  std::vector<DeviceArray> gathered;
+  for (const Slab& slab : slabs)
+    gathered.emplace_back(*device, Values(slab.samples * slab.input.voxels() * kChannels, NAN));
+
+  ConvolutionCache convolutions(*device);
+  const ProgramPlan plan(convolutions, of.grid, [&](Recorder& recorder) {
+    const LayerGeometry geometry = of.geometry();
+    const ExchangePlan exchange = geometry.exchange(of.grid);
+    const Feature feature{{input.tensor(kSamples, owned, kChannels)}};
+    const std::vector<OwnedTensor> ghosts = HaloExchange(recorder, exchange, feature.raw).finish();
+    const Box reach =
+        geometry.input_box(geometry.work_box(of.grid.box(group.rank(), of.patch, geometry.layer.scale)));
+    GradientSink sink(recorder, gradient.tensor(kSamples, owned, kChannels), true, reach, exchange);
+    for (size_t i = 0; i < slabs.size(); ++i) {
+      const Tensor slab = gathered[i].tensor(slabs[i].samples, slabs[i].input, kChannels);
+      gather(recorder, feature, slabs[i].needs_ghosts ? ghosts : std::vector<OwnedTensor>(), slab,
+             slabs[i].first_sample, 0);
+      sink.scatter(slab, slabs[i].first_sample, 0);
+    }
+    sink.send();
+    sink.finish();
+  });
+  Program(plan, *device, teams, to_device(*device, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)))
+      .run();
+
+  for (size_t i = 0; i < slabs.size(); ++i) {
+    EXPECT_EQ(gathered[i].read(), values_in(slabs[i].first_sample, slabs[i].samples, slabs[i].input));
+  }
+  // The adjoint returns each value as often as it was read, on any rank.
+  Values expected(kSamples * owned.voxels() * kChannels);
+  for (int shard = 0; shard < group.size(); ++shard) {
+    for (const Slab& slab : of.slabs(shard)) {
+      each_element(slab.first_sample, slab.samples, slab.input.intersect(owned),
+                   [&](int64_t n, const Int3& voxel, int64_t c) {
+                     expected[voxel_index(owned, n, voxel) * kChannels + c] += value_at(n, voxel, c);
+                   });
+    }
+  }
+  EXPECT_EQ(gradient.read(), expected);
+}
+
+TEST(Halo, GatherAndItsAdjointHoldOnRandomSplits) {
+  for (int ranks = 1; ranks <= 8; ++ranks) {
+    on_ranks(ranks, [&](const Group& group) {
+      for (int seed = 12 * ranks; seed < 12 * (ranks + 1); ++seed) {
+        SCOPED_TRACE(seed);
+        check_gather_and_adjoint(HaloCase(seed, group), group);
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace shardseg::test
