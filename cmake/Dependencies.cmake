@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -18,4 +19,4 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 target_include_directories(shardseg_internal SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 
 target_link_libraries(shardseg_internal INTERFACE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt
-                      nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json Iconv::Iconv PNG::PNG ZLIB::ZLIB ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})

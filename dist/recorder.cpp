@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "kernels/kernel.h"
+#include "kernels/traffic.h"
 
 namespace shardseg {
 namespace {
@@ -23,7 +24,8 @@ void ProgramCost::add(const ProgramCost& other, int64_t times) {
   for (int i = 0; i < kActivityCount; ++i) sent[i] += times * other.sent[i];
   messages += times * other.messages;
   launches += times * other.launches;
-  products += static_cast<double>(times) * other.products;
+  moved_bytes += static_cast<double>(times) * other.moved_bytes;
+ products += static_cast<double>(times) * other.products;
 }
 
 Convolution& ConvolutionCache::get(const ConvShape& shape, ConvDirection direction) {
@@ -80,6 +82,7 @@ void Recorder::launch(const Kernel& kernel) {
   };
   const char* name = std::visit(name_if_needed, kernel.op);
   if (name == nullptr) return;
+ cost_.moved_bytes += moved_bytes(kernel);
   ++cost_.launches;
   if (target_ == nullptr) return;
   add(Activity::compute, name,
@@ -111,7 +114,8 @@ void Recorder::pack(Convolution& convolution, const float* weights, void* packed
 void Recorder::convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands) {
   constexpr std::array kNames{"convolution", "data gradient", "weight gradient"};
   Convolution& convolution = convolutions_.get(shape, direction);
-  cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
+  cost_.moved_bytes += static_cast<double>((shape.input_elements() + shape.output_elements() + shape.weight_elements()) * size_of(shape.type));
+ cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
                     static_cast<double>(shape.weight_elements());
   ++cost_.launches;
   if (target_ == nullptr) return;

@@ -42,7 +42,8 @@ struct ProgramCost {
       sent{};            // Bytes from this rank, counting collectives as a ring sends them.
   int64_t messages = 0;  // Exchanges and collectives.
   int64_t launches = 0;  // Kernels and convolutions.
-  double products = 0;   // Multiplications of the convolutions, done directly.
+  double moved_bytes = 0;  // Read and written in device memory, if no cache helps.
+ double products = 0;   // Multiplications of the convolutions, done directly.
 
   size_t sent_bytes(Activity activity) const { return sent[static_cast<int>(activity)]; }
   size_t sent_bytes() const;

@@ -1,0 +1,12 @@
+#pragma once
+
+
+
+namespace shardseg {
+
+struct Kernel;
+
+/// The bytes that an op reads and writes in its large tensors, for a roofline. Small tables are left out.
+double moved_bytes(const Kernel& kernel);
+
+}  // namespace shardseg
