@@ -1,6 +1,7 @@
 #include "infer/member.h"
 
 #include "core/fail.h"
+#include "core/log.h"
 
 namespace shardseg {
 namespace {
@@ -20,7 +21,12 @@ std::vector<Flips> mirrors_of(const PredictConfig& predict, const Preprocessing&
   Flips axes{};
   for (const int64_t axis : predict.mirror_axes) axes[axis] = true;
   if (predict.mirror && axes == Flips{}) axes = preprocessing.mirror;
-  if (predict.mirror && axes == Flips{}) axes = {true, true, true};
+  if (predict.mirror && axes == Flips{}) {
+    axes = {true, true, true};
+    warn(
+        "This model was trained without mirroring, so mirroring it may swap left and right. Set "
+        "predict.mirror_axes to choose the axes.");
+  }
   std::vector<Flips> mirrors(1);
   for (int a = 0; a < 3; ++a) {
     for (size_t i = 0, count = mirrors.size(); axes[a] && i < count; ++i) {

@@ -73,6 +73,14 @@ def test_mirroring(tmp_path, mode, norm, ranks):
     assert_predicts(result, model.probabilities(getattr(model, mode)(image, mirror=(1,))))
 
 
+def test_mirroring_a_model_that_never_saw_it_warns(tmp_path):
+    model = SmallModel(preprocessing={"version": 1, "mirror": [False] * 3})
+    image = given(tmp_path, (6, 8, 10))
+    result = predict(tmp_path, [model], "--mode", "exact", "--mirror")
+    assert "left and right" in result[2]
+    assert_predicts(result, model.probabilities(model.exact(image, mirror=(0, 1, 2))))
+
+
 def enlarged(volume, shape):
     """By Keys' cubic, as images are."""
     for axis, size in enumerate(shape, 1):
