@@ -25,7 +25,7 @@ void ProgramCost::add(const ProgramCost& other, int64_t times) {
   messages += times * other.messages;
   launches += times * other.launches;
   moved_bytes += static_cast<double>(times) * other.moved_bytes;
- products += static_cast<double>(times) * other.products;
+  products += static_cast<double>(times) * other.products;
 }
 
 Convolution& ConvolutionCache::get(const ConvShape& shape, ConvDirection direction) {
@@ -82,7 +82,7 @@ void Recorder::launch(const Kernel& kernel) {
   };
   const char* name = std::visit(name_if_needed, kernel.op);
   if (name == nullptr) return;
- cost_.moved_bytes += moved_bytes(kernel);
+  cost_.moved_bytes += moved_bytes(kernel);
   ++cost_.launches;
   if (target_ == nullptr) return;
   add(Activity::compute, name,
@@ -114,8 +114,9 @@ void Recorder::pack(Convolution& convolution, const float* weights, void* packed
 void Recorder::convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands) {
   constexpr std::array kNames{"convolution", "data gradient", "weight gradient"};
   Convolution& convolution = convolutions_.get(shape, direction);
-  cost_.moved_bytes += static_cast<double>((shape.input_elements() + shape.output_elements() + shape.weight_elements()) * size_of(shape.type));
- cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
+  cost_.moved_bytes += static_cast<double>(
+      (shape.input_elements() + shape.output_elements() + shape.weight_elements()) * size_of(shape.type));
+  cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
                     static_cast<double>(shape.weight_elements());
   ++cost_.launches;
   if (target_ == nullptr) return;

@@ -39,11 +39,11 @@ class ConvolutionCache {
 struct ProgramCost {
   size_t arena_bytes = 0;
   std::array<size_t, kActivityCount>
-      sent{};            // Bytes from this rank, counting collectives as a ring sends them.
-  int64_t messages = 0;  // Exchanges and collectives.
-  int64_t launches = 0;  // Kernels and convolutions.
+      sent{};              // Bytes from this rank, counting collectives as a ring sends them.
+  int64_t messages = 0;    // Exchanges and collectives.
+  int64_t launches = 0;    // Kernels and convolutions.
   double moved_bytes = 0;  // Read and written in device memory, if no cache helps.
- double products = 0;   // Multiplications of the convolutions, done directly.
+  double products = 0;     // Multiplications of the convolutions, done directly.
 
   size_t sent_bytes(Activity activity) const { return sent[static_cast<int>(activity)]; }
   size_t sent_bytes() const;

@@ -72,7 +72,7 @@ SiteFacts gather_site_facts(const Placement& placement, const Group& world, cons
           node.size(),
           placement.gpu ? static_cast<int>(placement.survey.gpus.size()) : 0,
           placement.sharers,
- bound_cores().size() == 1,
+          bound_cores().size() == 1,
           uint64_t{shared.f_bavail} * shared.f_frsize,
           lockable.rlim_cur,
           !variable("SLURM_GPUS_PER_TASK").empty() ||
@@ -98,7 +98,9 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
         "--gpus-per-node, or add --gpu-bind=none.");
   }
   if (on_gpu && facts.bound_to_one_core) {
-    warnings.emplace_back("A rank has one core for both its GPU and its loader. Add --bind-to none to mpirun, or --cpus-per-task to srun.");
+    warnings.emplace_back(
+        "A rank has one core for both its GPU and its loader. Add --bind-to none to mpirun, or "
+        "--cpus-per-task to srun.");
   }
   if (facts.gpu_sharers > 1) {
     warnings.emplace_back(

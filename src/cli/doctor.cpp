@@ -26,7 +26,8 @@ int run(const Group& world) {
   size_threads(node, false);
   print_result(rank_table(world, placement, facts.shared_memory_bytes) + "\n");
   if (!placement.survey.problem.empty()) print_result("note     " + placement.survey.problem);
-  if (world.size() == 1) print_result("note     To test the transport too, start this as you would a training job.");
+  if (world.size() == 1)
+    print_result("note     To test the transport too, start this as you would a training job.");
   for (const std::string& warning : site_warnings(facts, world)) print_result("warning  " + warning);
 
   bool healthy = true;

@@ -21,12 +21,6 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-[[noreturn]] void fail_to_write(const fs::path& path, int code) {
-  const bool full = code == ENOSPC || code == EDQUOT;
-  fail("Cannot write {}: {}. {}", path.string(), std::strerror(code),
-       full ? "Free some space, or write to another disk." : "Check the folder and its permissions.");
-}
-
 /// `name` is the path that the user knows.
 void put(const fs::path& path, const char* mode, const std::vector<std::string_view>& parts,
          const fs::path& name) {
@@ -49,6 +43,12 @@ int flush_to_disk(const fs::path& path) {
 }
 
 }  // namespace
+
+void fail_to_write(const fs::path& path, int code) {
+  const bool full = code == ENOSPC || code == EDQUOT;
+  fail("Cannot write {}: {}. {}", path.string(), std::strerror(code),
+       full ? "Free some space, or write to another disk." : "Check the folder and its permissions.");
+}
 
 std::string read_file(const fs::path& path, size_t limit) {
   const File file(std::fopen(path.c_str(), "rb"));

@@ -31,6 +31,9 @@ class PendingPath {
   fs::path temporary_;
 };
 
+/// Throws Error. `code` is errno's value.
+[[noreturn]] void fail_to_write(const fs::path& path, int code);
+
 /// Replaces the file in one step.
 void write_file(const fs::path& path, std::string_view content);
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts);

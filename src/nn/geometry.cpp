@@ -33,7 +33,8 @@ std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, cons
                             int64_t samples, int64_t most_voxels) {
   if (work.empty()) return {};
   const int64_t depth = work.size()[0];
-  const int64_t most_planes = std::max(most_voxels / (work.voxels() / depth), std::clamp<int64_t>(depth / 8, 1, kThickEnough));
+  const int64_t most_planes =
+      std::max(most_voxels / (work.voxels() / depth), std::clamp<int64_t>(depth / 8, 1, kThickEnough));
   int64_t cuts = ceil_div(depth, most_planes);
 
   const Box input = geometry.input_box(work);

@@ -36,8 +36,8 @@ struct Slab {
   bool needs_ghosts = false;
 };
 
-/// Cuts `work` into slabs of `most_voxels`, or more where they would be too thin. Where only the outer planes read ghosts,
-/// some slabs read none, and can be computed while the ghosts travel.
+/// Cuts `work` into slabs of `most_voxels`, or more where they would be too thin. Where only the outer planes
+/// read ghosts, some slabs read none, and can be computed while the ghosts travel.
 std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, const Box& owned_input,
                             int64_t samples, int64_t most_voxels);
 

@@ -5,12 +5,12 @@
 
 #include "core/fail.h"
 #include "core/machine.h"
-#include "core/random.h"
 #include "core/stopwatch.h"
 #include "dist/job.h"
 #include "dist/threads.h"
 #include "kernels/kernel.h"
 #include "nn/parameters.h"
+#include "train/made_up_batch.h"
 #include "train/setup.h"
 
 namespace shardseg {
@@ -27,40 +27,37 @@ void fill_defaults(Config& config) {
   config.loss.auto_class_weights = false;
 }
 
-/// Noisy blocks of 8 voxels a side, as a function of the global voxel: fp32 values, then classes.
-std::vector<std::byte> made_up_batch(const StepSpec& spec, const BenchOptions& options) {
-  const Box box = spec.owned();
-  const Int3& patch = spec.config.data.patch;
-  const int64_t voxels = spec.samples() * box.voxels();
-  std::vector<std::byte> staged(spec.batch.bytes);
-  auto* value = reinterpret_cast<float*>(staged.data());
-  auto* truth = reinterpret_cast<int16_t*>(value + voxels * options.channels);
-  for (int64_t n = 0; n < spec.samples(); ++n) {
-    const Random random = Random(spec.config.train.seed).fork(spec.grid.replica() * spec.samples() + n);
-    const Random noise = random.fork("noise");
-    for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
-      for (int64_t h = box.low[1]; h < box.high[1]; ++h) {
-        for (int64_t w = box.low[2]; w < box.high[2]; ++w) {
-          const int64_t label = random.below((d / 8 * patch[1] + h / 8) * patch[2] + w / 8, options.classes);
-          *truth++ = static_cast<int16_t>(label);
-          const int64_t first = ((d * patch[1] + h) * patch[2] + w) * options.channels;
-          for (int64_t c = 0; c < options.channels; ++c)
-            *value++ = static_cast<float>(label) + noise.uniform(first + c, -2, 0);
-        }
-      }
+/// One step that was timed command by command.
+struct Profile {
+  std::array<double, kActivityCount> activities{};
+  std::map<std::string, double> operations;
+  double norm_transfer = 0;
+
+  Profile(const std::vector<CommandTime>& times, const Group& world) {
+    std::array<double, kActivityCount> mine{};
+    for (const CommandTime& time : times) {
+      mine[static_cast<int>(time.activity)] += time.seconds;
+      operations[fmt::format("{}: {}", time.scope, time.name)] += time.seconds;
+      if (time.activity != Activity::norm) continue;
+      const std::vector<double> all = world.all_gather_value(time.seconds);
+      norm_transfer += *std::min_element(all.begin(), all.end());
+    }
+    for (const auto& theirs : world.all_gather_value(mine)) {
+      for (int i = 0; i < kActivityCount; ++i) activities[i] += theirs[i] / world.size();
     }
   }
-  return staged;
-}
 
-void add_profile(BenchResult& result, const std::vector<CommandTime>& times, double share, const Group& world) {
-for (const CommandTime& time : times) {
- if (time.activity == Activity::norm) {
-  const std::vector<double> all = world.all_gather_value(time.seconds);
-  result.norm_transfer_seconds += share * *std::min_element(all.begin(), all.end());
- }
-    result.activity_seconds[static_cast<int>(time.activity)] += share * time.seconds;
-    result.operation_seconds[fmt::format("{}: {}", time.scope, time.name)] += share * time.seconds;
+  double seconds() const { return std::accumulate(activities.begin(), activities.end(), 0.0); }
+};
+
+/// Takes the middle one or two, as the median step does.
+void add_median(std::vector<Profile> profiles, BenchResult& result) {
+  std::sort(profiles.begin(), profiles.end(), [](auto& a, auto& b) { return a.seconds() < b.seconds(); });
+  for (const size_t middle : {profiles.size() / 2, (profiles.size() - 1) / 2}) {
+    const Profile& profile = profiles[middle];
+    for (int i = 0; i < kActivityCount; ++i) result.activity_seconds[i] += profile.activities[i] / 2;
+    for (const auto& [name, seconds] : profile.operations) result.operation_seconds[name] += seconds / 2;
+    result.norm_transfer_seconds += profile.norm_transfer / 2;
   }
 }
 
@@ -104,7 +101,8 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
   StepSpec spec =
       StepSpec::of(config, options.channels, labels_of_values(values), world.size(), world.rank());
   spec.batch = plain_batch_format(spec);
-  const std::vector<std::byte> batch = made_up_batch(spec, options);
+  std::vector<std::byte> batch(spec.batch.bytes);
+  make_up_batch(spec, 0, batch.data());
   Stepper stepper(runtime, spec, [&](int64_t /*pass*/, std::byte* staging) {
     std::copy(batch.begin(), batch.end(), staging);
   });
@@ -114,6 +112,7 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
   BenchResult result{spec.config, runtime.device->info().name, runtime.communicator->transport(),
                      world.size(), thread_count()};
   const std::vector<StepInput> inputs(config.train.steps_per_execution, {kRate});
+  std::vector<Profile> profiles;
   for (int64_t i = -options.warmup; i < options.steps; ++i) {
     world.barrier();
     const Stopwatch watch;
@@ -121,12 +120,9 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
     if (i < 0) continue;
     result.step_seconds.push_back(watch.seconds() / static_cast<double>(inputs.size()));
     world.barrier();
-    add_profile(result, stepper.profile({kRate}), 1 / static_cast<double>(options.steps), world);
+    profiles.emplace_back(stepper.profile({kRate}), world);
   }
-  const auto ranks_seconds = world.all_gather_value(std::exchange(result.activity_seconds, {}));
-  for (const auto& seconds : ranks_seconds) {
-    for (int i = 0; i < kActivityCount; ++i) result.activity_seconds[i] += seconds[i] / world.size();
-  }
+  add_median(std::move(profiles), result);
   const bool on_cpu = config.hardware.device == DeviceKind::cpu;
   const auto peaks =
       world.all_gather_value(on_cpu ? peak_resident_memory() : stepper.estimate().peak_bytes());

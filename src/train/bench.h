@@ -21,12 +21,12 @@ struct BenchResult {
   int threads = 1;
   std::vector<double> step_seconds;  // Without the warm-up.
   std::vector<double> losses;        // Of all steps, and the same for any layout.
-  /// Means over the ranks, and over steps that were timed command by command between the others.
+  /// Means over the ranks, in the median of the steps that were timed command by command between the others.
   std::array<double, kActivityCount> activity_seconds{};
   std::map<std::string, double> operation_seconds;  // Rank 0's, by "layer: operation".
   /// The norm collectives without the wait for a slower peer: each as the rank that came last saw it.
-double norm_transfer_seconds = 0;
-double transport_bytes_per_second = 0;
+  double norm_transfer_seconds = 0;
+  double transport_bytes_per_second = 0;
   size_t peak_bytes = 0;  // Of the largest rank: resident on a CPU, planned on a GPU.
   ProgramCost cost;
 

@@ -34,7 +34,7 @@ std::string bench_json(const BenchResult& result) {
                     {"step_seconds", result.median_seconds()},
                     {"all_step_seconds", result.step_seconds},
                     {"parts", parts},
-{"norm_transfer_seconds", result.norm_transfer_seconds},
+                    {"norm_transfer_seconds", result.norm_transfer_seconds},
                     {"voxels_per_second", voxels_per_second(result)},
                     {"peak_bytes", result.peak_bytes},
                     {"activation_bytes", result.cost.arena_bytes},
@@ -42,7 +42,7 @@ std::string bench_json(const BenchResult& result) {
                     {"launches", result.cost.launches},
                     {"products", result.cost.products},
                     {"config", Json::parse(result.config.to_json())},
-{"losses", result.losses},
+                    {"losses", result.losses},
                     {"operations", result.operation_seconds}},
                    2);
 }

@@ -15,9 +15,9 @@ namespace shardseg {
 namespace {
 
 /// Not config.json: a run's own may well be the config that the user names.
-constexpr std::array kResults{
-    "metrics.jsonl", "model.safetensors", "best.safetensors", "summary.json", "run.json", "report.html",
-    "checkpoints",   "validation",        "tensorboard",      "lr.json",      "lr.svg", "samples.png"};
+constexpr std::array kResults{"metrics.jsonl", "model.safetensors", "best.safetensors", "summary.json",
+                              "run.json",      "report.html",       "checkpoints",      "validation",
+                              "tensorboard",   "lr.json",           "lr.svg",           "samples.png"};
 
 void refuse_existing_run(const fs::path& run) {
   const auto check = [&](const char* name) {

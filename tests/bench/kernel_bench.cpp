@@ -20,7 +20,8 @@ void convolution(benchmark::State& state) {
   const int64_t channels = state.range(2);
   const int64_t side = 2048 / channels;
   const Int3 size{16, side, side};
-  const ConvShape shape{device->info().fastest_type, 1, channels, channels, size, size, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+  const ConvShape shape{
+      device->info().fastest_type, 1, channels, channels, size, size, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
   const auto plan = device->plan_convolution(shape, direction);
   const Memory input = filled(*device, shape.type, shape.input_elements());
   const Memory output = filled(*device, shape.type, shape.output_elements());
@@ -42,8 +43,8 @@ void fused_pass(benchmark::State& state) {
   const auto device = make_cpu_device();
   Tensor first{nullptr, DType::bf16, 1, Box::of_size({64, 64, 64}), 32};
   Tensor second = first;
-  const std::array memory{filled(*device, first.type, first.elements()), filled(*device, first.type, first.elements()),
-                          filled(*device, DType::fp32, 256)};
+  const std::array memory{filled(*device, first.type, first.elements()),
+                          filled(*device, first.type, first.elements()), filled(*device, DType::fp32, 256)};
   first.data = memory[0].get();
   second.data = memory[1].get();
   auto* table = reinterpret_cast<float*>(memory[2].get());

@@ -20,7 +20,8 @@ std::vector<float> train_on(std::unique_ptr<Device> device, const Config& config
   Runtime runtime{world(), std::move(device)};
   runtime.communicator = make_mpi_communicator(world(), *runtime.device);
   std::vector<float> figures;
-  for (const StepRecord& step : short_run(runtime, config)) figures.insert(figures.end(), {step.loss, step.grad_norm});
+  for (const StepRecord& step : short_run(runtime, config))
+    figures.insert(figures.end(), {step.loss, step.grad_norm});
   return figures;
 }
 
@@ -28,7 +29,8 @@ std::vector<float> train_on(std::unique_ptr<Device> device, const Config& config
 TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
   const std::vector<std::vector<std::string>> variants{
       {"parallel.shards=[4,1,1]", "precision=bf16"},
-      {"parallel.shards=[2,1,1]", "data.batch=2", "precision=fp16", "train.accumulate=3", "model.norm=instance"},
+      {"parallel.shards=[2,1,1]", "data.batch=2", "precision=fp16", "train.accumulate=3",
+       "model.norm=instance"},
       {"parallel.shards=[1,2,2]", "precision=fp32", "train.recompute=true", "loss.skeleton_weight=0.5"}};
   for (const std::vector<std::string>& settings : variants) {
     const Config config = config_with(settings);
@@ -45,8 +47,8 @@ TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
 TEST(ShardedTraining, AMissingEventWaitIsCaught) {
   const Config config = config_with({"parallel.shards=[4,1,1]", "precision=fp32"});
   const std::vector<float> right = train_on(make_cpu_device(), config);
-  for (const Adversary& planted : {Adversary{1, Stream::halo}, Adversary{1, Stream::gradient},
-                                   Adversary{0, Stream::compute}}) {
+  for (const Adversary& planted :
+       {Adversary{1, Stream::halo}, Adversary{1, Stream::gradient}, Adversary{0, Stream::compute}}) {
     EXPECT_NE(train_on(make_deferred_device(make_cpu_device(), planted), config), right)
         << "stream " << int(*planted.deaf_stream);
   }

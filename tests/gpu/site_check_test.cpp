@@ -10,8 +10,13 @@ using testing::HasSubstr;
 
 /// Two machines with four GPUs and InfiniBand.
 SiteFacts healthy() {
-  return {.ranks = 8, .ranks_on_node = 4, .visible_gpus = 4, .shared_memory_bytes = uint64_t{1} << 34,
-          .lockable_bytes = UINT64_MAX, .has_infiniband = true, .reaches_infiniband = true};
+  return {.ranks = 8,
+          .ranks_on_node = 4,
+          .visible_gpus = 4,
+          .shared_memory_bytes = uint64_t{1} << 34,
+          .lockable_bytes = UINT64_MAX,
+          .has_infiniband = true,
+          .reaches_infiniband = true};
 }
 
 TEST(SiteCheck, SaysNothingOfAHealthyCluster) { EXPECT_THAT(site_warnings(healthy()), ElementsAre()); }

@@ -17,8 +17,8 @@ TEST(Gradient, EveryTensorMatchesFiniteDifferences) {
   // A slope of 1 takes the kinks out, which the op tests cover.
   for (const char* variant :
        {"model.norm=batch", "model.norm=none", "model.block=residual", "model.block=monai_residual"}) {
-    SmallTraining training({variant, "model.slope=1", "model.widths=[4,6,8]", "data.patch=[8,4,8]", "model.deep_supervision=true",
-                            "cpu.slab_bytes=2000", "train.accumulate=2"});
+    SmallTraining training({variant, "model.slope=1", "model.widths=[4,6,8]", "data.patch=[8,4,8]",
+                            "model.deep_supervision=true", "cpu.slab_bytes=2000", "train.accumulate=2"});
     const Weights start = training.stepper->weights();
     training.run(1, 0);
     for (const auto& [name, gradient] : training.stepper->gradients()) {
@@ -63,7 +63,7 @@ struct DeepStack {
       if (name.ends_with("conv.bias")) tensor.values.assign(8, 0.1F);
       if (!name.ends_with("conv.weight") || name == kFirst) continue;
       const int layer = std::stoi(name.substr(std::string("encoder.0.").size()));
- for (float& value : tensor.values) value *= 0.005F;
+      for (float& value : tensor.values) value *= 0.005F;
       for (int c = 0; c < 8; ++c) tensor.values[(c * 8 + c) * 27 + 13] = layer % 4 == 0 ? 0.4F : 1;
     }
     training.stepper->reset(weights);

@@ -113,7 +113,8 @@ class BlockConvolver {
       // The next input plane, and the lines that this one's results go to, arrive during the products.
       for (int64_t t = position * tiles / 16; t < (position + 1) * tiles / 16; ++t) {
         input_.prefetch(inputs_[t].offset + bottom * input_.plane + 2 * input_.row + 2 * input_.channels);
- output_.prefetch(outputs_[t].offset + (top + shape_.pad_low[0]) * output_.plane); }
+        output_.prefetch(outputs_[t].offset + (top + shape_.pad_low[0]) * output_.plane);
+      }
       const Word* panel = weights_ + position * position_words(shape_) + skipped * tap_words;
       float* const products = products_ + position * product_words(shape_);
       const int64_t offset = position * input_words(shape_);

@@ -129,7 +129,8 @@ class BlockGradient {
   }
 
   SHARDSEG_HD void add(int64_t block, int64_t first, int64_t end) {
-    for (int64_t t = 0; t < 2 * kGradientTiles; ++t) { input_patches_[t] = input_.patch(shape_, block * kGradientTiles + t, true);
+    for (int64_t t = 0; t < 2 * kGradientTiles; ++t) {
+      input_patches_[t] = input_.patch(shape_, block * kGradientTiles + t, true);
       output_patches_[t] = output_.patch(shape_, block * kGradientTiles + t, false);
     }
     add_row<0>(first, end);
@@ -142,18 +143,19 @@ class BlockGradient {
   static constexpr int64_t kPlaneSteps = kGradientTiles / kPerWord;
 
   /// A share of its planes, so that memory works beside every product.
-SHARDSEG_HD void prefetch_next_block(int64_t first, int64_t end, int64_t turn, int64_t turns) const {
-  const int64_t planes = end - first + shape_.kernel[0] - 1;
-  for (int64_t d = first + planes * turn / turns; d < first + planes * (turn + 1) / turns; ++d) {
-    for (int64_t t = kGradientTiles; t < 2 * kGradientTiles; ++t) {
-      input_.prefetch(input_patches_[t].offset + (d - shape_.pad_low[0]) * input_.plane + 2 * input_.row + 2 * input_.channels);
-      if (d < end) output_.prefetch(output_patches_[t].offset + d * output_.plane);
+  SHARDSEG_HD void prefetch_next_block(int64_t first, int64_t end, int64_t turn, int64_t turns) const {
+    const int64_t planes = end - first + shape_.kernel[0] - 1;
+    for (int64_t d = first + planes * turn / turns; d < first + planes * (turn + 1) / turns; ++d) {
+      for (int64_t t = kGradientTiles; t < 2 * kGradientTiles; ++t) {
+        input_.prefetch(input_patches_[t].offset + (d - shape_.pad_low[0]) * input_.plane + 2 * input_.row +
+                        2 * input_.channels);
+        if (d < end) output_.prefetch(output_patches_[t].offset + d * output_.plane);
+      }
     }
   }
-}
 
-template <int kRow>
-SHARDSEG_HD void add_row(int64_t first, int64_t end) const {
+  template <int kRow>
+  SHARDSEG_HD void add_row(int64_t first, int64_t end) const {
     if (kRow < first_row_ || kRow >= end_row_) return;
     const int64_t pad = shape_.pad_low[0];
     const int64_t top = most(first - pad, 0);
@@ -166,8 +168,8 @@ SHARDSEG_HD void add_row(int64_t first, int64_t end) const {
     for (int j = 0; j < 4; ++j) {
       for (int64_t tap = 0; tap < shape_.kernel[0]; ++tap) {
         const int64_t turn = ((kRow - first_row_) * 4 + j) * shape_.kernel[0] + tap;
- prefetch_next_block(first, end, turn, (end_row_ - first_row_) * 4 * shape_.kernel[0]);
- // The output planes whose input plane at this tap exists.
+        prefetch_next_block(first, end, turn, (end_row_ - first_row_) * 4 * shape_.kernel[0]);
+        // The output planes whose input plane at this tap exists.
         const int64_t from = most(first, top + pad - tap);
         const int64_t to = least(end, bottom + pad - tap);
         add_to(
@@ -190,7 +192,7 @@ SHARDSEG_HD void add_row(int64_t first, int64_t end) const {
   Word* inputs_;
   Word* outputs_;
   Patch input_patches_[2 * kGradientTiles];  // This block's and the next one's.
- Patch output_patches_[2 * kGradientTiles];
+  Patch output_patches_[2 * kGradientTiles];
 };
 
 /// Tap `which` of the adjoint of the weight transform.

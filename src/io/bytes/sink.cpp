@@ -89,12 +89,6 @@ class Bzip2Sink final : public ByteSink {
 
 }  // namespace
 
-void fail_to_write(const fs::path& name, int code) {
-  const bool full = code == ENOSPC || code == EDQUOT;
-  fail("Cannot write {}: {}. {}", name.string(), std::strerror(code),
-       full ? "Free some space, or write to another disk." : "Check the folder and its permissions.");
-}
-
 OutputFile::OutputFile(const fs::path& path, fs::path name)
     : name_(std::move(name)), file_(std::fopen(path.c_str(), "wbe")) {
   if (file_ == nullptr) fail_to_write(name_, errno);

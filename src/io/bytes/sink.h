@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "core/files.h"
 #include "io/bytes/source.h"
 
 namespace shardseg::io {
@@ -34,6 +35,4 @@ class ByteSink {
 std::unique_ptr<ByteSink> make_sink(OutputFile& file, Compression compression);
 /// What ".gz" or ".bz2" at the end of the name asks for.
 Compression compression_of(const fs::path& path);
-[[noreturn]] void fail_to_write(const fs::path& name, int code);
-
 }  // namespace shardseg::io

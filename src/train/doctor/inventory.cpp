@@ -41,7 +41,8 @@ std::string core_ranges(const std::vector<int>& cores) {
   std::vector<std::string> ranges;
   for (size_t first = 0, last = 0; first < cores.size(); first = ++last) {
     while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) ++last;
-    ranges.push_back(first == last ? std::to_string(cores[first]) : fmt::format("{}-{}", cores[first], cores[last]));
+    ranges.push_back(first == last ? std::to_string(cores[first])
+                                   : fmt::format("{}-{}", cores[first], cores[last]));
   }
   return join(ranges, ",");
 }
@@ -76,8 +77,12 @@ std::string rank_table(const Group& world, const Placement& placement, uint64_t 
   gethostname(host.data(), host.size() - 1);
   const std::string device =
       placement.gpu ? fmt::format("GPU {} ({})", placement.gpu->index, placement.gpu->bus_id) : "CPU";
-  const std::vector<std::string> mine{std::to_string(world.rank()), host.data(), device, core_ranges(bound_cores()),
-                                      std::to_string(thread_count()), format_bytes(shared_memory_bytes)};
+  const std::vector<std::string> mine{std::to_string(world.rank()),
+                                      host.data(),
+                                      device,
+                                      core_ranges(bound_cores()),
+                                      std::to_string(thread_count()),
+                                      format_bytes(shared_memory_bytes)};
   Rows rows{{"rank", "host", "device", "cores", "threads", "free in /dev/shm"}};
   for (const std::string& lines : world.all_gather(join(mine, "\n"))) {
     std::istringstream cells(lines);

@@ -1,7 +1,7 @@
 #include "train/doctor/short_run.h"
 
-#include "core/random.h"
 #include "nn/parameters.h"
+#include "train/made_up_batch.h"
 #include "train/stepper.h"
 
 namespace shardseg {
@@ -20,16 +20,8 @@ std::vector<StepRecord> short_run(Runtime& runtime, const Config& config) {
   const Group& world = runtime.world;
   StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), world.size(), world.rank());
   spec.batch = plain_batch_format(spec);
-  const int64_t voxels = spec.samples() * spec.owned().voxels();
-  Stepper stepper(runtime, spec, [&](int64_t pass, std::byte* staging) {
-    const Random random = Random(pass).fork(world.rank());
-    auto* image = reinterpret_cast<float*>(staging);
-    auto* classes = reinterpret_cast<int16_t*>(image + voxels);
-    for (int64_t i = 0; i < voxels; ++i) {
-      image[i] = random.uniform(i, 0, 3);
-      classes[i] = static_cast<int16_t>(image[i]) % 3;
-    }
-  });
+  Stepper stepper(runtime, spec,
+                  [&](int64_t pass, std::byte* staging) { make_up_batch(spec, pass, staging); });
   stepper.reset(initial_weights(spec.network, config.train.seed));
   std::vector<StepRecord> records;
   while (records.size() < 4) {

@@ -22,7 +22,8 @@ void convert(Device& device, const void* from, DType from_type, void* to, DType 
   device.launch(Transfer{all, flat_view(from, from_type, all), flat_view(to, to_type, all)}, Stream::compute);
 }
 
-std::vector<float> result_of(Device& device, Convolution& plan, const ConvShape& shape, ConvDirection direction) {
+std::vector<float> result_of(Device& device, Convolution& plan, const ConvShape& shape,
+                             ConvDirection direction) {
   const Floats x(device, random_values(shape.input_elements(), 1));
   const Floats w(device, random_values(shape.weight_elements(), 2));
   const Floats y(device, random_values(shape.output_elements(), 3));
@@ -56,9 +57,11 @@ std::vector<ConvShape> small_shapes(DType type) {
           {type, 1, 8, 8, {1, 1, 1}, {1, 1, 1}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}}};
 }
 
-void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape, ConvDirection direction) {
+void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape,
+                            ConvDirection direction) {
   const auto cpu = make_cpu_device({CpuAlgorithm::direct});
-  const std::vector<float> expected = result_of(*cpu, *cpu->plan_convolution(shape, direction), shape, direction);
+  const std::vector<float> expected =
+      result_of(*cpu, *cpu->plan_convolution(shape, direction), shape, direction);
   const std::vector<float> found = result_of(device, plan, shape, direction);
   double error = 0;
   double size = 0;

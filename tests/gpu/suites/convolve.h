@@ -10,7 +10,8 @@ namespace shardseg::test {
 std::vector<ConvShape> small_shapes(DType type);
 
 /// Runs `plan` on seeded operands, and compares its result with the CPU back end's.
-void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape, ConvDirection direction);
+void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape,
+                            ConvDirection direction);
 
 constexpr std::array kDirections{ConvDirection::forward, ConvDirection::data_gradient,
                                  ConvDirection::weight_gradient};

@@ -74,8 +74,10 @@ TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
 }
 
 TEST_P(Planning, CallsOfBillionsOfElementsAreSplitAndKeepTensorCores) {
-  const ConvShape volume{DType::fp16, 1, 32, 32, {512, 512, 512}, {512, 512, 512}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
-  const ConvShape plane{DType::fp16, 1, 64, 32, {3, 4096, 4096}, {1, 4096, 4096}, {3, 3, 3}, {1, 1, 1}, {0, 1, 1}};
+  const ConvShape volume{DType::fp16,     1,         32,        32,       {512, 512, 512},
+                         {512, 512, 512}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+  const ConvShape plane{DType::fp16,     1,         64,        32,       {3, 4096, 4096},
+                        {1, 4096, 4096}, {3, 3, 3}, {1, 1, 1}, {0, 1, 1}};
   for (const ConvShape& shape : {volume, plane}) {
     for (const auto direction : kDirections) {
       FirstEngines planner;
