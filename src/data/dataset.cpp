@@ -135,6 +135,7 @@ Dataset find_dataset(const fs::path& folder, Problems& problems) {
   const fs::path images = find_entry(folder, {"imagesTr", "images"});
   const fs::path labels = find_entry(folder, {"labelsTr", "labels", "masks"});
   if (description.listed.empty() && (images.empty() || labels.empty())) {
+    if (!problems.errors.empty()) refuse("{}", problems.errors[0]);  // It may have said where the files are.
     refuse(
         "{} is no data set: it needs the folders imagesTr and labelsTr, or images and labels. See "
         "docs/data.md.",
