@@ -1,9 +1,12 @@
 #include "core/progress.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 
 #include "core/log.h"
 #include "core/text.h"
@@ -15,9 +18,24 @@ constexpr double kRedrawSeconds = 0.1;
 constexpr double kLogSeconds = 10;
 constexpr int64_t kWidestBar = 30;
 
-int64_t terminal_columns() {
+/// 0 if it is no terminal.
+int64_t columns_of(int descriptor) {
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0) return 0;
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// Of the terminal that stderr ends up on. mpirun gives its ranks a pipe, and copies it to its own stderr.
+int64_t terminal_columns() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return columns_of(STDERR_FILENO);
+  const std::string launchers = fmt::format("/proc/{}/fd/2", getppid());
+  std::error_code unknown;
+  if (!std::filesystem::is_character_file(launchers, unknown)) return 0;
+  const int descriptor = open(launchers.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC);
+  if (descriptor < 0) return 0;
+  const int64_t columns = columns_of(descriptor);
+  close(descriptor);
+  return columns;
 }
 
 /// Never wider than the terminal, since a wrapped line cannot be redrawn.
@@ -32,7 +50,7 @@ std::string with_bar(const std::string& text, double share) {
 }  // namespace
 
 Progress::Progress(std::string unit, int64_t total, int64_t done)
-    : unit_(std::move(unit)), total_(total), first_(done), terminal_(isatty(STDERR_FILENO) != 0) {}
+    : unit_(std::move(unit)), total_(total), first_(done), terminal_(terminal_columns() > 0) {}
 
 Progress::~Progress() { set_status_line(""); }
 

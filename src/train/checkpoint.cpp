@@ -46,7 +46,7 @@ void each_field(Checkpoint& checkpoint, Field field) {
   field("best_dice", checkpoint.loop.best_dice);
   field("validations_since_best", checkpoint.loop.validations_since_best);
   field("steps_are_fitted", checkpoint.loop.steps_are_fitted);
-  field("validated_step", checkpoint.loop.validated_step);
+
   field("end_reason", checkpoint.loop.end_reason);
   field("config", checkpoint.config);
   field("preprocessing", checkpoint.preprocessing);

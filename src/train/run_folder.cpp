@@ -70,17 +70,21 @@ void clear_run(const fs::path& run) {
   remove_pending(run);
 }
 
-void rewind_run(const fs::path& run, int64_t step) {
+int64_t rewind_run(const fs::path& run, int64_t step) {
   for (const char* folder : {".", "checkpoints", "validation"}) remove_pending(run / folder);
   const fs::path metrics = run / "metrics.jsonl";
   std::istringstream lines(step > 0 && fs::exists(metrics) ? read_file(metrics) : "");
   std::string kept;
-  for (std::string line; std::getline(lines, line);) {
-    const size_t number = line.find(':');  // Every line starts with its step.
-    if (line.ends_with("}") && number != std::string::npos && std::atoll(line.c_str() + number + 1) <= step)
-      kept += line + "\n";
+  int64_t validated = -1;
+  for (std::string line; std::getline(lines, line) && !lines.eof();) {
+    const int64_t number =
+        std::atoll(line.c_str() + (line.find(':') + 1));  // Every line starts with its step.
+    if (!line.ends_with("}") || number > step) continue;
+    kept += line + "\n";
+    if (line.find("\"val_dice\"") != std::string::npos) validated = number;
   }
   write_file(metrics, kept);
+  return validated;
 }
 
 }  // namespace shardseg

@@ -23,7 +23,8 @@ class RunLock {
 
 /// Removes what an earlier run wrote, and nothing else.
 void clear_run(const std::filesystem::path& run);
-/// Drops the results of steps after `step`, and what a killed job left half-written.
-void rewind_run(const std::filesystem::path& run, int64_t step);
+/// Drops the results of steps after `step`, and what a killed job left half-written. Returns the step of
+/// the last validation that remains, or -1.
+int64_t rewind_run(const std::filesystem::path& run, int64_t step);
 
 }  // namespace shardseg

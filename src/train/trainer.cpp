@@ -103,7 +103,7 @@ TrainResult train(const Config& config, const TrainOptions& options, const Group
   LoopState state = checkpoint ? continue_run(setup, settled, std::move(*checkpoint)) : LoopState();
   state.steps_are_fitted = settled.train.max_minutes > 0 && !config.is_given("train.steps") &&
                            (!checkpoint || state.steps_are_fitted);
-  if (world.is_root()) rewind_run(options.out, setup.stepper().steps_done());
+  if (world.is_root()) state.validated_step = rewind_run(options.out, setup.stepper().steps_done());
   return TrainingLoop(setup, settled, options, state, clock).run();
 }
 

@@ -72,6 +72,14 @@ def test_a_resumed_run_ends_with_the_same_bits(data, unbroken, tmp_path):
     assert len(list((tmp_path / "checkpoints").iterdir())) == 2
 
 
+def test_resuming_a_finished_run_repeats_no_line(data, tmp_path):
+    arguments = words(data, tmp_path, {"data.validation": ["case0"]})
+    shardseg(*arguments)
+    first = (tmp_path / "metrics.jsonl").read_text(), model(tmp_path)
+    shardseg(*arguments)
+    assert ((tmp_path / "metrics.jsonl").read_text(), model(tmp_path)) == first
+
+
 def test_another_layout_resumes_within_rounding(data, unbroken, tmp_path):
     shardseg(*words(data, tmp_path, {"parallel.shards": [1, 3, 1]}), "--stop-at", 7, ranks=3)
     shardseg(*words(data, tmp_path), ranks=2)

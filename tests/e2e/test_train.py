@@ -1,12 +1,16 @@
 """The train and find-lr commands, as a user meets them."""
 
+import contextlib
 import json
 import math
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 from datasets import LABELS, TINY, describe, plain, train
-from program import metrics, settings, shardseg, steps
+from program import BINARY, command, metrics, settings, shardseg, steps
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +149,24 @@ def test_every_command_shows_an_example():
     for name in names:
         assert f"shardseg {name}" in shardseg(name, "--help").stdout.split("Example:")[1]
     assert "Did you mean 'train'" in shardseg("trian", status=2).stderr
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_terminal_gets_a_bar(data, tmp_path, ranks):
+    screen, terminal = pty.openpty()
+    words = command("train", "--data", data, "--out", tmp_path, *settings(TINY), ranks=ranks)
+    job = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):  # That is how a terminal's output ends.
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert job.wait() == 0 and re.search(rb"\[#+\.+\] step 1/4", shown)
+
+
+def test_ranks_with_different_configs_are_refused(data, tmp_path):
+    words = list(map(str, [BINARY, "train", "--data", data, "--out", tmp_path, *settings(TINY)]))
+    both = ["mpirun", "-np", "1", *words, ":", "-np", "1", *words, "--set", "train.seed=5"]
+    done = subprocess.run(both, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 2 and 'rank 1 has "seed": 5' in done.stderr
