@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 
@@ -16,6 +17,7 @@ namespace {
 
 constexpr double kRedrawSeconds = 0.1;
 constexpr double kLogSeconds = 10;
+constexpr double kMemorySeconds = 120;
 constexpr int64_t kWidestBar = 30;
 
 /// 0 if it is no terminal.
@@ -50,7 +52,7 @@ std::string with_bar(const std::string& text, double share) {
 }  // namespace
 
 Progress::Progress(std::string unit, int64_t total, int64_t done)
-    : unit_(std::move(unit)), total_(total), first_(done), terminal_(terminal_columns() > 0) {}
+    : unit_(std::move(unit)), total_(total), shown_done_(done), terminal_(terminal_columns() > 0) {}
 
 Progress::~Progress() { set_status_line(""); }
 
@@ -58,9 +60,13 @@ void Progress::update(int64_t done, const std::string& detail) {
   const bool last = done >= total_;
   if (shown_ && !last && since_shown_.seconds() < (terminal_ ? kRedrawSeconds : kLogSeconds)) return;
   shown_ = true;
-  since_shown_.lap();
+  const double interval = since_shown_.lap();
+  const double kept = std::exp(-interval / kMemorySeconds);
+  recent_seconds_ = kept * recent_seconds_ + interval;
+  recent_done_ = kept * recent_done_ + static_cast<double>(done - shown_done_);
+  shown_done_ = done;
 
-  const double each = elapsed_.seconds() / static_cast<double>(std::max<int64_t>(done - first_, 1));
+  const double each = recent_seconds_ / std::max(recent_done_, 1.0);
   const std::string speed =
       each < 1 ? fmt::format("{:.1f} {}s/s", 1 / each, unit_) : fmt::format("{:.1f} s/{}", each, unit_);
   const std::string time = last ? "took " + format_duration(elapsed_.seconds())

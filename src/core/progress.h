@@ -22,7 +22,10 @@ class Progress {
  private:
   std::string unit_;
   int64_t total_;
-  int64_t first_;
+  int64_t shown_done_;
+  // Of late: older time counts less and less, so the estimate follows a machine whose load changes.
+  double recent_seconds_ = 0;
+  double recent_done_ = 0;
   bool terminal_;
   bool shown_ = false;
   Stopwatch elapsed_;

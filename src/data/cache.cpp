@@ -37,7 +37,7 @@ int16_t BrickPlanes::class_at(const Int3& voxel) {
 
 SharedFile::SharedFile(fs::path path, bool writing)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_CLOEXEC | (writing ? O_WRONLY : O_RDONLY))) {
-  if (descriptor_ < 0 && writing) io::fail_to_write(path_, errno);
+  if (descriptor_ < 0 && writing) fail_to_write(path_, errno);
   if (descriptor_ < 0) fail_to_read(path_, std::strerror(errno));
 }
 
@@ -57,13 +57,13 @@ void SharedFile::write(int64_t offset, size_t bytes, const void* from) const {
     const ssize_t put =
         pwrite(descriptor_, static_cast<const char*>(from) + done, bytes - done, offset + done);
     if (put < 0 && errno == EINTR) continue;
-    if (put <= 0) io::fail_to_write(path_, put == 0 ? ENOSPC : errno);
+    if (put <= 0) fail_to_write(path_, put == 0 ? ENOSPC : errno);
     done += put;
   }
 }
 
 void SharedFile::flush() const {
-  if (fdatasync(descriptor_) != 0 && errno != EINVAL) io::fail_to_write(path_, errno);
+  if (fdatasync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
 }
 
 Cache::Cache(const fs::path& folder)
