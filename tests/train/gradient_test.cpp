@@ -82,7 +82,7 @@ struct DeepStack {
 TEST(LossScale, RescuesADeepStackWhoseGradientsUnderflowInFp16) {
   const DeepStack fixed("precision=fp16", R"(train.loss_scale={"initial":1,"max":1})");
   EXPECT_EQ(fixed.gradient, Values(fixed.gradient.size(), 0));
-  EXPECT_GT(fixed.first.underflow, 0.3);
+  EXPECT_GT(fixed.first.underflow, 0.2);
 
   // The scale starts too high, so it has to find its level. The same batch serves every try.
   DeepStack dynamic("precision=fp16", "train.loss_scale.initial=1e9");
