@@ -55,7 +55,7 @@ def loss_of(logits: Tensor, labels: Tensor) -> Tensor:
 
 def main(device: str, patch: int, precision: str, steps: int) -> None:
     torch.backends.cudnn.benchmark = True
-    net = UNet().to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    net = UNet().to(device, memory_format=torch.channels_last_3d)
     optimizer = torch.optim.SGD(net.parameters(), 1e-3, 0.99, weight_decay=3e-5, nesterov=True)
     scaler = torch.GradScaler(device, enabled=precision == "fp16")
     images = torch.randn(BATCH, 1, patch, patch, patch, device=device)

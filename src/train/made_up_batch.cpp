@@ -1,6 +1,5 @@
 #include "train/made_up_batch.h"
 
-
 #include "core/random.h"
 
 namespace shardseg {
@@ -13,15 +12,18 @@ void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
   auto* value = reinterpret_cast<float*>(staging);
   auto* truth = reinterpret_cast<int16_t*>(value + spec.samples() * box.voxels() * channels);
   for (int64_t n = 0; n < spec.samples(); ++n) {
-    const Random random = Random(spec.config.train.seed).fork(pass).fork(spec.grid.replica() * spec.samples() + n);
+    const Random random =
+        Random(spec.config.train.seed).fork(pass).fork(spec.grid.replica() * spec.samples() + n);
     const Random noise = random.fork("noise");
     for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
       for (int64_t h = box.low[1]; h < box.high[1]; ++h) {
         for (int64_t w = box.low[2]; w < box.high[2]; ++w) {
-          const int64_t label = random.below((d / kBlock * patch[1] + h / kBlock) * patch[2] + w / kBlock, spec.labels.classes());
+          const int64_t label = random.below((d / kBlock * patch[1] + h / kBlock) * patch[2] + w / kBlock,
+                                             spec.labels.classes());
           *truth++ = static_cast<int16_t>(label);
           const int64_t first = ((d * patch[1] + h) * patch[2] + w) * channels;
-          for (int64_t c = 0; c < channels; ++c) *value++ = static_cast<float>(label) + noise.uniform(first + c, -2, 0);
+          for (int64_t c = 0; c < channels; ++c)
+            *value++ = static_cast<float>(label) + noise.uniform(first + c, -2, 0);
         }
       }
     }
