@@ -35,7 +35,7 @@ std::unique_ptr<Graph> Streams::capture(const std::function<void()>& enqueue) {
   cudaStream_t compute = native(Stream::compute);
   // The default mode would also restrict the threads of the loader and of NCCL.
   check(cudaStreamBeginCapture(compute, cudaStreamCaptureModeThreadLocal), "starting a capture");
-  capture_.emplace();
+  capture_ = Capture{};
   std::exception_ptr failure;
   try {
     enqueue();

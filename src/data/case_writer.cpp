@@ -65,7 +65,8 @@ void CaseWriter::fill_brick(const Int3& at, std::vector<BrickCount>& counts) {
       if (classes_[i] != 0) ++tally[classes_[i] + 1];
     }
   });
-  for (int16_t c = kIgnoredClass; c < labels_.classes(); ++c) {
+  const auto classes = static_cast<int16_t>(labels_.classes());
+  for (int16_t c = kIgnoredClass; c < classes; ++c) {
     if (tally[c + 1] > 0) counts.push_back({offset_in(Box::of_size(placed_.bricks()), at), c, tally[c + 1]});
   }
 }

@@ -6,8 +6,9 @@ namespace {
 /// Smaller shards aren't cut for the sake of overlap: the extra calls would cost more than the halo.
 constexpr int64_t kLeastVoxelsToOverlap = 16384;
 
-/// Every slab reads two planes more than it writes, so large planes get up to this many, whatever the budget.
+/// Every slab reads two planes more than it writes, so it may outgrow its budget to reach this many.
 constexpr int64_t kThickEnough = 16;
+constexpr int64_t kMostOverBudget = 8;
 
 }  // namespace
 
@@ -33,8 +34,9 @@ std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, cons
                             int64_t samples, int64_t most_voxels) {
   if (work.empty()) return {};
   const int64_t depth = work.size()[0];
-  const int64_t most_planes =
-      std::max(most_voxels / (work.voxels() / depth), std::clamp<int64_t>(depth / 8, 1, kThickEnough));
+  const int64_t plane = work.voxels() / depth;
+  const int64_t thick = std::min({depth / 8, kThickEnough, kMostOverBudget * most_voxels / plane});
+  const int64_t most_planes = std::max<int64_t>({1, most_voxels / plane, thick});
   int64_t cuts = ceil_div(depth, most_planes);
 
   const Box input = geometry.input_box(work);

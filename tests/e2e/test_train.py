@@ -62,7 +62,7 @@ def test_an_existing_run_is_replaced_only_when_asked(data, tmp_path):
         ({"data.patch": [7, 8, 8]}, "[8, 8, 8]"),
         ({"model.init": "absent.safetensors"}, "absent.safetensors"),
         ({"loss.class_weights": [1, 2]}, "3 outputs"),
-        ({"data.patch": [4096, 4096, 4096], "data.augment": "none"}, "memory"),
+        ({"data.patch": [4096, 256, 256], "model.widths": [1024, 8], "data.augment": "none"}, "memory"),
     ],
 )
 def test_bad_input_ends_all_ranks_with_one_message(data, tmp_path, values, cause):

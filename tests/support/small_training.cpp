@@ -1,6 +1,7 @@
 #include "tests/support/small_training.h"
 
 #include <malloc.h>
+#include <omp.h>
 
 #include "core/random.h"
 #include "nn/parameters.h"
@@ -22,6 +23,7 @@ SmallTraining::SmallTraining(const std::vector<std::string>& settings, const Gro
            "optimizer.kind=sgd", "optimizer.momentum=0.9", "train.loss_scale.initial=256"});
   for (const std::string& setting : settings) config.set(setting);
   runtime = open_runtime(config, group);
+  omp_set_num_threads(1);  // On tensors this small, waking a thread takes longer than the work.
   StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), group.size(), group.rank());
   spec.batch = plain_batch_format(spec);
   const auto source = [this, box = spec.owned(), samples = spec.samples(), replica = spec.grid.replica()](
