@@ -68,7 +68,7 @@ class ConvolutionPlanner {
   virtual ~ConvolutionPlanner() = default;
 
   virtual std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirection direction) = 0;
-  /// Layers run in slabs whose operands take about this much each, or one plane if that is more.
+  /// Layers run in slabs whose operands take about this much each, and more where planes are large.
   virtual size_t slab_bytes() const = 0;
 };
 
