@@ -16,8 +16,6 @@ namespace shardseg {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-/// Some of oneDNN's kernels read a little past their buffers.
-constexpr size_t kSlack = 256;
 
 /// Runs a convolution in its stream's order, and polls transfers after it.
 class OrderedConvolution : public Convolution {
@@ -61,7 +59,7 @@ class CpuDevice : public Device {
   Memory allocate(size_t bytes) override {
     const bool large = bytes >= 4 * kHugePage;
     void* data = nullptr;
-    if (posix_memalign(&data, large ? kHugePage : 256, bytes + kSlack) != 0) {
+    if (posix_memalign(&data, large ? kHugePage : 256, std::max<size_t>(bytes, 1)) != 0) {
       fail("Out of memory: could not allocate {}. Use more ranks, a smaller data.patch, or train.recompute.",
            format_bytes(bytes));
     }

@@ -18,8 +18,8 @@ ConvShape random_shape(uint64_t seed, DType type) {
   ConvShape shape{type, pick(0, {1, 2}), pick(1, {8, 16, 24, 32, 64}), pick(2, {8, 16, 32, 48, 80})};
   const int64_t style = pick(3, {0, 0, 0, 1, 2, 3});
   for (int a = 0; a < 3; ++a) {
-    shape.kernel[a] = style == 1 ? 1 : (style == 2 ? pick(10 + a, {1, 3, 3, 5}) : 3);
-    shape.stride[a] = style >= 2 ? pick(20 + a, {1, 2}) : 1;
+    shape.kernel[a] = style == 1 ? 1 : (style == 2 ? pick(10 + a, {1, 3, 3, 5, 7}) : 3);
+    shape.stride[a] = style >= 2 ? pick(20 + a, {1, 2, 2, style, 4}) : 1;
     shape.output[a] = 1 + random.below(30 + a, a == 2 ? 13 : 5);
     const int64_t half = shape.kernel[a] / 2;
     shape.pad_low[a] = random.below(40 + a, half + 1);
@@ -54,6 +54,19 @@ TEST(CpuConvolution, OlderCpusMatchToo) {
     expect_naive_results(CpuAlgorithm::winograd, 300, 24);
   }
   unsetenv("SHARDSEG_ISA");
+}
+
+TEST(CpuConvolution, WeightGradientsThatOneDnnMishandlesAreRight) {
+  const auto device = make_cpu_device();
+  for (const ConvShape& shape : std::vector<ConvShape>{
+           {DType::bf16, 1, 64, 32, {9, 1, 17}, {5, 1, 9}, {1, 3, 1}, {2, 2, 2}, {0, 1, 0}},
+           {DType::bf16, 1, 64, 48, {3, 18, 32}, {2, 5, 11}, {3, 3, 3}, {2, 4, 3}, {1, 0, 0}},
+           {DType::fp32, 2, 16, 80, {7, 4, 14}, {4, 2, 5}, {7, 1, 3}, {2, 3, 3}, {3, 0, 0}}}) {
+    const NaiveOperands operands = NaiveOperands::random(shape, 1);
+    constexpr auto kDirection = ConvDirection::weight_gradient;
+    EXPECT_TRUE(close(device_convolution(*device, shape, kDirection, operands),
+                      naive_convolution(shape, kDirection, operands), 1e-5));
+  }
 }
 
 TEST(CpuConvolution, Fp16OverflowsAndUnderflowsForReal) {
