@@ -5,7 +5,7 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "data/dataset.h"
-#include "infer/output_names.h"
+#include "infer/output/output_names.h"
 #include "nn/model.h"
 
 namespace shardseg {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "infer/judge.h"
+#include "infer/metrics/judge.h"
 
 namespace shardseg {
 

@@ -7,9 +7,9 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/text.h"
-#include "infer/output_folder.h"
-#include "infer/receipt.h"
-#include "infer/segmenter.h"
+#include "infer/output/output_folder.h"
+#include "infer/output/receipt.h"
+#include "infer/segment/segmenter.h"
 
 namespace shardseg {
 namespace {

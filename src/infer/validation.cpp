@@ -2,9 +2,9 @@
 
 #include "core/files.h"
 #include "core/log.h"
-#include "infer/judge.h"
-#include "infer/output_names.h"
-#include "infer/segmenter.h"
+#include "infer/metrics/judge.h"
+#include "infer/output/output_names.h"
+#include "infer/segment/segmenter.h"
 
 namespace shardseg {
 

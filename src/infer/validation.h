@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/case_files.h"
-#include "infer/summary.h"
+#include "infer/metrics/summary.h"
 #include "nn/model.h"
 #include "shardseg/runtime.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "infer/summary.h"
+#include "infer/metrics/summary.h"
 #include "report/history.h"
 #include "report/run_files.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "infer/summary.h"
+#include "infer/metrics/summary.h"
 #include "io/png.h"
 
 namespace shardseg::report {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "infer/summary.h"
+#include "infer/metrics/summary.h"
 #include "train/setup.h"
 
 namespace shardseg {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/stopwatch.h"
-#include "infer/summary.h"
+#include "infer/metrics/summary.h"
 #include "report/run_report.h"
 #include "report/tensorboard.h"
 #include "train/setup.h"

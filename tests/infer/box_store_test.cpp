@@ -1,10 +1,10 @@
-#include "infer/box_store.h"
+#include "infer/store/box_store.h"
 
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "infer/boxes.h"
-#include "infer/components.h"
+#include "infer/store/boxes.h"
+#include "infer/store/components.h"
 #include "tests/support/environment.h"
 
 namespace shardseg {

@@ -1,9 +1,9 @@
-#include "infer/tiling.h"
+#include "infer/tiling/tiling.h"
 
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "infer/block_plan.h"
+#include "infer/tiling/block_plan.h"
 
 namespace shardseg {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/random.h"
 #include "dist/mpi_communicator.h"
 #include "dist/staged_communicator.h"
-#include "infer/segmenter.h"
+#include "infer/segment/segmenter.h"
 #include "kernels/cpu/cpu_device.h"
 #include "nn/parameters.h"
 #include "tests/gpu/suites/subject.h"

@@ -1,0 +1,98 @@
+#include "infer/metrics/judge.h"
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "data/case_images.h"
+#include "infer/metrics/scoring.h"
+#include "io/geometry.h"
+
+namespace shardseg {
+namespace {
+
+std::vector<Structure> structures_of(const LabelSet& labels) {
+  std::vector<Structure> structures;
+  for (const Region& region : labels.foreground()) {
+    Structure& structure = structures.emplace_back();
+    structure.name = region.name;
+    for (const int number : region.classes) structure.values.push_back(labels.values[number]);
+  }
+  return structures;
+}
+
+std::string unit_name(const Geometry& geometry) {
+  if (!geometry.spacing) return "voxels";
+  return geometry.unit == LengthUnit::unknown ? "the header's unit" : to_string(geometry.unit);
+}
+
+}  // namespace
+
+Judge::Judge(JudgeOptions options, const fs::path& first_truth)
+    : options_(std::move(options)), unit_(open_volume(first_truth)->info().geometry.unit) {
+  if (options_.labels) {
+    if (options_.ignore) set_ignore_label(*options_.labels, *options_.ignore);
+    options_.ignore = options_.labels->ignore;
+    summary_.structures = structures_of(*options_.labels);
+  }
+  summary_.tolerance = options_.tolerance;
+}
+
+std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs::path& file) const {
+  std::vector<Structure> found;
+  for (const int64_t value : volume.values) {
+    if (value == options_.ignore) continue;
+    if (!options_.labels) {
+      if (value != 0) found.push_back({std::to_string(value), {value}});
+    } else if (std::count(options_.labels->values.begin(), options_.labels->values.end(), value) == 0) {
+      refuse(
+          "{} holds the value {}, which the data set does not list. Add it to the labels in dataset.json, "
+          "or correct the file.",
+          file.string(), value);
+    }
+  }
+  return found;
+}
+
+void Judge::add(const std::string& name, const ClassVolume& predicted, const VolumeInfo& grid,
+                const fs::path& file, const fs::path& truth) {
+  const std::unique_ptr<VolumeReader> reader = open_volume(truth);
+  const VolumeInfo& info = reader->info();
+  require_same_grid(file.empty() ? fs::path(name) : file, options_.shape_only ? VolumeInfo{grid.shape} : grid,
+                    truth, info);
+  const ClassVolume expected = read_classes(*reader, truth, predicted.classes.scratch());
+  Summary scored{summary_.structures};
+  scored.add({structures_in(expected, truth)});
+  scored.add({structures_in(predicted, file)});
+
+  Geometry measure = info.geometry.spacing ? info.geometry : grid.geometry;
+  if (unit_ != LengthUnit::unknown) measure = io::in_unit(measure, unit_);
+  CaseScores& scores = scored.cases.emplace_back(
+      score_volumes(predicted, expected,
+                    {scored.structures, options_.ignore, options_.surfaces, options_.tolerance,
+                     measure.spacing.value_or(Double3{1, 1, 1})}));
+  scores.name = name;
+  scores.prediction = file.empty() ? file : fs::absolute(file).lexically_normal();
+  scores.truth = fs::absolute(truth).lexically_normal();
+  scores.unit = unit_name(measure);
+  summary_.add(scored);
+}
+
+Summary Judge::verdict(const Group& group) const {
+  Summary pooled;
+  if (group.size() == 1) {
+    pooled = summary_;
+  } else {
+    for (const std::string& json : group.all_gather(summary_json(summary_))) {
+      pooled.add(parse_summary(json, "Another rank's summary"));
+    }
+  }
+  std::sort(pooled.cases.begin(), pooled.cases.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  Summary ordered{pooled.structures, {}, options_.tolerance};
+  if (!options_.labels) {
+    std::sort(ordered.structures.begin(), ordered.structures.end(),
+              [](auto& a, auto& b) { return a.values < b.values; });
+  }
+  ordered.add(pooled);
+  return ordered;
+}
+
+}  // namespace shardseg

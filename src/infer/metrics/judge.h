@@ -1,0 +1,38 @@
+#pragma once
+
+#include "data/labels.h"
+#include "infer/metrics/summary.h"
+#include "infer/store/class_volume.h"
+
+namespace shardseg {
+
+struct JudgeOptions {
+  std::optional<LabelSet> labels;  // Without them, every value but 0 is a structure.
+  std::optional<int64_t> ignore;   // In place of the labels' own.
+  bool surfaces = true;
+  double tolerance = 1;
+  bool shape_only = false;  // Spacing, orientation and origin need not agree.
+};
+
+/// Scores predictions against label files, for `evaluate` and for validation alike.
+class Judge {
+ public:
+  /// Distances are given in the unit of `first_truth`, whatever the other files use.
+  Judge(JudgeOptions options, const std::filesystem::path& first_truth);
+
+  /// `file` is where the prediction is kept, if anywhere. Throws InputError if the truth does not fit it.
+  void add(const std::string& name, const ClassVolume& predicted, const VolumeInfo& grid,
+           const std::filesystem::path& file, const std::filesystem::path& truth);
+
+  /// The cases of all ranks, by name. Collective.
+  Summary verdict(const Group& group) const;
+
+ private:
+  std::vector<Structure> structures_in(const ClassVolume& volume, const std::filesystem::path& file) const;
+
+  JudgeOptions options_;
+  LengthUnit unit_;
+  Summary summary_;
+};
+
+}  // namespace shardseg

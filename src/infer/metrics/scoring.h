@@ -1,0 +1,19 @@
+#pragma once
+
+#include "infer/metrics/summary.h"
+#include "infer/store/class_volume.h"
+
+namespace shardseg {
+
+struct Scoring {
+  std::vector<Structure> structures;
+  std::optional<int64_t> ignore;  // Voxels with this label in the truth belong to neither mask.
+  bool surfaces = true;
+  double tolerance = 1;
+  Double3 spacing{1, 1, 1};
+};
+
+/// Fills in `voxels` and `scores`. Both volumes have one shape.
+CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth, const Scoring& scoring);
+
+}  // namespace shardseg

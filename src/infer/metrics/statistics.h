@@ -1,0 +1,35 @@
+#pragma once
+
+#include "infer/metrics/summary.h"
+
+namespace shardseg {
+
+struct Metric {
+  const char* key;      // In JSON and CSV.
+  const char* heading;  // In the table.
+  std::optional<double> (*of)(const Score&);
+};
+
+/// All that is averaged over cases, Dice first.
+const std::vector<Metric>& metrics();
+
+/// Over the cases where a metric is defined.
+struct Spread {
+  std::optional<double> mean;
+  std::optional<double> deviation;  // The sample's standard deviation, which needs two cases.
+};
+
+Spread spread_of(const Summary& summary, size_t structure, const Metric& metric);
+/// The mean of the structures' means, as in nnU-Net.
+std::optional<double> foreground_mean(const Summary& summary, const Metric& metric);
+
+/// How many cases hold a structure in their truth, and how many predictions lack or invent it.
+struct Presence {
+  int64_t cases = 0;
+  int64_t missed = 0;
+  int64_t spurious = 0;
+};
+
+Presence presence_of(const Summary& summary, size_t structure);
+
+}  // namespace shardseg

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/table.h"
+#include "core/text.h"
+#include "infer/metrics/statistics.h"
+
+namespace shardseg {
+namespace {
+
+using Row = std::vector<std::string>;
+
+/// A leading apostrophe keeps a spreadsheet from running a name as a formula.
+std::string csv_text(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + "\"";
+}
+
+std::string cell(const Spread& spread) {
+  if (!spread.mean) return "-";
+  const std::string mean = fmt::format("{:.4f}", *spread.mean);
+  return spread.deviation ? fmt::format("{} ±{:.3f}", mean, *spread.deviation) : mean;
+}
+
+}  // namespace
+
+std::string summary_csv(const Summary& summary) {
+  Row heading{"case", "label", "name"};
+  for (const Metric& metric : metrics()) heading.emplace_back(metric.key);
+  std::string csv = join(heading, ",") + ",unit,TP,FP,FN,TN\n";
+  for (const CaseScores& scored : summary.cases) {
+    for (size_t s = 0; s < summary.structures.size(); ++s) {
+      const Structure& structure = summary.structures[s];
+      const Score& score = scored.scores[s];
+      Row row{csv_text(scored.name), csv_text(structure.key()), csv_text(structure.name)};
+      for (const Metric& metric : metrics()) {
+        const std::optional<double> value = metric.of(score);
+        row.push_back(value ? fmt::format("{}", *value) : "");
+      }
+      csv += fmt::format("{},{},{},{},{},{}\n", join(row, ","), scored.unit, score.true_positive,
+                         score.false_positive, score.false_negative, score.true_negative);
+    }
+  }
+  return csv;
+}
+
+std::string summary_table(const Summary& summary) {
+  std::vector<Row> rows{{"label"}};
+  Row overall{"mean"};
+  for (const Metric& metric : metrics()) {
+    rows[0].emplace_back(metric.heading);
+    overall.push_back(cell({foreground_mean(summary, metric), std::nullopt}));
+  }
+  rows[0].insert(rows[0].end(), {"missed", "spurious"});
+  for (size_t s = 0; s < summary.structures.size(); ++s) {
+    const Structure& structure = summary.structures[s];
+    const bool named = structure.name != structure.key();
+    Row& row = rows.emplace_back(1, structure.key() + (named ? " " + structure.name : ""));
+    for (const Metric& metric : metrics()) row.push_back(cell(spread_of(summary, s, metric)));
+    const Presence presence = presence_of(summary, s);
+    row.push_back(fmt::format("{} of {}", presence.missed, presence.cases));
+    row.push_back(std::to_string(presence.spurious));
+  }
+  rows.push_back(overall);
+
+  Row units;
+  for (const CaseScores& scored : summary.cases) {
+    if (std::count(units.begin(), units.end(), scored.unit) == 0) units.push_back(scored.unit);
+  }
+  return fmt::format("{}\n{} case{}, mean ±standard deviation. Distances in {}, surface Dice within {}.",
+                     format_table(rows), summary.cases.size(), summary.cases.size() == 1 ? "" : "s",
+                     join(units, " or "), summary.tolerance);
+}
+
+}  // namespace shardseg

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "infer/metrics/surfaces.h"
+
+namespace shardseg {
+
+/// Of the distances from each voxel on one surface to the nearest voxel on another.
+struct DirectedDistances {
+  int64_t count = 0;
+  int64_t within_tolerance = 0;
+  double percentile_95 = 0;
+};
+
+/// Exact, in memory that does not grow with the surfaces. The structure must occur in both.
+DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, size_t structure,
+                                    const Double3& spacing, double tolerance);
+
+}  // namespace shardseg

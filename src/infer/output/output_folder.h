@@ -1,0 +1,35 @@
+#pragma once
+
+#include "data/case_files.h"
+#include "infer/segment/segmentation.h"
+#include "nn/model.h"
+
+namespace shardseg {
+
+/// Where `predict` puts its results. It never writes over an input, and loses no file that it did not write.
+class OutputFolder {
+ public:
+  /// Throws InputError if a result would take an input's place, or lie among the inputs.
+  OutputFolder(std::filesystem::path folder, const Model& model, bool probabilities,
+               const std::vector<CaseFiles>& cases);
+
+  const std::filesystem::path& path() const { return folder_; }
+  /// The segmentation, and then any probabilities.
+  std::vector<std::filesystem::path> files_of(const CaseFiles& files) const;
+
+  /// `origin` stands for input, models and options.
+  bool holds(const CaseFiles& files, const std::string& origin) const;
+  /// Returns what the user should hear.
+  std::vector<std::string> save(const CaseFiles& files, const std::string& origin,
+                                const Segmentation& result) const;
+
+ private:
+  std::filesystem::path probability_file(const CaseFiles& files, int64_t output) const;
+  std::filesystem::path set_aside(const std::filesystem::path& file) const;
+
+  std::filesystem::path folder_;
+  const Model& model_;
+  bool probabilities_;
+};
+
+}  // namespace shardseg

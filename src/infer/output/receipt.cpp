@@ -1,0 +1,77 @@
+#include "infer/output/receipt.h"
+
+#include <fstream>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "data/digest.h"
+#include "infer/output/output_names.h"
+#include "shardseg/version.h"
+
+namespace shardseg {
+namespace {
+
+constexpr size_t kLargestReceipt = 4096;
+
+std::string text_of(const std::string& origin, const std::vector<fs::path>& files) {
+  return fmt::format("shardseg receipt 1\norigin {}\noutput {}\n", origin, digest_of_volumes(files));
+}
+
+}  // namespace
+
+std::string digest_of_recipe(const std::vector<Member>& members, const Config& config) {
+  Digest digest;
+  digest.add(version());
+  for (const Member& member : members) {
+    const Model& model = *member.model;
+    Config recipe;
+    recipe.hardware.precision = config.hardware.precision;
+    recipe.model = model.network;
+    recipe.loss.kind = model.output;
+    recipe.predict = config.predict;
+    recipe.predict.memory = 0;
+    recipe.predict.mode = member.mode;
+    recipe.predict.patch = member.patch;
+    digest.add(recipe.to_json())
+        .add(member.preprocessing.to_json())
+        .add(dump_json(labels_to_json(model.labels)));
+    for (const auto& [name, tensor] : model.weights) {
+      digest.add(name).add_bytes(tensor.values.data(), tensor.values.size() * sizeof(float));
+    }
+  }
+  return digest.text();
+}
+
+std::string digest_of_volumes(const std::vector<fs::path>& volumes) {
+  Digest digest;
+  std::vector<char> chunk(1 << 20);
+  for (const fs::path& volume : volumes) {
+    for (const fs::path& path : open_volume(volume)->files()) {
+      // The names of slices and chunks say where their voxels lie.
+      digest.add(path.lexically_relative(volume).string());
+      std::ifstream file(path, std::ios::binary);
+      while (file.read(chunk.data(), std::ssize(chunk)).gcount() > 0)
+        digest.add_bytes(chunk.data(), file.gcount());
+      if (!file.eof()) refuse("Cannot read {}. Check the file and its permissions.", path.string());
+    }
+  }
+  return digest.text();
+}
+
+Receipt::Receipt(const fs::path& folder, const std::string& name) : path_(folder / kReceiptsFolder / name) {}
+
+bool Receipt::vouches_for(const std::string& origin, const std::vector<fs::path>& files) const {
+  try {
+    return exists() && read_file(path_, kLargestReceipt) == text_of(origin, files);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void Receipt::sign(const std::string& origin, const std::vector<fs::path>& files) const {
+  make_folder(path_.parent_path());
+  write_file(path_, text_of(origin, files));
+}
+
+}  // namespace shardseg

@@ -1,0 +1,154 @@
+#include "infer/segment/decoder.h"
+
+#include <limits>
+
+#include "core/fail.h"
+#include "infer/segment/device_table.h"
+#include "kernels/kernel.h"
+
+namespace shardseg {
+namespace {
+
+/// Rows pass through several kernels, so they should stay in a cache.
+constexpr int64_t kRowBytes = 2 << 20;
+constexpr float kUnreachable = std::numeric_limits<float>::max();
+
+/// As ApplyHead reads them.
+std::vector<float> head_table(const Model& model) {
+  const int64_t inputs = model.network.widths[0];
+  const int64_t width = pad_channels(model.outputs());
+  const std::vector<float>& weights = model.weights.at("head.0.weight").values;
+  const std::vector<float>& biases = model.weights.at("head.0.bias").values;
+  std::vector<float> table((pad_channels(inputs) + 1) * width);
+  for (int64_t output = 0; output < model.outputs(); ++output) {
+    for (int64_t input = 0; input < inputs; ++input)
+      table[input * width + output] = weights[output * inputs + input];
+    table[pad_channels(inputs) * width + output] = biases[output];
+  }
+  return table;
+}
+
+std::vector<float> threshold_table(const Model& model, std::vector<double> given) {
+  const bool softmax = model.output == LossKind::softmax;
+  std::vector<float> table(model.outputs(), softmax ? -kUnreachable : 0.5F);
+  if (!given.empty()) {
+    const size_t foreground = table.size() - (softmax ? 1 : 0);
+    if (given.size() == 1) given = std::vector(foreground, given[0]);
+    if (given.size() != foreground) {
+      refuse(
+          "predict.threshold lists {} values, and the model has {} foreground labels. Give one each, or "
+          "one for all.",
+          given.size(), foreground);
+    }
+    table[0] = kUnreachable;  // A softmax's background is what remains.
+    std::copy_backward(given.begin(), given.end(), table.end());
+  }
+  table.resize(pad_channels(model.outputs()), kUnreachable);
+  return table;
+}
+
+std::vector<int16_t> class_table(const Model& model) {
+  std::vector<int16_t> table;
+  if (model.output == LossKind::softmax) {
+    for (int c = 0; c < model.labels.classes(); ++c) table.push_back(static_cast<int16_t>(c));
+  } else {
+    for (const Region& region : model.labels.foreground())
+      table.push_back(static_cast<int16_t>(region.paints));
+  }
+  return table;
+}
+
+}  // namespace
+
+Decoder::Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict)
+    : device_(device),
+      outputs_(members[0].model->outputs()),
+      width_(pad_channels(outputs_)),
+      softmax_(members[0].model->output == LossKind::softmax),
+      regions_(!softmax_ && !members[0].model->labels.regions.empty()),
+      thresholded_(!softmax_ || !predict.threshold.empty()),
+      voxels_(kRowBytes / (width_ * int64_t{sizeof(float)})),
+      thresholds_(upload_table(device, threshold_table(*members[0].model, predict.threshold))),
+      class_of_(upload_table(device, class_table(*members[0].model))),
+      features_(device.allocate(kRowBytes)),
+      logits_(device.allocate(kRowBytes)),
+      probabilities_(device.allocate(kRowBytes)),
+      classes_(device.allocate(kStripeVoxels * sizeof(int16_t))) {
+  for (const Member& member : members) {
+    heads_.push_back({member.defers_head() ? upload_table(device, head_table(*member.model)) : nullptr,
+                      member.field_channels()});
+  }
+}
+
+const float* Decoder::scores_of(const std::vector<const Field*>& fields, const Box& box,
+                                bool keeps_probabilities) {
+  const Int3 voxels{1, 1, box.voxels()};
+  const bool logits_decide = !thresholded_ && fields.size() == 1;
+  for (size_t m = 0; m < fields.size(); ++m) {
+    const Head& head = heads_[m];
+    fields[m]->sample(box, as<float>(head.weights ? features_ : logits_));
+    if (head.weights) {
+      device_.launch(ApplyHead{{1, voxels, width_},
+                               as<float>(features_),
+                               head.inputs,
+                               as<float>(head.weights),
+                               as<float>(logits_)},
+                     Stream::compute);
+    }
+    if (logits_decide && !keeps_probabilities) break;
+    device_.launch(AddProbabilities{{1, voxels, kChannelMultiple},
+                                    as<float>(logits_),
+                                    as<float>(probabilities_),
+                                    outputs_,
+                                    width_,
+                                    softmax_,
+                                    m == 0,
+                                    1.F / static_cast<float>(fields.size())},
+                   Stream::compute);
+  }
+  return as<float>(logits_decide ? logits_ : probabilities_);
+}
+
+void Decoder::keep_probabilities(const Box& box, BoxStore<float>& store) {
+  const int64_t voxels = box.voxels();
+  std::vector<float> rows(voxels * width_);
+  device_.download(rows.data(), probabilities_.get(), rows.size() * sizeof(float));
+  std::vector<float> planar(voxels * outputs_);
+  for (int64_t c = 0; c < outputs_; ++c) {
+    for (int64_t i = 0; i < voxels; ++i) planar[c * voxels + i] = rows[i * width_ + c];
+  }
+  store.add(box, planar.data());
+}
+
+void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_box, Segmentation& result) {
+  const auto for_each_run = [](const Box& box, int64_t voxels, auto visit) {
+    if (box.empty()) return;
+    Int3 size = stripe_size(box.size(), voxels);
+    size[2] = std::min(size[2], voxels);
+    for_each_block(box, size, visit);
+  };
+  for_each_run(file_box, kStripeVoxels, [&](const Box& stripe) {
+    for_each_run(stripe, voxels_, [&](const Box& box) {
+      const float* scores = scores_of(fields, box, result.probabilities.has_value());
+      device_.launch(ChooseClass{{1, {1, 1, box.voxels()}, kChannelMultiple},
+                                 scores,
+                                 width_,
+                                 as<float>(thresholds_),
+                                 as<int16_t>(class_of_),
+                                 regions_,
+                                 as<int16_t>(classes_) + index_in(stripe, box.low)},
+                     Stream::compute);
+      if (result.probabilities) keep_probabilities(box, *result.probabilities);
+    });
+    std::vector<int16_t> classes(stripe.voxels());
+    device_.download(classes.data(), classes_.get(), classes.size() * sizeof(int16_t));
+    for (int16_t& number : classes) {
+      if (number != ChooseClass::kNotFinite) continue;
+      ++result.not_finite;
+      number = 0;
+    }
+    result.labels.classes.add(stripe, classes.data());
+  });
+}
+
+}  // namespace shardseg

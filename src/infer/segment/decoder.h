@@ -1,0 +1,47 @@
+#pragma once
+
+#include "infer/segment/field.h"
+#include "infer/segment/member.h"
+#include "infer/segment/segmentation.h"
+
+namespace shardseg {
+
+/// Turns the models' fields into labels and probabilities on the file's grid, a small box at a time.
+class Decoder {
+ public:
+  /// At most, on host and device together.
+  static constexpr size_t kBytes = size_t{16} << 20;
+
+  /// Throws InputError if the thresholds don't fit the labels.
+  Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict);
+
+  /// `fields` has one per member, each complete in `file_box`.
+  void decode(const std::vector<const Field*>& fields, const Box& file_box, Segmentation& result);
+
+ private:
+  /// Rows of probabilities, or of logits where those do as well.
+  const float* scores_of(const std::vector<const Field*>& fields, const Box& box, bool keeps_probabilities);
+  void keep_probabilities(const Box& box, BoxStore<float>& store);
+
+  Device& device_;
+  int64_t outputs_;
+  int64_t width_;
+  bool softmax_;
+  bool regions_;
+  bool thresholded_;
+  int64_t voxels_;  // That the rows below hold.
+
+  struct Head {
+    Memory weights;  // Null unless it is deferred.
+    int64_t inputs = 0;
+  };
+  std::vector<Head> heads_;
+  Memory thresholds_;
+  Memory class_of_;
+  Memory features_;
+  Memory logits_;
+  Memory probabilities_;
+  Memory classes_;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,35 @@
+#include "infer/segment/image_window.h"
+
+namespace shardseg {
+
+void ImageWindow::cover(const Box& box) {
+  const auto is_useful = [&](const Box& held) {
+    return held.planes(0, 1) == box.planes(0, 1) && held.low[0] <= box.low[0] && box.low[0] < held.high[0];
+  };
+  while (!slabs_.empty() && !is_useful(slabs_.front().box)) slabs_.pop_front();
+
+  const Box missing = slabs_.empty() ? box : box.planes(slabs_.back().box.high[0], box.high[0]);
+  if (missing.empty()) return;
+  std::vector<float> values(missing.voxels() * source_.channels());
+  source_.read(missing, values.data());
+  slabs_.push_back({missing, std::move(values)});
+}
+
+void ImageWindow::cut(const Box& box, const Flips& flips, float* to) const {
+  const int64_t width = box.size()[2];
+  const int64_t channels = source_.channels();
+  const int64_t step = flips[2] ? -channels : channels;
+  for (const Slab& slab : slabs_) {
+    for_each_block(slab.box.intersect(box), {1, 1, width}, [&](const Box& row) {
+      const Int3 target =
+          per_axis([&](int a) { return flips[a] ? box.low[a] + box.high[a] - 1 - row.low[a] : row.low[a]; });
+      for (int64_t c = 0; c < channels; ++c) {
+        const float* first = &slab.values[c * slab.box.voxels() + index_in(slab.box, row.low)];
+        float* out = to + index_in(box, target) * channels + c;
+        for (int64_t w = 0; w < width; ++w) out[w * step] = first[w];
+      }
+    });
+  }
+}
+
+}  // namespace shardseg

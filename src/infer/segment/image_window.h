@@ -1,0 +1,30 @@
+#pragma once
+
+#include <deque>
+
+#include "data/prepared_case.h"
+#include "infer/store/boxes.h"
+
+namespace shardseg {
+
+/// The part of a case that the tiles at hand read. It slides along D, so each voxel is prepared once, however
+/// many tiles share it.
+class ImageWindow {
+ public:
+  explicit ImageWindow(PreparedCase& source) : source_(source) {}
+
+  void cover(const Box& box);
+  /// Copies a covered box as [D][H][W][channel], mirrored along `flips`.
+  void cut(const Box& box, const Flips& flips, float* to) const;
+
+ private:
+  struct Slab {
+    Box box;
+    std::vector<float> values;
+  };
+
+  PreparedCase& source_;
+  std::deque<Slab> slabs_;
+};
+
+}  // namespace shardseg

@@ -1,0 +1,121 @@
+#include "infer/segment/member.h"
+
+#include "core/fail.h"
+#include "core/log.h"
+
+namespace shardseg {
+namespace {
+
+bool has_local_norm(const Model& model) {
+  return model.network.norm == NormKind::batch || model.network.norm == NormKind::none;
+}
+
+/// A network that sees further than its patch has only ever met padding out there, and may rely on it.
+bool suits_exact_mode(const Member& member) {
+  bool fits = has_local_norm(*member.model);
+  for (int a = 0; a < 3; ++a) fits = fits && 2 * member.network.reach()[a] + 1 <= member.model->patch[a];
+  return fits;
+}
+
+std::vector<Flips> mirrors_of(const PredictConfig& predict, const Preprocessing& preprocessing) {
+  Flips axes{};
+  for (const int64_t axis : predict.mirror_axes) axes[axis] = true;
+  if (predict.mirror && axes == Flips{}) axes = preprocessing.mirror;
+  if (predict.mirror && axes == Flips{}) {
+    axes = {true, true, true};
+    warn(
+        "This model was trained without mirroring, so mirroring it may swap left and right. Set "
+        "predict.mirror_axes to choose the axes.");
+  }
+  std::vector<Flips> mirrors(1);
+  for (int a = 0; a < 3; ++a) {
+    for (size_t i = 0, count = mirrors.size(); axes[a] && i < count; ++i) {
+      mirrors.push_back(mirrors[i]);
+      mirrors.back()[a] = true;
+    }
+  }
+  return mirrors;
+}
+
+Member member_of(const Model& model, const Config& config) {
+  Member member{&model, build_network(model.network, model.channels, model.outputs()),
+                Preprocessing::from_json(model.preprocessing)};
+  if (member.preprocessing.channels.empty()) member.preprocessing.channels.resize(model.channels);
+  if (config.is_given("data.max_resampling"))
+    member.preprocessing.max_resampling = config.data.max_resampling;
+  member.patch = config.predict.patch == Int3{} ? model.patch : config.predict.patch;
+  member.overlap = config.predict.overlap;
+
+  member.mirrors = mirrors_of(config.predict, member.preprocessing);
+  return member;
+}
+
+void check_tile(const Member& member) {
+  for (int a = 0; a < 3; ++a) {
+    if (member.patch[a] > 0 && member.patch[a] % member.network.total_stride[a] == 0) continue;
+    refuse("Tiles of {} don't suit this network. Set predict.patch to a multiple of its total stride, {}.",
+           to_string(member.patch), to_string(member.network.total_stride));
+  }
+}
+
+bool predict_the_same(const Model& a, const Model& b) {
+  const auto same_region = [](const Region& x, const Region& y) {
+    return x.classes == y.classes && x.paints == y.paints;
+  };
+  return a.channels == b.channels && a.output == b.output && a.labels.values == b.labels.values &&
+         std::equal(a.labels.regions.begin(), a.labels.regions.end(), b.labels.regions.begin(),
+                    b.labels.regions.end(), same_region);
+}
+
+}  // namespace
+
+std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids) {
+  std::vector<Tiling> tilings;
+  for (const Member& member : members) {
+    const CaseGrid& grid = grids[tilings.size()];
+    if (grid.content != grids[0].content || grid.axes != grids[0].axes || grid.flipped != grids[0].flipped) {
+      refuse(
+          "Models 1 and {} turn or crop a volume differently, so they cannot form an ensemble. Predict with "
+          "each, and average their --probabilities.",
+          tilings.size() + 1);
+    }
+    const auto along = [&](int a) {
+      if (member.mode == PredictMode::tiles)
+        return AxisTiling::overlapping(grid, a, member.patch[a], member.overlap);
+      const int64_t reach = member.sees_everything ? INT64_MAX : member.network.reach()[a];
+      return AxisTiling::exact(grid, a, member.network.total_stride[a], reach);
+    };
+    tilings.push_back({along(0), along(1), along(2)});
+  }
+  return tilings;
+}
+
+std::vector<Member> make_members(const std::vector<const Model*>& models, const Config& config) {
+  if (models.empty()) refuse("There is no model to predict with. Give at least one.");
+  std::vector<Member> members;
+  for (const Model* model : models) {
+    if (!predict_the_same(*models[0], *model)) {
+      refuse("Models 1 and {} differ in their channels, labels or kind of output. Give models of one task.",
+             members.size() + 1);
+    }
+    Member& added = members.emplace_back(member_of(*model, config));
+    while (members[added.image_of].preprocessing.to_json() != added.preprocessing.to_json()) ++added.image_of;
+  }
+
+  PredictMode mode = config.predict.mode;
+  if (mode == PredictMode::automatic) {
+    const bool asks_for_tiles =
+        config.predict.patch != Int3{} || config.predict.overlap != PredictConfig().overlap;
+    const bool exact = !asks_for_tiles && std::all_of(members.begin(), members.end(), suits_exact_mode);
+    mode = exact ? PredictMode::exact : PredictMode::tiles;
+  }
+  const bool local = std::all_of(models.begin(), models.end(), [](auto* m) { return has_local_norm(*m); });
+  for (Member& member : members) {
+    member.mode = mode;
+    member.sees_everything = mode == PredictMode::exact && !local;
+    if (mode == PredictMode::tiles) check_tile(member);
+  }
+  return members;
+}
+
+}  // namespace shardseg

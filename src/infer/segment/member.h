@@ -1,0 +1,40 @@
+#pragma once
+
+#include "infer/store/boxes.h"
+#include "infer/tiling/tiling.h"
+#include "nn/model.h"
+#include "nn/network.h"
+
+namespace shardseg {
+
+/// One model of an ensemble, and how it is to be run.
+struct Member {
+  const Model* model = nullptr;
+  Network network;
+  Preprocessing preprocessing;
+  size_t image_of = 0;  // The first member with the same preprocessing, whose image this one shares.
+  PredictMode mode = PredictMode::tiles;
+  Int3 patch{};
+  double overlap = 0;
+
+  bool sees_everything = false;  // Exact mode must run the whole volume at once.
+  std::vector<Flips> mirrors;    // The first flips nothing.
+
+  /// Blending, mirroring and resampling are linear, and so is the head. Where it has fewer inputs than
+  /// outputs, those are blended and the head comes last: memory then stops growing with the classes.
+  bool defers_head() const { return pad_channels(model->network.widths[0]) < pad_channels(model->outputs()); }
+  int64_t field_channels() const {
+    return pad_channels(defers_head() ? model->network.widths[0] : model->outputs());
+  }
+};
+
+/// One case on the grid of each model.
+using CaseGrids = std::vector<CaseGrid>;
+
+/// Throws InputError unless the models turn and crop the case alike.
+std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids);
+
+/// Settles the mode, which all models share. Throws InputError if they and the settings don't go together.
+std::vector<Member> make_members(const std::vector<const Model*>& models, const Config& config);
+
+}  // namespace shardseg

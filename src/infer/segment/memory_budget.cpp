@@ -1,0 +1,131 @@
+#include "infer/segment/memory_budget.h"
+
+#include "core/fail.h"
+#include "core/machine.h"
+#include "core/text.h"
+#include "data/prepared_case.h"
+#include "infer/segment/decoder.h"
+#include "infer/segment/tile_pass.h"
+#include "infer/store/components.h"
+#include "kernels/gpu_estimate.h"
+
+namespace shardseg {
+namespace {
+
+constexpr size_t kMebibyte = size_t{1} << 20;
+/// Generated convolution code, a file's writer, and what the heap keeps after it is freed.
+constexpr size_t kOverheadBytes = 32 * kMebibyte;
+constexpr size_t kReaderBytes = 8 * kMebibyte;
+constexpr size_t kChunkedReaderBytes = 40 * kMebibyte;
+/// Other programs need memory too.
+constexpr double kShareOfFreeMemory = 0.8;
+/// Of a long list, the largest stand for the rest.
+constexpr size_t kCasesToSize = 16;
+
+size_t most_in(const Group& group, size_t mine) {
+  const std::vector<size_t> all = group.all_gather_value(mine);
+  return *std::max_element(all.begin(), all.end());
+}
+
+}  // namespace
+
+MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members,
+                           MemoryScope scope)
+    : runtime_(runtime),
+      members_(members),
+      type_(config.hardware.precision.value()),
+      finds_components_(config.predict.largest_component != LargestComponent::none) {
+  const DeviceInfo device = runtime.device->info();
+  if (device.kind == "cuda") estimator_ = make_gpu_estimator(config.hardware.cuda);
+  if (scope == MemoryScope::process) {
+    const size_t context = estimator_ ? gpu_overhead_bytes(runtime.world.size()) : 0;
+    held_ = most_in(runtime.world, std::max(peak_resident_memory(), context));
+  }
+  const std::vector<size_t> free = runtime.world.all_gather_value(device.memory_bytes);
+  limit_ = held_ + static_cast<size_t>(kShareOfFreeMemory *
+                                       static_cast<double>(*std::min_element(free.begin(), free.end())));
+  limited_by_user_ = config.predict.memory > 0 && config.predict.memory < limit_;
+  if (limited_by_user_) limit_ = config.predict.memory;
+}
+
+size_t MemoryBudget::fixed_bytes(const CaseGrid& grid) const {
+  size_t bytes =
+      held_ + kOverheadBytes + Decoder::kBytes + 2 * Spill::kMemoryBytes + PreparedCase::kScratchBytes;
+  for (const Member& member : members_) {
+    bytes += member.network.size * sizeof(float);
+    if (&member == &members_[member.image_of]) bytes += member.model->channels * reader_bytes_;
+  }
+  return bytes + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
+}
+
+size_t MemoryBudget::network_bytes(int team_size, const std::vector<Int3>& tiles) {
+  size_t& bytes = known_[{team_size, tiles}];
+  if (bytes > 0) return bytes;
+  ConvolutionCache convolutions(estimator_ ? *estimator_ : *runtime_.device);
+  const ProcessGrid team{{team_size, 1, 1}, 1, runtime_.world.rank() % team_size};
+  SharedBuffers buffers;
+  for (size_t m = 0; m < members_.size(); ++m) {
+    buffers.make_room_for(TilePass(convolutions, members_[m], tiles[m], team, type_));
+  }
+  return bytes = buffers.bytes();
+}
+
+PlanRequest MemoryBudget::request(const Group& group, int team_size, const std::vector<Tiling>& tilings) {
+  PlanRequest request{{}, group.size() / team_size, team_size, [=, this](const std::vector<Int3>& tiles) {
+                        return most_in(group, network_bytes(team_size, tiles));
+                      }};
+  for (size_t m = 0; m < members_.size(); ++m) {
+    request.models.push_back({&tilings[m], members_[m].model->channels, members_[m].field_channels()});
+  }
+  return request;
+}
+
+int MemoryBudget::choose_team_size(Outlines outlines) {
+  reader_bytes_ = outlines.chunked ? kChunkedReaderBytes : kReaderBytes;
+  std::vector<CaseGrids>& cases = outlines.cases;
+  const Group& world = runtime_.world;
+  const bool whole_volumes = members_[0].sees_everything;
+  // A pass over the whole volume is a single tile, so sharding it is the only work for spare ranks.
+  const int64_t smallest = whole_volumes && !cases.empty() ? world.size() / std::ssize(cases) : 1;
+  std::stable_sort(cases.begin(), cases.end(),
+                   [](auto& a, auto& b) { return product(a[0].shape) > product(b[0].shape); });
+  cases.resize(std::min(cases.size(), kCasesToSize));
+
+  size_t least = SIZE_MAX;
+  for (int size = std::max<int>(static_cast<int>(smallest), 1); size <= world.size(); ++size) {
+    if (world.size() % size != 0) continue;
+    size_t needed = 0;
+    for (const CaseGrids& grids : cases) {
+      const std::vector<Tiling> tilings = tilings_of(members_, grids);
+      needed = std::max(needed, fixed_bytes(grids[0]) + least_bytes(request(world, size, tilings)));
+    }
+    if (needed <= limit_) return size;
+    least = std::min(least, needed);
+  }
+  if (whole_volumes && members_[0].preprocessing.crop) return world.size();  // Cropped, they may yet fit.
+  refuse_budget(least);
+}
+
+BlockPlan MemoryBudget::plan(const Group& crew, int team_size, const CaseGrids& grids,
+                             const std::vector<Tiling>& tilings) {
+  const size_t fixed = fixed_bytes(grids[0]);
+  BlockPlan plan = plan_blocks(request(crew, team_size, tilings), limit_ - std::min(fixed, limit_));
+  plan.bytes += fixed;
+  if (plan.bytes > limit_) refuse_budget(plan.bytes);
+  return plan;
+}
+
+void MemoryBudget::refuse_budget(size_t needed) const {
+  // The process's own size varies a little from run to run.
+  const int64_t mebibytes = ceil_div(static_cast<int64_t>(needed), kMebibyte) + 4;
+  const Member& member = members_[0];
+  const char* remedy = "or use more ranks, a smaller predict.patch or a 16-bit precision";
+  if (member.mode == PredictMode::exact) remedy = "or use more ranks or --mode tiles";
+  refuse("{} needs at least {}M per rank, but {} {}. {} {}M, {}.",
+         member.sees_everything ? "With this model's norm, exact mode runs the whole volume at once. That"
+                                : "This prediction",
+         mebibytes, limited_by_user_ ? "the budget is" : "what is free is", format_bytes(limit_),
+         limited_by_user_ ? "Give --memory" : "Find a device with", mebibytes, remedy);
+}
+
+}  // namespace shardseg

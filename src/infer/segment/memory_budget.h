@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "infer/segment/outline.h"
+#include "infer/tiling/block_plan.h"
+#include "shardseg/predictor.h"
+
+namespace shardseg {
+
+/// Fits prediction into `predict.memory`, or into what is free. All ranks reach the same answers.
+class MemoryBudget {
+ public:
+  /// Collective. `members` must outlive this.
+  MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members, MemoryScope scope);
+
+  /// How many ranks must shard each tile. Collective, and comes first. Throws InputError, naming the least
+  /// budget, if no team is large enough.
+  int choose_team_size(Outlines outlines);
+
+  /// Collective over `crew`, which consists of whole teams. Throws InputError likewise.
+  BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids,
+                 const std::vector<Tiling>& tilings);
+
+ private:
+  PlanRequest request(const Group& group, int team_size, const std::vector<Tiling>& tilings);
+  size_t network_bytes(int team_size, const std::vector<Int3>& tiles);
+  /// All that a plan does not count.
+  size_t fixed_bytes(const CaseGrid& grid) const;
+  [[noreturn]] void refuse_budget(size_t needed) const;
+
+  Runtime& runtime_;
+  const std::vector<Member>& members_;
+  DType type_;
+  bool finds_components_;
+  std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
+  size_t reader_bytes_ = 0;
+  size_t held_ = 0;
+  size_t limit_ = 0;
+  bool limited_by_user_ = false;
+  std::map<std::pair<int, std::vector<Int3>>, size_t> known_;
+};
+
+}  // namespace shardseg

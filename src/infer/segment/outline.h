@@ -1,0 +1,22 @@
+#pragma once
+
+#include "data/case_files.h"
+#include "infer/segment/member.h"
+#include "shardseg/group.h"
+
+namespace shardseg {
+
+/// What the headers tell of the cases, before any long read.
+struct Outlines {
+  std::vector<CaseGrids> cases;  // Not cropped yet. Bad cases are left out, and reported in their turn.
+  bool chunked = false;          // Some reader keeps a cache of unpacked blocks.
+};
+
+/// Collective.
+Outlines outline_cases(const Group& world, const std::vector<CaseFiles>& cases,
+                       const std::vector<Member>& members, const PredictConfig& settings);
+
+/// The spacing that replaces the headers', if any.
+std::optional<Double3> spacing_of(const PredictConfig& settings);
+
+}  // namespace shardseg

@@ -1,0 +1,83 @@
+#include "infer/segment/tile_sweep.h"
+
+#include "infer/segment/agreement.h"
+
+namespace shardseg {
+
+TileSweep::TileSweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
+                     const BlockPlan& plan)
+    : runner_(runner),
+      member_(member),
+      tiling_(tiling),
+      tile_(plan.footprints[member].tile),
+      keeps_image_(plan.keeps_image),
+      window_(image),
+      field_(runner.device(), image.grid(), tiling, tile_, plan.footprints[member].field,
+             runner.member(member).field_channels()) {}
+
+Box TileSweep::needed(const Box& walk) const {
+  Box box;
+  for (int a = 0; a < 3; ++a) {
+    const Span span = tiling_[a].needed(span_of(walk, a));
+    box.low[a] = span.low;
+    box.high[a] = span.high;
+  }
+  return box;
+}
+
+int64_t TileSweep::tiles_in(const Box& block) const {
+  const Box box = needed(block);
+  const Int3 counts =
+      per_axis([&](int a) { return std::ssize(tiling_[a].cover(span_of(box, a), tile_[a])); });
+  return product(counts) * std::ssize(runner_.member(member_).mirrors);
+}
+
+Box TileSweep::share_of(const Box& block, int rank) const {
+  const Span rows = span_of(block, 1).part(rank, runner_.team().size());
+  return {{block.low[0], rows.low, block.low[2]}, {block.high[0], rows.high, block.high[2]}};
+}
+
+void TileSweep::begin(const Box& block) {
+  block_ = block;
+  fields_.clear();
+  for (int rank = 0; rank < runner_.team().size(); ++rank) fields_.push_back(needed(share_of(block, rank)));
+  field_.move_to(fields_[runner_.team().rank()]);
+  for (int a = 0; a < 3; ++a) placements_[a] = tiling_[a].cover(span_of(needed(block), a), tile_[a]);
+  next_layer_ = 0;
+}
+
+int64_t TileSweep::advance(int64_t first, const std::function<void()>& after_tile) {
+  const std::vector<TilePlacement>& layers = placements_[0];
+  const auto is_complete = [&](int64_t plane) {
+    return next_layer_ == layers.size() || tiling_[0].blend(plane).second < layers[next_layer_].kept.low;
+  };
+  while (!is_complete(first)) run_layer(layers[next_layer_++], after_tile);
+  while (first < block_.high[0] && is_complete(first)) ++first;
+  return first;
+}
+
+void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()>& after_tile) {
+  field_.open_planes(layer.kept.high);
+  const Box image{Tile{{layer, placements_[1].front(), placements_[2].front()}, tile_}.box().low,
+                  Tile{{layer, placements_[1].back(), placements_[2].back()}, tile_}.box().high};
+  const std::vector<Flips>& mirrors = runner_.member(member_).mirrors;
+  for (const TilePlacement& row : placements_[1]) {
+    for (const TilePlacement& column : placements_[2]) {
+      for (const Flips& flips : mirrors) {
+        const Tile tile{{layer, row, column}, tile_, flips};
+        const Box input = unmirror(runner_.input_box(member_), tile.box(), flips);
+        agree(runner_.team(), [&] { window_.cover(keeps_image_ ? image : input); });
+        runner_.run(member_, [&](float* staged) { window_.cut(input, flips, staged); });
+        const auto wants = [&](int rank, const Box& part) {
+          return !unmirror(part, tile.box(), flips).intersect(fields_[rank]).empty();
+        };
+        runner_.deliver(member_, wants, [&](const Tensor& output, const Activation& activation) {
+          field_.blend(output, activation, tile, 1.F / static_cast<float>(mirrors.size()));
+        });
+        after_tile();
+      }
+    }
+  }
+}
+
+}  // namespace shardseg

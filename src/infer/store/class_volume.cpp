@@ -1,0 +1,78 @@
+#include "infer/store/class_volume.h"
+
+#include <map>
+
+#include "core/fail.h"
+#include "data/labels.h"
+#include "infer/store/boxes.h"
+
+namespace shardseg {
+namespace {
+
+constexpr size_t kMostLabels = 4096;
+
+/// Whole blocks of a chunked file where they are small enough, since each read unpacks all that it touches.
+Int3 reading_size(const VolumeReader& reader) {
+  const Int3& shape = reader.info().shape;
+  Int3 size = per_axis([&](int a) { return std::min(reader.block_size()[a], shape[a]); });
+  if (size[0] == 1 || product(size) > 4 * kStripeVoxels) return stripe_size(shape, kStripeVoxels);
+  size[2] *= std::max<int64_t>(kStripeVoxels / product(size), 1);
+  return size;
+}
+
+}  // namespace
+
+ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file,
+                         const std::filesystem::path& scratch) {
+  const VolumeInfo& info = reader.info();
+  if (info.channels != 1) {
+    refuse("{} has {} channels, and labels have one. Save one label per voxel.", file.string(),
+           info.channels);
+  }
+  ClassVolume volume{{}, {info.shape, 1, scratch}};
+  std::map<int64_t, int16_t> numbers;
+  const auto class_of = [&](float value) {
+    const std::optional<int64_t> label = whole_label(value);
+    if (!label) {
+      refuse("{} holds the value {}, which is no label. Give a segmentation with whole numbers.",
+             file.string(), value);
+    }
+    const auto [entry, added] = numbers.try_emplace(*label, numbers.size());
+    if (added) volume.values.push_back(entry->first);
+    if (numbers.size() > kMostLabels) {
+      refuse("{} holds more than {} different values. Check that it is a segmentation, and not an image.",
+             file.string(), kMostLabels);
+    }
+    return entry->second;
+  };
+
+  std::vector<float> values;
+  std::vector<int16_t> classes;
+  for_each_block(Box::of_size(info.shape), reading_size(reader), [&](const Box& stripe) {
+    values.resize(stripe.voxels());
+    classes.resize(values.size());
+    reader.read(stripe, 0, values.data());
+    for (size_t i = 0; i < values.size(); ++i) {
+      classes[i] = i > 0 && values[i] == values[i - 1] ? classes[i - 1] : class_of(values[i]);
+    }
+    volume.classes.add(stripe, classes.data());
+  });
+  return volume;
+}
+
+void write_classes(const std::filesystem::path& file, const ClassVolume& volume, VolumeInfo like) {
+  like.channels = 1;
+  const auto [lowest, highest] = std::minmax_element(volume.values.begin(), volume.values.end());
+  like.type = label_type(file, *lowest, *highest);
+  const std::unique_ptr<VolumeWriter> writer = create_volume(file, like);
+  std::vector<float> values;
+  for_each_stripe(Box::of_size(like.shape), kStripeVoxels, [&](const Box& stripe) {
+    const std::vector<int16_t> classes = volume.classes.read(stripe);
+    values.resize(classes.size());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(volume.values[classes[i]]);
+    writer->append(values.data(), stripe.size()[0] * stripe.size()[1]);
+  });
+  writer->commit();
+}
+
+}  // namespace shardseg

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "infer/store/box_store.h"
+#include "io/volume.h"
+
+namespace shardseg {
+
+/// A segmentation on a file's grid.
+struct ClassVolume {
+  std::vector<int64_t> values;  // The label that each class has in files.
+  BoxStore<int16_t> classes;
+};
+
+/// Numbers the labels in the order that it meets them. Throws InputError if `file` holds no labels.
+ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file,
+                         const std::filesystem::path& scratch);
+
+/// With the geometry of `like`, in the smallest type that holds the labels.
+void write_classes(const std::filesystem::path& file, const ClassVolume& volume, VolumeInfo like);
+
+}  // namespace shardseg

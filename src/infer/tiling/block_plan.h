@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "infer/tiling/tiling.h"
+
+namespace shardseg {
+
+/// The sizes of one model's buffers, on its network's grid.
+struct Footprint {
+  Int3 tile{};
+  Int3 field{};  // Blended outputs. Its planes are used in turn, as a block is swept along D.
+};
+
+/// A case cut into blocks, which are predicted one by one. Tiles that straddle a cut run once for each side,
+/// so the result does not depend on the cuts.
+struct BlockPlan {
+  std::array<std::vector<int64_t>, 3> cuts;  // On the walk, with both ends.
+  std::vector<Footprint> footprints;         // Per model.
+  bool keeps_image = true;                   // For a layer of tiles, instead of reading each tile's anew.
+  size_t bytes = 0;
+  double slowdown = 1;  // Against the plan that unlimited memory would allow.
+
+  int64_t blocks() const;
+  Box block(int64_t index) const;
+};
+
+struct PlanRequest {
+  struct Model {
+    const Tiling* tiling;
+    int64_t image_channels;
+    int64_t field_channels;
+  };
+
+  std::vector<Model> models;
+  int teams = 1;      // That share out the blocks.
+  int team_size = 1;  // Ranks that run each tile together, and split each block along H.
+  /// The memory that the networks take, given each one's tile. Slow to ask.
+  std::function<size_t(const std::vector<Int3>& tiles)> network_bytes;
+};
+
+/// The smallest plan that is nearly as fast as any within `budget`. If none fits, the smallest of all, whose
+/// `bytes` then exceed the budget.
+BlockPlan plan_blocks(const PlanRequest& request, size_t budget);
+/// The `bytes` of the smallest plan.
+size_t least_bytes(const PlanRequest& request);
+
+}  // namespace shardseg
