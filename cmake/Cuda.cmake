@@ -43,7 +43,7 @@ if(SHARDSEG_CUDA)
   endif()
 endif()
 if(NOT SHARDSEG_HAS_CUDA)
-  target_sources(shardseg PRIVATE kernels/cuda/absent.cpp dist/nccl/absent.cpp)
+  target_sources(shardseg PRIVATE kernels/cuda/absent.cpp dist/transport/nccl/absent.cpp)
   return()
 endif()
 
@@ -75,7 +75,7 @@ set_target_properties(shardseg_cuda_kernels PROPERTIES CUDA_STANDARD 20)
 target_compile_options(shardseg_cuda_kernels PRIVATE --expt-relaxed-constexpr --threads=0 -Xptxas=--warn-on-spills
                        $<$<BOOL:${SHARDSEG_WERROR}>:--Werror=all-warnings>)
 
-file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp dist/nccl/*.cpp)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp dist/transport/nccl/*.cpp)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent.cpp$")
 add_library(shardseg_cuda OBJECT ${cuda_sources})
 target_link_libraries(shardseg_cuda PRIVATE shardseg_internal shardseg_cuda_headers)

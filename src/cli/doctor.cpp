@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 #include "core/log.h"
-#include "dist/placed_runtime.h"
-#include "dist/site_check.h"
-#include "dist/threads.h"
+#include "dist/runtime/placed_runtime.h"
+#include "dist/runtime/site_check.h"
+#include "dist/runtime/threads.h"
 #include "train/doctor/checks.h"
 #include "train/doctor/inventory.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/files.h"
 #include "core/json.h"
-#include "dist/threads.h"
+#include "dist/runtime/threads.h"
 #include "shardseg/version.h"
 
 namespace shardseg {

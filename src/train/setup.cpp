@@ -6,8 +6,8 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "dist/job.h"
-#include "dist/threads.h"
+#include "dist/job/peer_wait.h"
+#include "dist/runtime/threads.h"
 #include "nn/loss.h"
 #include "train/planner.h"
 

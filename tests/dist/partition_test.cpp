@@ -4,7 +4,7 @@
 #include "dist/arena.h"
 #include "dist/exchange_plan.h"
 #include "dist/process_grid.h"
-#include "dist/threads.h"
+#include "dist/runtime/threads.h"
 #include "tests/support/numbers.h"
 
 namespace shardseg::test {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "dist/mpi_communicator.h"
+#include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 #include "tests/support/deferred_device.h"
 #include "tests/support/environment.h"

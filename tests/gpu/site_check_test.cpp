@@ -1,4 +1,4 @@
-#include "dist/site_check.h"
+#include "dist/runtime/site_check.h"
 
 #include <gmock/gmock.h>
 

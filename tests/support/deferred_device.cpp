@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "dist/job.h"
+#include "dist/job/peer_wait.h"
 #include "kernels/kernel.h"
 #include "tests/support/stream_simulator.h"
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-#include "dist/job.h"
+#include "dist/job/peer_wait.h"
 #include "shardseg/group.h"
 
 using namespace shardseg;

@@ -7,7 +7,7 @@
 
 #include "core/stopwatch.h"
 #include "core/text.h"
-#include "dist/mpi_communicator.h"
+#include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 #include "train/doctor/short_run.h"
 

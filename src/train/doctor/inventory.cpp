@@ -10,8 +10,8 @@
 #include "core/machine.h"
 #include "core/table.h"
 #include "core/text.h"
-#include "dist/nccl/transport.h"
-#include "dist/threads.h"
+#include "dist/runtime/threads.h"
+#include "dist/transport/nccl/transport.h"
 #include "shardseg/error.h"
 #include "shardseg/version.h"
 

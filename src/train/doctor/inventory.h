@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dist/placement.h"
+#include "dist/runtime/placement.h"
 
 // Each is a table for the terminal.
 

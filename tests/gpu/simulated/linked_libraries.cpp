@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "dist/nccl/api.h"
+#include "dist/transport/nccl/api.h"
 #include "kernels/cuda/cudnn/api.h"
 
 /// Fails unless each function that was looked up by name is the one that the linker finds.

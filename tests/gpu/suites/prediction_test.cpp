@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "dist/mpi_communicator.h"
-#include "dist/staged_communicator.h"
+#include "dist/transport/mpi_communicator.h"
+#include "dist/transport/staged_communicator.h"
 #include "infer/segment/segmenter.h"
 #include "kernels/cpu/cpu_device.h"
 #include "nn/parameters.h"

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "dist/mpi_communicator.h"
-#include "dist/nccl/transport.h"
-#include "dist/staged_communicator.h"
+#include "dist/transport/mpi_communicator.h"
+#include "dist/transport/nccl/transport.h"
+#include "dist/transport/staged_communicator.h"
 #include "tests/gpu/suites/subject.h"
 #include "tests/support/environment.h"
 

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "dist/mpi_communicator.h"
 #include "dist/program.h"
+#include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 #include "nn/feature.h"
 #include "nn/network_builder.h"

@@ -1,4 +1,4 @@
-#include "dist/watchdog.h"
+#include "dist/job/watchdog.h"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 
 #include "core/stopwatch.h"
 #include "core/text.h"
-#include "dist/activity.h"
+#include "dist/job/activity.h"
 
 namespace shardseg {
 namespace {

@@ -1,4 +1,4 @@
-#include "dist/placement.h"
+#include "dist/runtime/placement.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "dist/job.h"
-#include "dist/mpi_handle.h"
+#include "dist/job/mpi_handle.h"
+#include "dist/job/peer_wait.h"
 
 namespace shardseg {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/placement.h"
+#include "dist/runtime/placement.h"
 #include "shardseg/runtime.h"
 
 namespace shardseg {

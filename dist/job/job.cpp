@@ -1,4 +1,4 @@
-#include "dist/job.h"
+#include "dist/job/peer_wait.h"
 
 #include <unistd.h>
 
@@ -11,10 +11,10 @@
 #include <utility>
 
 #include "core/log.h"
-#include "dist/activity.h"
-#include "dist/launcher.h"
-#include "dist/mpi_handle.h"
-#include "dist/watchdog.h"
+#include "dist/job/activity.h"
+#include "dist/job/launcher.h"
+#include "dist/job/mpi_handle.h"
+#include "dist/job/watchdog.h"
 #include "shardseg/config/parallel.h"
 #include "shardseg/version.h"
 

@@ -1,4 +1,4 @@
-#include "dist/site_check.h"
+#include "dist/runtime/site_check.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 
 #include "core/files.h"
 #include "core/text.h"
-#include "dist/threads.h"
+#include "dist/runtime/threads.h"
 
 namespace shardseg {
 namespace {

@@ -2,13 +2,13 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "dist/job.h"
-#include "dist/mpi_communicator.h"
-#include "dist/nccl/transport.h"
-#include "dist/placed_runtime.h"
-#include "dist/site_check.h"
-#include "dist/staged_communicator.h"
-#include "dist/threads.h"
+#include "dist/job/peer_wait.h"
+#include "dist/runtime/placed_runtime.h"
+#include "dist/runtime/site_check.h"
+#include "dist/runtime/threads.h"
+#include "dist/transport/mpi_communicator.h"
+#include "dist/transport/nccl/transport.h"
+#include "dist/transport/staged_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace shardseg {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/nccl/api.h"
+#include "dist/transport/nccl/api.h"
 #include "kernels/cuda/streams.h"
 #include "shardseg/group.h"
 

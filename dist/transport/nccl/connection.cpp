@@ -1,9 +1,9 @@
-#include "dist/nccl/connection.h"
+#include "dist/transport/nccl/connection.h"
 
 #include <cstring>
 
 #include "core/fail.h"
-#include "dist/job.h"
+#include "dist/job/peer_wait.h"
 
 namespace shardseg::nccl {
 

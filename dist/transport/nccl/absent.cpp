@@ -1,5 +1,5 @@
 #include "core/fail.h"
-#include "dist/nccl/transport.h"
+#include "dist/transport/nccl/transport.h"
 #include "kernels/cuda/gpus.h"
 
 namespace shardseg {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "dist/liveness.h"
+#include "dist/job/liveness.h"
 
 namespace shardseg {
 

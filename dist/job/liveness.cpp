@@ -1,4 +1,4 @@
-#include "dist/liveness.h"
+#include "dist/job/liveness.h"
 
 #include <fmt/core.h>
 

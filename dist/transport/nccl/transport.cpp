@@ -1,10 +1,10 @@
-#include "dist/nccl/transport.h"
+#include "dist/transport/nccl/transport.h"
 
 #include <cstdlib>
 #include <string_view>
 
-#include "dist/mpi_communicator.h"
-#include "dist/nccl/connection.h"
+#include "dist/transport/mpi_communicator.h"
+#include "dist/transport/nccl/connection.h"
 
 namespace shardseg {
 namespace {

@@ -1,9 +1,9 @@
-#include "dist/staged_communicator.h"
+#include "dist/transport/staged_communicator.h"
 
 #include <utility>
 #include <vector>
 
-#include "dist/mpi_communicator.h"
+#include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace shardseg {

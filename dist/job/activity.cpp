@@ -1,4 +1,4 @@
-#include "dist/activity.h"
+#include "dist/job/activity.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "dist/launcher.h"
+#include "dist/job/launcher.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "dist/threads.h"
+#include "dist/runtime/threads.h"
 
 #include <omp.h>
 #include <sched.h>

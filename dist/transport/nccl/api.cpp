@@ -1,7 +1,7 @@
-#include "dist/nccl/api.h"
+#include "dist/transport/nccl/api.h"
 
 #include "core/fail.h"
-#include "dist/nccl/transport.h"
+#include "dist/transport/nccl/transport.h"
 #include "kernels/cuda/shared_library.h"
 
 namespace shardseg::nccl {

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "dist/liveness.h"
+#include "dist/job/liveness.h"
 
 namespace shardseg {
 

@@ -1,8 +1,8 @@
-#include "dist/mpi_communicator.h"
+#include "dist/transport/mpi_communicator.h"
 
 #include "core/fail.h"
-#include "dist/job.h"
-#include "dist/mpi_handle.h"
+#include "dist/job/mpi_handle.h"
+#include "dist/job/peer_wait.h"
 
 namespace shardseg {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dist/placement.h"
+#include "dist/runtime/placement.h"
 
 namespace shardseg {
 
