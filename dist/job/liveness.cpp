@@ -62,8 +62,7 @@ std::string diagnose_hang(std::span<const RankState> ranks, double timeout) {
   if (too_long) {
     return fmt::format(
         "Nothing was heard from {} for {:g} s{}. The process is dead or stopped, or the link to it is cut. "
-        "Check "
-        "that machine and the network, or raise parallel.timeout.",
+        "Check that machine and the network, or raise parallel.timeout.",
         name(silent, true), timeout, meanwhile());
   }
   if (!blocked.empty() && !waiting.empty()) {
@@ -75,9 +74,8 @@ std::string diagnose_hang(std::span<const RankState> ranks, double timeout) {
   const auto stalled = [&](const RankState* state) { return state->vitals.idle_seconds > timeout; };
   if (waiting.size() == ranks.size() && std::all_of(waiting.begin(), waiting.end(), stalled)) {
     return fmt::format(
-        "All ranks have waited for {:g} s: {}. A link between them or a GPU has stopped working. Run "
-        "shardseg "
-        "doctor on the same machines, or raise parallel.timeout.",
+        "All ranks have waited for {:g} s: {}. A link between them or a GPU has stopped working. "
+        "Run shardseg doctor on the same machines, or raise parallel.timeout.",
         timeout, describe_waits(waiting));
   }
   return "";

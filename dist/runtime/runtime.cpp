@@ -32,9 +32,8 @@ std::unique_ptr<Communicator> connect_gpus(Device& gpu, const Group& world, cons
 Runtime open_gpus(DeviceConfig& hardware, const Group& world, const Placement& placement) {
   if (hardware.precision == DType::bf16 && !has_bf16(*placement.gpu)) {
     refuse(
-        "precision is bf16, which needs a GPU of sm_80 or newer, and the {} is sm_{}. Set precision to auto "
-        "or "
-        "fp16.",
+        "precision is bf16, which needs a GPU of sm_80 or newer, and the {} is sm_{}. "
+        "Set precision to auto or fp16.",
         placement.gpu->name, placement.gpu->capability);
   }
   if (!hardware.precision) hardware.precision = placement.all_have_bf16 ? DType::bf16 : DType::fp16;

@@ -86,16 +86,14 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
   const bool on_gpu = facts.visible_gpus > 0;
   if (facts.ranks_on_node > 1 && facts.shared_memory_bytes < kSharedMemoryPerRank * facts.ranks_on_node) {
     warnings.push_back(
-        fmt::format("/dev/shm has only {} free for {} ranks, so transfers may fail or crash. In Docker, add "
-                    "--shm-size=1g or "
-                    "--ipc=host.",
+        fmt::format("/dev/shm has only {} free for {} ranks, so transfers may fail or crash. "
+                    "In Docker, add --shm-size=1g or --ipc=host.",
                     format_bytes(facts.shared_memory_bytes), facts.ranks_on_node));
   }
   if (on_gpu && facts.gpus_per_task && facts.visible_gpus < facts.ranks_on_node) {
     warnings.emplace_back(
         "Slurm's --gpus-per-task hides each rank's GPU from the others, so NCCL may fail or avoid NVLink. "
-        "Use "
-        "--gpus-per-node, or add --gpu-bind=none.");
+        "Use --gpus-per-node, or add --gpu-bind=none.");
   }
   if (on_gpu && facts.bound_to_one_core) {
     warnings.emplace_back(
@@ -115,9 +113,8 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
   if (!facts.reaches_infiniband) {
     warnings.emplace_back(
         "The machines have InfiniBand, but the ranks talk through sockets, which is many times slower. "
-        "Install "
-        "rdma-core and an MPI with UCX, give a container /dev/infiniband, and unset NCCL_IB_DISABLE and "
-        "NCCL_NET.");
+        "Install rdma-core and an MPI with UCX, give a container /dev/infiniband, "
+        "and unset NCCL_IB_DISABLE and NCCL_NET.");
   }
   if (facts.lockable_bytes < kLeastLockable) {
     warnings.push_back(fmt::format(

@@ -61,13 +61,12 @@ int fair_thread_count(const std::vector<std::vector<int>>& bindings, int rank) {
 
 std::vector<int> bound_cores() { return cores_of(own_affinity()); }
 
-int size_threads(const Group& node, bool computes_on_cpu) {
+void size_threads(const Group& node, bool computes_on_cpu) {
   std::vector<std::vector<int>> bindings;
   for (const cpu_set_t& mask : node.all_gather_value(own_affinity())) bindings.push_back(cores_of(mask));
   if (std::getenv("OMP_NUM_THREADS") == nullptr)
     omp_set_num_threads(fair_thread_count(bindings, node.rank()));
   if (computes_on_cpu) warn_of_idle_cores(bindings);
-  return thread_count();
 }
 
 int thread_count() { return omp_get_max_threads(); }

@@ -15,7 +15,7 @@ std::vector<int> bound_cores();
 
 /// Sizes the OpenMP team to that share, unless OMP_NUM_THREADS is set, so that ranks which share cores don't
 /// spin against each other. Says when the binding leaves cores idle. Collective over the machine's ranks.
-int size_threads(const Group& node, bool computes_on_cpu);
+void size_threads(const Group& node, bool computes_on_cpu);
 
 int thread_count();
 

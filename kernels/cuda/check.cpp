@@ -8,12 +8,12 @@ namespace {
 const char* remedy(cudaError_t status) {
   switch (status) {
     case cudaErrorMemoryAllocation:
-      return "See with nvidia-smi what else holds the GPU's memory, or use more ranks or a smaller "
-             "data.patch.";
+      return "See with nvidia-smi what else holds the GPU's memory, "
+             "or use more ranks or a smaller data.patch.";
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorUnsupportedPtxVersion:
-      return "This build has no code for this GPU. Build with -DCMAKE_CUDA_ARCHITECTURES=native on its "
-             "machine.";
+      return "This build has no code for this GPU. "
+             "Build with -DCMAKE_CUDA_ARCHITECTURES=native on its machine.";
     case cudaErrorDevicesUnavailable:
       return "Another process holds the GPU exclusively. Start one rank per GPU.";
     case cudaErrorECCUncorrectable:
@@ -23,8 +23,8 @@ const char* remedy(cudaError_t status) {
     case cudaErrorStreamCaptureUnjoined:
     case cudaErrorStreamCaptureIsolation: return "Try --set cuda.graphs=false.";
     default:
-      return "Run shardseg doctor. CUDA_LAUNCH_BLOCKING=1 with --set cuda.graphs=false names the call at "
-             "fault.";
+      return "Run shardseg doctor. "
+             "CUDA_LAUNCH_BLOCKING=1 with --set cuda.graphs=false names the call at fault.";
   }
 }
 

@@ -119,10 +119,9 @@ class CudaDevice : public Device {
   [[noreturn]] void fail_for_memory(size_t bytes) const {
     const size_t room = allocated_ + free_bytes();
     fail(
-        "GPU {} ({}) is out of memory: this rank needs at least {}, and can have {} of the GPU's {}. Use "
-        "more "
-        "ranks, train.recompute, or a smaller data.patch or data.batch. shardseg plan --memory {}M finds "
-        "settings that fit.",
+        "GPU {} ({}) is out of memory: this rank needs at least {}, and can have {} of the GPU's {}. "
+        "Use more ranks, train.recompute, or a smaller data.patch or data.batch. "
+        "shardseg plan --memory {}M finds settings that fit.",
         gpu_.index, gpu_.name, format_bytes(allocated_ + bytes), format_bytes(room),
         format_bytes(gpu_.memory_bytes), room >> 20);
   }

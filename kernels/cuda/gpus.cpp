@@ -27,9 +27,8 @@ std::string why_no_gpu(cudaError_t status, const GpuSurvey& survey) {
   }
   if (status == cudaErrorInsufficientDriver) {
     return fmt::format(
-        "The NVIDIA driver supports CUDA {}, and this build uses {}. Update the driver, or build with an "
-        "older "
-        "CUDA.",
+        "The NVIDIA driver supports CUDA {}, and this build uses {}. "
+        "Update the driver, or build with an older CUDA.",
         survey.driver, survey.runtime);
   }
   if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {

@@ -32,9 +32,8 @@ std::string explain(cudnnStatus_t status) {
 void check(cudnnStatus_t status, const char* doing) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   fail(
-      "cuDNN failed while {} ({}). Check that cuDNN {} supports this GPU and driver. CUDNN_LOGLEVEL_DBG=2 "
-      "with "
-      "CUDNN_LOGDEST_DBG=stderr says more.",
+      "cuDNN failed while {} ({}). Check that cuDNN {} supports this GPU and driver. "
+      "CUDNN_LOGLEVEL_DBG=2 with CUDNN_LOGDEST_DBG=stderr says more.",
       doing, explain(status), describe_cudnn());
 }
 

@@ -31,7 +31,6 @@ class Region {
   void stage(Device& gpu, void* operand, void* workspace, bool back, Stream stream) const {
     if (!staged_) return;
     const Tensor part = in(part_, address(operand, workspace));
-
     if (!back && box_ != part.box) gpu.launch(Fill{domain_of(part), part.view()}, stream);
     View from = in(whole_, operand).view(box_.low, first_sample_);
     View to = part.view(box_.low);

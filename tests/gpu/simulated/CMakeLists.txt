@@ -1,4 +1,4 @@
-add_library(simulated_gpu OBJECT cudnn.cpp launch_on_host.cpp machine.cpp naive_convolution.cpp nccl.cpp
+add_library(simulated_gpu OBJECT cudnn.cpp described_convolution.cpp launch_on_host.cpp machine.cpp nccl.cpp
                                  runtime.cpp threads.cpp wire.cpp)
 target_link_libraries(simulated_gpu PUBLIC shardseg_internal shardseg_cuda_headers)
 target_compile_definitions(simulated_gpu PRIVATE SHARDSEG_PROFILES="${PROJECT_SOURCE_DIR}/tests/gpu/profiles")

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "kernels/cuda/cudnn/descriptor.h"
+#include "tests/gpu/simulated/described_convolution.h"
 #include "tests/gpu/simulated/machine.h"
-#include "tests/gpu/simulated/naive_convolution.h"
 
 struct cudnnContext {
   cudaStream_t stream = nullptr;

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <set>
 #include <utility>
+
 #include "dist/transport/nccl/api.h"
 #include "shardseg/group.h"
 #include "tests/gpu/simulated/machine.h"

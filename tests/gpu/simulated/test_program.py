@@ -83,17 +83,8 @@ def test_two_gpus_predict_like_two_cpus(data, tmp_path, mode, norm):
     found = []
     for device in ("cpu", "cuda"):
         flags = ["--mode", mode, "--probabilities", *settings({"device": device, "precision": "fp32"})]
-        shardseg(
-            "predict",
-            "--model",
-            tmp_path / "run",
-            "--input",
-            image,
-            "--out",
-            tmp_path / device,
-            *flags,
-            ranks=2,
-        )
+        files = ["--model", tmp_path / "run", "--input", image, "--out", tmp_path / device]
+        shardseg("predict", *files, *flags, ranks=2)
         found.append(nibabel.load(min((tmp_path / device / "probabilities").iterdir())).get_fdata())
     np.testing.assert_allclose(*found, atol=1e-4, equal_nan=False)
 
@@ -124,20 +115,8 @@ def test_nccl_on_a_shared_gpu_is_refused(data, tmp_path):
 
 
 def test_a_rank_without_a_gpu_is_named():
-    words = [
-        "mpirun",
-        "-np",
-        "1",
-        BINARY,
-        "doctor",
-        ":",
-        "-np",
-        "1",
-        "env",
-        "SIMULATED_GPUS=0",
-        BINARY,
-        "doctor",
-    ]
+    doctor = [BINARY, "doctor"]
+    words = ["mpirun", "-np", "1", *doctor, ":", "-np", "1", "env", "SIMULATED_GPUS=0", *doctor]
     done = subprocess.run(words, capture_output=True, text=True, timeout=120, check=False)
     assert done.returncode == 2
     assert "rank 1 has none" in done.stderr

@@ -1,4 +1,4 @@
-#include "tests/gpu/simulated/naive_convolution.h"
+#include "tests/gpu/simulated/described_convolution.h"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
