@@ -30,8 +30,8 @@ Handle::Handle() {
 }
 
 cudnnStatus_t Handle::execute(const Engine& engine, const ConvOperands& operands, cudaStream_t stream) {
-  if (stream != stream_) check(api().cudnnSetStream(get(), stream), "choosing a stream");
-  stream_ = stream;
+  // Every time, since cuDNN fits its internal streams to this one, which may be in a capture by now.
+  check(api().cudnnSetStream(get(), stream), "choosing a stream");
   return api().cudnnBackendExecute(get(), engine.plan.get(), make_variant_pack(operands).get());
 }
 

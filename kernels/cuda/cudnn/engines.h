@@ -26,7 +26,6 @@ class Handle {
 
  private:
   std::shared_ptr<cudnnContext> handle_;
-  cudaStream_t stream_ = nullptr;
 };
 
 /// The deterministic engines that sum in fp32, best first. Each is prepared only when it is asked for.
