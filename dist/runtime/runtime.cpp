@@ -59,7 +59,7 @@ void explain_choice(const Runtime& runtime, const Placement& placement) {
   if (placement.gpu) {
     inform("Using the GPU, since every rank has one: {}{}.", runtime.device->info().name,
            runtime.world.size() > 1 ? fmt::format(", over {}", runtime.communicator->transport()) : "");
-  } else if (survey.driver.empty()) {
+  } else if (survey.driver.empty() || survey.hidden) {
     inform("Using the CPU. {}", survey.problem);
   } else {
     warn("using the CPU, although there is an NVIDIA driver. {}", survey.problem);

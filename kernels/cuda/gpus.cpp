@@ -20,11 +20,17 @@ GpuInfo describe(int index) {
           bus_id.data()};
 }
 
+bool all_gpus_hidden() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return visible != nullptr && (*visible == 0 || *visible == '-');
+}
+
 std::string why_no_gpu(cudaError_t status, const GpuSurvey& survey) {
   if (survey.driver.empty()) {
     return "No NVIDIA driver was found. For a GPU, install one, or start the container with --gpus all "
            "(Docker) or --nv (Apptainer).";
   }
+  if (survey.hidden) return "CUDA_VISIBLE_DEVICES hides all GPUs. To use them, unset it.";
   if (status == cudaErrorInsufficientDriver) {
     return fmt::format(
         "The NVIDIA driver supports CUDA {}, and this build uses {}. "
@@ -49,6 +55,7 @@ GpuSurvey survey_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
+    survey.hidden = all_gpus_hidden();
     survey.problem = why_no_gpu(status == cudaSuccess ? cudaErrorNoDevice : status, survey);
     return survey;
   }

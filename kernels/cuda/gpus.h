@@ -27,6 +27,7 @@ struct GpuSurvey {
   std::string problem;  // Why they cannot be used, or why there are none, and the remedy. Else empty.
   std::string driver;   // The newest CUDA version that the driver supports. Empty without a driver.
   std::string runtime;  // The CUDA version of this build. Empty without CUDA.
+  bool hidden = false;  // The user has asked for no GPU, through CUDA_VISIBLE_DEVICES.
 };
 
 /// Costs nothing on a machine without a driver.

@@ -12,7 +12,7 @@ TINY = ["--steps", 1, "--set", "data.patch=[8,8,8]", "--set", "model.widths=[8,8
 
 def test_auto_says_that_it_chose_the_cpu_and_why():
     done = shardseg("bench", *TINY, env=NO_GPU)
-    assert re.search("sing the CPU.*(NVIDIA driver|no CUDA support)", done.stderr)
+    assert re.search("Using the CPU.*(No NVIDIA driver|no CUDA support|hides all GPUs)", done.stderr)
 
 
 def test_cuda_without_a_gpu_is_refused_once():

@@ -114,6 +114,19 @@ def test_nccl_on_a_shared_gpu_is_refused(data, tmp_path):
     assert done.stderr.count("ranks share a GPU, which NCCL refuses") == 1
 
 
+@pytest.mark.parametrize(
+    ("visible", "said"),
+    [
+        ("", "Using the CPU. CUDA_VISIBLE"),
+        ("-1", "Using the CPU. CUDA_VISIBLE"),
+        ("9", "warning: using the CPU"),
+    ],
+)
+def test_falling_back_to_the_cpu_is_a_warning_unless_asked_for(data, tmp_path, visible, said):
+    variables = os.environ | {"SIMULATED_GPUS": "0", "CUDA_VISIBLE_DEVICES": visible}
+    assert said in train(data, tmp_path / "run", {}, env=variables).stderr
+
+
 def test_a_rank_without_a_gpu_is_named():
     doctor = [BINARY, "doctor"]
     words = ["mpirun", "-np", "1", *doctor, ":", "-np", "1", "env", "SIMULATED_GPUS=0", *doctor]
