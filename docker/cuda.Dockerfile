@@ -6,13 +6,14 @@ FROM nvidia/cuda:${CUDA}-cudnn-devel-ubuntu24.04 AS build
 WORKDIR /source
 COPY launch/packages launch/packages
 COPY docker/install-build-tools docker/
-RUN docker/install-build-tools
+# Not all of these images come with NCCL.
+RUN docker/install-build-tools libnccl-dev
 COPY . .
 RUN docker/build-package /package -DSHARDSEG_CUDA=ON
 
 FROM nvidia/cuda:${CUDA}-cudnn-runtime-ubuntu24.04
 COPY --from=build /package /package
-RUN /package/install-runtime
+RUN /package/install-runtime libnccl2
 USER shardseg
 WORKDIR /data
 ENTRYPOINT ["shardseg-entrypoint"]

@@ -26,15 +26,6 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# The lists named TOPIC.txt are what a build needs; TOPIC.PURPOSE.txt add to them.
-install_build_packages() {
-  local list lists=()
-  for list in launch/packages/*.txt; do
-    [[ ${list##*/} == *.*.txt ]] || lists+=("$list")
-  done
-  install_packages "${lists[@]}" "$@"
-}
-
 has_gpu() { nvidia-smi -L 2>/dev/null | grep -q GPU; }
 
 # build CMAKE_OPTION...
