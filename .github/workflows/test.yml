@@ -15,7 +15,9 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    container: ${{ matrix.system }}
+    container:
+      image: ${{ matrix.system }}
+      options: --shm-size=1g # Docker's 64 MB is too little for eight ranks.
     timeout-minutes: 45
     strategy:
       fail-fast: false
