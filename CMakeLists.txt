@@ -25,7 +25,6 @@ set_source_files_properties(src/core/version.cpp PROPERTIES COMPILE_DEFINITIONS
                             SHARDSEG_VERSION="${PROJECT_VERSION}")
 
 include(CpuKernels)
-include(Formats)
 include(Cuda)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
