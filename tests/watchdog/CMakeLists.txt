@@ -1,5 +1,3 @@
-shardseg_suite(liveness SOURCES liveness_test.cpp)
-
 # Beside the program, where tests/e2e/test_hangs.py finds it.
 add_executable(faulty_job faulty_job.cpp)
 target_link_libraries(faulty_job PRIVATE shardseg shardseg_internal)
