@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,5 +64,10 @@ class Program:
         raise StudyError(message, 2 if done.returncode == 2 else 1)
 
     def ask(self, arguments: list[str], ranks: int | None = None) -> Json:
-        answer: Json = json.loads(self.run([*arguments, "--json"], ranks))
-        return answer
+        """Looks past what others print on the same stream, as NCCL does under NCCL_DEBUG."""
+        output = self.run([*arguments, "--json"], ranks)
+        for brace in re.finditer(r"^\{", output, re.MULTILINE):
+            with suppress(json.JSONDecodeError):
+                answer: Json = json.JSONDecoder().raw_decode(output, brace.start())[0]
+                return answer
+        raise StudyError(f"{self.path} {arguments[0]} printed no JSON. Check --program and --launch-options.")

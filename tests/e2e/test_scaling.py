@@ -53,6 +53,13 @@ def test_counts_that_train_differently_are_an_error(tmp_path):
     assert "DO NOT AGREE" in done.stdout
 
 
+def test_a_library_may_print_beside_the_results(tmp_path):
+    program = altered_program(tmp_path, "echo 'NCCL version 2.28.9'; echo '{not JSON}'")
+    scaling(tmp_path / "out", "--ranks", "1", "--modes", "strong", program=program)
+    assert column(tmp_path / "out", "strong", "ranks") == ["1"]
+    assert "printed no JSON" in scaling(tmp_path / "none", program="true", status=1).stderr
+
+
 def test_it_starts_from_the_smallest_count_that_fits(tmp_path):
     program = altered_program(
         tmp_path, '[ "$OMPI_COMM_WORLD_SIZE" = 1 ] && echo "error: Out of memory." >&2 && exit 1'
