@@ -58,7 +58,7 @@ watching_memory() {
   if [[ $device == cpu ]] || ! command -v nvidia-smi >/dev/null; then "$@"; return; fi
   local query=(nvidia-smi -i "$bus" --query-gpu=memory.used "--format=csv,noheader,nounits") watcher status
   "${query[@]}" >"$work/memory"
-  "${query[@]}" --loop-ms=100 >>"$work/memory" &
+  stdbuf -oL "${query[@]}" --loop-ms=100 >>"$work/memory" &
   watcher=$!
   "$@"
   status=$?
@@ -74,20 +74,24 @@ timed_steps() { [[ $device == cuda ]] && echo 20 || echo 1; }
 time_shardseg() {
   watching_memory shardseg bench --steps "$(timed_steps)" --set "device=$device" --set "precision=$2" \
     --set "data.patch=[$1,$1,$1]" --set data.batch=2 --set 'model.widths=[32,64,128,256,320]' \
-    --set model.deep_supervision=false | sed -E 's/^ *([0-9.]+ ms) .* (step \(from.*)/figure: \1 a \2/'
-}
-
-has_pytorch() {
-  timeout 30 python3 -c "import torch; assert '$device' == 'cpu' or torch.cuda.is_available()" 2>/dev/null
+    --set model.deep_supervision=false --set optimizer.kind=sgd |
+    sed -E 's/^ *([0-9.]+ ms) .* (step \(from.*)/figure: \1 a \2/'
 }
 
 time_pytorch() {
+  python3 -c "import torch; assert '$device' == 'cpu' or torch.cuda.is_available()" ||
+    skip "python3 has no PyTorch for this device"
   watching_memory python3 -B "$root/launch/acceptance/pytorch_step.py" "$device" "$1" "$2" "$(timed_steps)"
 }
 
 # memcheck sees whole steps. The others look at this project's own kernels, and would crawl through cuDNN's.
 sanitize() {
+  if [[ $device == cpu ]] || ! command -v compute-sanitizer >/dev/null; then
+    skip "it needs a GPU, and the CUDA toolkit's program on PATH"
+  fi
   local sanitizer=(compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes all)
+  # Libraries probe the driver with calls that may fail, and shardseg checks its own.
+  [[ $1 == memcheck ]] && sanitizer+=(--report-api-errors no)
   "${sanitizer[@]}" "$(command -v device_test)" '--gtest_filter=Launcher*' --gtest_brief=1 || return
-  [[ $1 != memcheck ]] || "${sanitizer[@]}" --report-api-errors no "$(command -v shardseg)" doctor --set device=cuda
+  [[ $1 != memcheck ]] || "${sanitizer[@]}" "$(command -v shardseg)" doctor --set device=cuda
 }

@@ -1,12 +1,13 @@
 # shellcheck shell=bash disable=SC2154
 # How gpu-acceptance runs its steps: each under a time limit, and on after a failure.
 
-readonly total_seconds=570
+readonly skipped_status=77
 failures=0 steps=0 running="" log=/dev/null
 
 say() { printf '%s\n' "$1" | tee -a "$work/summary"; }
 
-skip() { say "skipped  $1: $2"; }
+# skip REASON: ends a step that cannot run here.
+skip() { echo "$1" && exit "$skipped_status"; }
 
 # Ends the running step's process group. mpirun gets a moment to take its ranks along.
 stop_step() {
@@ -19,10 +20,16 @@ stop_step() {
 
 # step NAME SECONDS COMMAND...: lines of its output that start with "figure: " join the summary.
 step() {
-  local name=$1 start=$SECONDS end=$((SECONDS + $2)) verdict
+  local name=$1 start=$SECONDS end=$((SECONDS + $2)) status verdict
   shift 2
-  ((end < total_seconds)) || end=$total_seconds
+  ((end < seconds)) || end=$seconds
   log=$work/step-$((++steps)).log
+  if ((start >= end)); then
+    failures=$((failures + 1))
+    : >"$log"
+    say "FAILED   $name: no time was left to start it"
+    return
+  fi
   set -m
   "$@" >"$log" 2>&1 </dev/null &
   running=$!
@@ -31,11 +38,14 @@ step() {
   if kill -0 "$running" 2>/dev/null; then
     stop_step
     verdict="FAILED   $name: out of time"
-  elif wait "$running"; then
-    verdict="ok       $name"
   else
-    verdict="FAILED   $name: exit status $?"
-    failures=$((failures + 1))
+    wait "$running"
+    status=$?
+    case $status in
+      0) verdict="ok       $name" ;;
+      "$skipped_status") verdict="skipped  $name: $(tail -n 1 "$log")" steps=$((steps - 1)) ;;
+      *) verdict="FAILED   $name: exit status $status" failures=$((failures + 1)) ;;
+    esac
   fi
   running=""
   say "$verdict ($((SECONDS - start)) s)"
@@ -50,7 +60,7 @@ finish() {
   {
     printf 'shardseg GPU acceptance, format 1\n%s, %s\n\n' "$(date -u '+%Y-%m-%d %H:%M UTC')" "$(uname -srm)"
     cat "$work/summary" "$work/details"
-    if command -v nvidia-smi >/dev/null; then echo && timeout 10 nvidia-smi && timeout 10 nvidia-smi topo -m; fi
+    if command -v nvidia-smi >/dev/null; then echo && timeout -k 1 10 sh -c 'nvidia-smi; nvidia-smi topo -m'; fi
   } >"$report" 2>&1
   echo "The report is $report."
   exit $((failures > 0))

@@ -44,7 +44,20 @@ def test_a_rehearsal_runs_every_step_and_goes_on_after_a_failure(unpacked, tmp_p
         "training on 4 ranks",
     ):
         assert re.search(f"^ok +{step}", report, re.MULTILINE)
+    assert re.search("^skipped +compute-sanitizer memcheck: it needs a GPU", report, re.MULTILINE)
     assert "says nothing about a GPU" in report
+
+
+def test_a_hang_ends_in_a_report_and_no_step_starts_after_the_limit(unpacked, tmp_path):
+    for name in ("shardseg", "device_test"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$1" >>"{tmp_path}/calls"\nexec sleep 600\n')
+        (tmp_path / name).chmod(0o755)
+    done = run([unpacked / "launch/gpu-acceptance", "--bin", tmp_path, "--seconds", "3"], tmp_path)
+    report = (tmp_path / "gpu-acceptance.txt").read_text()
+    assert done.returncode == 1
+    assert "finding the device: out of time" in report
+    assert "compute-sanitizer synccheck: no time was left" in report
+    assert (tmp_path / "calls").read_text() == "doctor\n"
 
 
 def test_the_archive_takes_only_the_c_library_from_the_host(unpacked, tmp_path):
