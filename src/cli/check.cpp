@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "core/fail.h"
 #include "core/log.h"
-#include "data/study.h"
-#include "data/study_table.h"
+#include "data/study/study.h"
+#include "data/study/study_table.h"
 
 namespace shardseg::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/log.h"
 #include "core/machine.h"
 #include "core/text.h"
-#include "data/study.h"
+#include "data/study/study.h"
 #include "shardseg/runtime.h"
 #include "train/fine_tuning.h"
 #include "train/memory_check.h"

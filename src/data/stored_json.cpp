@@ -6,7 +6,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "data/labels.h"
-#include "data/preprocessing.h"
+#include "data/preprocess/preprocessing.h"
 
 namespace shardseg {
 namespace {

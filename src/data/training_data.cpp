@@ -1,9 +1,9 @@
 #include "data/training_data.h"
 
 #include "core/log.h"
-#include "data/cache.h"
-#include "data/digest.h"
-#include "data/study.h"
+#include "data/cache/cache.h"
+#include "data/sharing/digest.h"
+#include "data/study/study.h"
 
 namespace shardseg {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "data/case_files.h"
-#include "data/fingerprint.h"
+#include "data/dataset/case_files.h"
+#include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 #include "shardseg/group.h"
 

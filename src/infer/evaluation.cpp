@@ -4,7 +4,7 @@
 #include "core/files.h"
 #include "core/log.h"
 #include "core/progress.h"
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "infer/output/output_names.h"
 #include "nn/model.h"
 

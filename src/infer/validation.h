@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "data/case_files.h"
+#include "data/dataset/case_files.h"
 #include "infer/metrics/summary.h"
 #include "nn/model.h"
 #include "shardseg/runtime.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "data/fingerprint.h"
+#include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 
 namespace shardseg {

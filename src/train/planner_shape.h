@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/fingerprint.h"
+#include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 
 namespace shardseg {

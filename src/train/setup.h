@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/sampler.h"
+#include "data/sampling/sampler.h"
 #include "train/fine_tuning.h"
 #include "train/stepper.h"
 

@@ -1,7 +1,7 @@
 #include "train/step_plan.h"
 
 #include "core/fail.h"
-#include "data/input.h"
+#include "data/sampling/input.h"
 #include "kernels/kernel.h"
 #include "nn/layout.h"
 #include "nn/loss.h"

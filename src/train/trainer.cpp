@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
-#include "data/preview.h"
+#include "data/sampling/preview.h"
 #include "train/lr_finder.h"
 #include "train/optimizer.h"
 #include "train/resume.h"

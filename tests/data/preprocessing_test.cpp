@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "data/case_images.h"
-#include "data/histogram.h"
+#include "data/dataset/case_images.h"
 #include "data/labels.h"
-#include "data/prepared_case.h"
-#include "data/resampler.h"
+#include "data/preprocess/prepared_case.h"
+#include "data/preprocess/resampler.h"
+#include "data/study/histogram.h"
 #include "data/voxels.h"
 #include "tests/support/volumes.h"
 

@@ -1,4 +1,4 @@
-#include "data/sampler.h"
+#include "data/sampling/sampler.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -7,8 +7,8 @@
 #include <numbers>
 
 #include "core/random.h"
-#include "data/case_images.h"
-#include "data/input.h"
+#include "data/dataset/case_images.h"
+#include "data/sampling/input.h"
 #include "data/voxels.h"
 #include "tests/support/volumes.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "data/case_images.h"
+#include "data/dataset/case_images.h"
 #include "infer/metrics/scoring.h"
 #include "io/geometry.h"
 

@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "data/digest.h"
+#include "data/sharing/digest.h"
 #include "infer/output/output_names.h"
 #include "shardseg/version.h"
 

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "data/prepared_case.h"
+#include "data/preprocess/prepared_case.h"
 #include "infer/store/boxes.h"
 
 namespace shardseg {

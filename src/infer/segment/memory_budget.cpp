@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/text.h"
-#include "data/prepared_case.h"
+#include "data/preprocess/prepared_case.h"
 #include "infer/segment/decoder.h"
 #include "infer/segment/tile_pass.h"
 #include "infer/store/components.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/case_files.h"
+#include "data/dataset/case_files.h"
 #include "infer/segment/member.h"
 #include "shardseg/group.h"
 

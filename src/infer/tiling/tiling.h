@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "data/case_grid.h"
+#include "data/preprocess/case_grid.h"
 
 // Prediction walks over a case's content in the file's voxels, but in the order and direction of the
 // network's axes. Those are "walk" coordinates. Each model of an ensemble ties them to a grid of its own.

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "data/dataset/case_files.h"
+#include "data/dataset/problems.h"
+#include "data/labels.h"
+
+namespace shardseg {
+
+/// What the names of a data set's files and its dataset.json say. No volume has been opened.
+struct Dataset {
+  std::filesystem::path folder;
+  std::string layout;
+  std::vector<CaseFiles> cases;            // Sorted by name.
+  std::vector<std::string> held_out;       // The cases of imagesVal.
+  std::vector<std::string> channel_names;  // Empty if it names none.
+  std::optional<LabelSet> labels;
+};
+
+/// Leaves out the cases that have a problem. Throws InputError if the folder is no data set.
+Dataset find_dataset(const std::filesystem::path& folder, Problems& problems);
+
+/// The labels of the dataset.json in `folder`, or in the folder above it.
+std::optional<LabelSet> find_labels(const std::filesystem::path& folder);
+
+}  // namespace shardseg

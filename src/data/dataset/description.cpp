@@ -1,0 +1,198 @@
+#include "data/dataset/description.h"
+
+#include <charconv>
+#include <set>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "core/text.h"
+
+namespace shardseg {
+namespace {
+
+/// Data sets write numbers as numbers or as strings.
+std::optional<int64_t> whole_number(const Json& value) {
+  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
+  const char* end = text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);
+  int64_t number = 0;
+  const auto parsed = std::from_chars(text.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+std::vector<int64_t> whole_numbers(const Json& value, const std::string& what) {
+  std::vector<int64_t> numbers;
+  for (const Json& item : value) {
+    const std::optional<int64_t> number = whole_number(item);
+    if (number) numbers.push_back(*number);
+  }
+  if (numbers.empty() || numbers.size() != value.size()) {
+    refuse("{} is {}. Make it a whole number, or a list of them.", what, dump_json(value).substr(0, 200));
+  }
+  return numbers;
+}
+
+struct Entry {
+  std::string name;
+  std::vector<int64_t> values;
+};
+
+std::vector<Entry> read_entries(const Json& labels, const std::string& origin) {
+  // The Decathlon maps values to names, and nnU-Net names to values.
+  bool by_value = true;
+  for (const auto& item : labels.items()) by_value &= item.value().is_string() && whole_number(item.key());
+  std::vector<Entry> entries;
+  for (const auto& item : labels.items()) {
+    const std::string name = by_value ? item.value().get<std::string>() : item.key();
+    const std::string what = fmt::format("{}: the label '{}'", origin, name);
+    entries.push_back({name, whole_numbers(by_value ? Json(item.key()) : item.value(), what)});
+  }
+  return entries;
+}
+
+/// Removes the entry of that name, and returns its value.
+std::optional<int64_t> take(std::vector<Entry>& entries, std::string_view name) {
+  const auto found = std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
+    return lowercase(entry.name) == name && entry.values.size() == 1;
+  });
+  if (found == entries.end()) return {};
+  const int64_t value = found->values[0];
+  entries.erase(found);
+  return value;
+}
+
+std::vector<Region> read_regions(const std::vector<Entry>& entries, const LabelSet& labels,
+                                 const Json& description, const std::string& origin) {
+  const auto class_of = [&](int64_t value) {
+    const auto found = std::find(labels.values.begin(), labels.values.end(), value);
+    if (found == labels.values.end())
+      refuse("{}: regions use {}, which is no label. Correct it.", origin, value);
+    return static_cast<int>(found - labels.values.begin());
+  };
+  const std::vector<int64_t> order =
+      whole_numbers(description.value("regions_class_order", Json()), origin + ": regions_class_order");
+  if (order.size() != entries.size()) {
+    refuse("{}: regions_class_order has {} values for {} regions. Give the label that each region paints.",
+           origin, order.size(), entries.size());
+  }
+  std::vector<Region> regions;
+  for (const Entry& entry : entries) {
+    Region region{entry.name, {}, class_of(order[regions.size()])};
+    for (const int64_t value : std::set(entry.values.begin(), entry.values.end())) {
+      region.classes.push_back(class_of(value));
+    }
+    regions.push_back(region);
+  }
+  return regions;
+}
+
+std::vector<std::string> read_channel_names(const Json& names) {
+  std::map<int64_t, std::string> numbered;
+  for (const auto& item : names.items()) {
+    numbered[whole_number(item.key()).value_or(numbered.size())] = item.value().get<std::string>();
+  }
+  std::vector<std::string> ordered;
+  for (const auto& entry : numbered) ordered.push_back(entry.second);
+  return ordered;
+}
+
+std::vector<CaseFiles> read_listed(const Json& json, const fs::path& folder) {
+  const auto located = [&](std::string path) {
+    std::replace(path.begin(), path.end(), '\\', '/');
+    return folder / fs::path(path).lexically_normal();
+  };
+  std::vector<CaseFiles> cases;
+  for (const Json& item : json.value("training", Json::array())) {
+    if (!item.is_object()) continue;
+    CaseFiles files{"", {}, located(item.at("label"))};
+    for (const Json& image : item.at("image")) files.images.push_back(located(image));
+    files.name = volume_name(files.images.size() == 1 ? files.images[0] : files.label);
+    cases.push_back(files);
+  }
+  const Json named = json.value("dataset", Json());
+  if (!named.is_object()) return cases;
+  for (const auto& item : named.items()) {
+    cases.push_back({item.key(), {}, located(item.value().at("label"))});
+    for (const Json& image : item.value().at("images")) cases.back().images.push_back(located(image));
+  }
+  return cases;
+}
+
+}  // namespace
+
+LabelSet labels_of_description(const Json& description, const std::string& origin) {
+  if (!description.contains("labels") || !description["labels"].is_structured()) {
+    refuse(R"({} has no labels. Add them, as in "labels": {{"background": 0, "liver": 1}}.)", origin);
+  }
+  std::vector<Entry> entries = read_entries(description["labels"], origin);
+  LabelSet labels;
+  labels.ignore = take(entries, "ignore");
+  const int64_t background = take(entries, "background").value_or(0);
+  std::map<int64_t, std::string> names;
+  for (const Entry& entry : entries) {
+    for (const int64_t value : entry.values) {
+      if (value == labels.ignore)
+        refuse("{}: {} is both '{}' and 'ignore'. Change one.", origin, value, entry.name);
+      if (entry.values.size() == 1 || !names.contains(value)) {
+        names[value] = entry.values.size() == 1 ? entry.name : fmt::format("label {}", value);
+      }
+    }
+  }
+  if (background != labels.ignore) {
+    labels.values = {background};
+    labels.names = {names.contains(background) ? names[background] : "background"};
+  }
+  names.erase(background);
+  std::erase_if(entries, [&](const Entry& entry) { return entry.values == std::vector{background}; });
+  for (const auto& named : names) {
+    labels.values.push_back(named.first);
+    labels.names.push_back(named.second);
+  }
+  if (labels.classes() < 2 || labels.values.size() > kMostClasses) {
+    refuse("{} has {} labels. It needs the background and 1 to {} others.", origin, labels.classes(),
+           kMostClasses - 1);
+  }
+  if (std::any_of(entries.begin(), entries.end(),
+                  [](const Entry& entry) { return entry.values.size() > 1; })) {
+    labels.regions = read_regions(entries, labels, description, origin);
+  }
+  return labels;
+}
+
+Description read_description(const fs::path& file) {
+  const Json json = read_json(file);
+  try {
+    Description description;
+    description.decathlon = !json.contains("channel_names") && json.contains("modality");
+    description.channel_names =
+        read_channel_names(json.value(description.decathlon ? "modality" : "channel_names", Json::object()));
+    if (json.contains("labels")) description.labels = labels_of_description(json, file.string());
+    description.file_ending = json.value("file_ending", "");
+    description.listed = read_listed(json, file.parent_path());
+    return description;
+  } catch (const Json::exception& error) {
+    refuse("{} is neither nnU-Net's nor the Decathlon's: {}. docs/data.md shows the format.", file.string(),
+           error.what());
+  }
+}
+
+std::vector<NamedSplit> read_splits(const fs::path& file) {
+  const Json json = read_json(file);
+  const auto names = [](const Json& list) {
+    std::vector<std::string> all;
+    for (const Json& name : list) all.push_back(name.is_number() ? dump_json(name) : name.get<std::string>());
+    return all;
+  };
+  try {
+    std::vector<NamedSplit> splits;
+    for (const Json& fold : json.is_object() ? Json::array({json}) : json) {
+      splits.push_back({names(fold.at("train")), names(fold.at("val"))});
+    }
+    return splits;
+  } catch (const Json::exception& error) {
+    refuse(R"({} holds no splits: {}. Write it as [{{"train": ["a", "b"], "val": ["c"]}}].)", file.string(),
+           error.what());
+  }
+}
+
+}  // namespace shardseg

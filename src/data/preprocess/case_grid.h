@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+
+#include "data/preprocess/preprocessing.h"
+
+namespace shardseg {
+
+/// Linear interpolation along one axis: (1 - weight) of voxel `first`, and `weight` of voxel `second`.
+struct Blend {
+  int64_t first = 0;
+  int64_t second = 0;
+  float weight = 0;
+};
+
+/// Ties the network's grid to a file's. The outer faces of `shape` and of `content` coincide. Everything but
+/// `file_shape` and `content` is listed by the network's axes.
+struct CaseGrid {
+  Int3 file_shape{};
+  Box content;         // The part of the file that the network sees. The rest is background.
+  Int3 axes{0, 1, 2};  // The network's axis a runs along the file's axis axes[a].
+  std::array<bool, 3> flipped{};
+  std::array<bool, 3> nearest{};  // Slices so thick that they are not interpolated.
+  Int3 shape{};
+
+  int64_t content_size(int axis) const { return content.size()[axes[axis]]; }
+  bool resampled(int axis) const { return shape[axis] != content_size(axis); }
+
+  /// The network's voxels on its `axis` that give the voxel at `file_index` on the file's axes[axis], which
+  /// lies in `content`. Without resampling, `weight` is 0 and `second` is `first`.
+  Blend to_network(int axis, int64_t file_index) const;
+  /// All the network's voxels that `to_network` names for a box of the file. Empty outside `content`.
+  Box network_box(const Box& file_box) const;
+};
+
+/// The source's voxels that give voxel `index` of `size`, when both cover the same length.
+Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest);
+
+/// The grid before resampling. `content` is where any channel is not 0.
+CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+                     const Preprocessing& preprocessing);
+/// A file's spacing along the network's axes, in `unit`. An unknown unit is taken to be that one.
+std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit);
+/// "[2.5, 0.8, 0.8] mm".
+std::string spacing_text(const Double3& spacing, LengthUnit unit);
+
+/// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
+CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+                   const Preprocessing& preprocessing, const std::string& origin);
+
+}  // namespace shardseg

@@ -1,0 +1,69 @@
+#include <numbers>
+
+#include "data/sampling/augment.h"
+
+namespace shardseg {
+namespace {
+
+constexpr double kPi = std::numbers::pi;
+
+std::vector<double> gaussian(double sigma, int64_t reach) {
+  std::vector<double> taps;
+  double total = 0;
+  for (int64_t t = -reach; t <= reach; ++t) {
+    total += taps.emplace_back(t == 0 ? 1 : std::exp(-static_cast<double>(t * t) / (2 * sigma * sigma)));
+  }
+  for (double& tap : taps) tap /= total;
+  return taps;
+}
+
+/// The inverse Fourier transform of the frequencies with |k_d| <= slope * |k_w|, at a voxel.
+double wedge_response(double slope, int d, int w) {
+  constexpr int kSteps = 64;
+  double sum = 0;
+  for (int step = 0; step < kSteps; ++step) {
+    const double k_w = (step + 0.5) * kPi / kSteps;
+    const double highest = std::min(slope * k_w, kPi);
+    sum += std::cos(k_w * w) * (d == 0 ? highest : std::sin(highest * d) / d);
+  }
+  return sum / (kPi * kSteps);
+}
+
+}  // namespace
+
+void write_filter_taps(double sigma, double zoom, int64_t first, int64_t end, int64_t layout_reach,
+                       float* taps) {
+  const int64_t reach = blur_reach(sigma);
+  const std::vector<double> blur = gaussian(sigma, reach);
+  for (int64_t position = first; position < end; ++position, taps += 2 * layout_reach + 1) {
+    std::fill_n(taps, 2 * layout_reach + 1, 0.0F);
+    // Each coarse voxel takes the fine one under its centre, and they are interpolated linearly.
+    const double coarse = (static_cast<double>(position) + 0.5) * zoom - 0.5;
+    for (const double neighbour : {std::floor(coarse), std::floor(coarse) + 1}) {
+      const double weight = 1 - std::abs(coarse - neighbour);
+      if (weight == 0) continue;
+      const int64_t shift = static_cast<int64_t>(std::floor((neighbour + 0.5) / zoom)) - position;
+      for (int64_t t = -reach; t <= reach; ++t)
+        taps[layout_reach + shift + t] += static_cast<float>(weight * blur[reach + t]);
+    }
+  }
+}
+
+void write_wedge_taps(double degrees, float* taps) {
+  const double slope = std::tan(degrees * kPi / 180);
+  const auto window = [](int t) { return std::cos(kPi * t / (2 * kWedgeReach + 2)); };
+  double total = 0;
+  for (int k = 0; k < kWedgeWidth * kWedgeWidth; ++k) {
+    const int d = k / kWedgeWidth - kWedgeReach;
+    const int w = k % kWedgeWidth - kWedgeReach;
+    taps[k] = static_cast<float>(wedge_response(slope, d, w) * window(d) * window(w));
+    total += taps[k];
+  }
+  // So small a filter cannot tell the lowest frequencies apart. They are all kept, and with them the mean.
+  const std::vector<double> low_pass = gaussian(kWedgeReach / 1.5, kWedgeReach);
+  for (int k = 0; k < kWedgeWidth * kWedgeWidth; ++k) {
+    taps[k] += static_cast<float>((1 - total) * low_pass[k / kWedgeWidth] * low_pass[k % kWedgeWidth]);
+  }
+}
+
+}  // namespace shardseg

@@ -1,0 +1,78 @@
+#include "data/sampling/staging.h"
+
+#include <cmath>
+
+namespace shardseg {
+namespace {
+
+constexpr int64_t kAlignment = 16;
+
+/// Rows and voxels of the source. They fill a box that is turned, and wider than the one asked for by what
+/// interpolation reads: up to one voxel along each axis of the source. A lattice has no more points in a
+/// convex body than the volume of that body swept by a voxel.
+void bound_source(const DataConfig& config, const AugmentAxes& axes, StagingLayout& layout) {
+  const AugmentConfig& augment = config.augment;
+  const double stretch = augment.scaling.on() ? std::max(augment.scaling.high, 1.0) : 1;
+  const double bend = augment.elastic.on() ? augment.elastic.high : 0;
+  Double3 extent{};
+  double diagonal = 0;
+  for (int a = 0; a < 3; ++a) {
+    const auto size = static_cast<double>(layout.grown.size()[a]);
+    extent[a] = size;
+    if (!axes.turned[a] && (axes.flat[a] || (!augment.scaling.on() && bend == 0))) continue;
+    const double length = size - 1 + (axes.flat[a] ? 0 : 2 * bend * static_cast<double>(config.patch[a]));
+    extent[a] = length * (axes.flat[a] ? 1 : stretch) + 3.2 * (axes.turned[a] ? std::sqrt(3.0) : 1);
+    if (axes.turned[a]) diagonal = std::hypot(diagonal, extent[a]);
+  }
+  const auto rows_along = [&](int a) { return static_cast<int64_t>(axes.turned[a] ? diagonal : extent[a]); };
+  layout.most_rows = rows_along(0) * rows_along(1);
+  layout.most_voxels = static_cast<int64_t>(extent[0] * extent[1] * extent[2]);
+}
+
+}  // namespace
+
+AugmentAxes::AugmentAxes(const DataConfig& config) {
+  const AugmentConfig& augment = config.augment;
+  const bool one_pivot = std::count(augment.rotation_axes.begin(), augment.rotation_axes.end(), true) == 1;
+  for (int a = 0; a < 3; ++a) {
+    const int b = (a + 1) % 3;
+    const int c = (a + 2) % 3;
+    flat[a] = config.patch[a] == 1 || (one_pivot && augment.rotation_axes[a]);
+    pivots[a] =
+        augment.rotation.on() && augment.rotation_axes[a] && config.patch[b] > 1 && config.patch[c] > 1;
+    if (pivots[a]) turned[b] = turned[c] = true;
+  }
+  wedge = augment.missing_wedge.on() && config.patch[0] > 1 && config.patch[2] > 1;
+}
+
+int64_t blur_reach(double sigma) { return static_cast<int64_t>(std::ceil(2.5 * sigma)); }
+int64_t low_resolution_reach(double zoom) { return zoom < 1 ? static_cast<int64_t>(std::ceil(1 / zoom)) : 0; }
+
+StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned) {
+  const AugmentConfig& augment = config.augment;
+  const AugmentAxes axes(config);
+  const int64_t reach = (augment.blur.on() ? blur_reach(augment.blur.high) : 0) +
+                        (augment.low_resolution.on() ? low_resolution_reach(augment.low_resolution.low) : 0);
+  StagingLayout layout{channels, owned};
+  layout.grown = owned.grow(
+      per_axis([&](int a) { return (axes.flat[a] ? 0 : reach) + (axes.wedge && a != 1 ? kWedgeReach : 0); }));
+  layout.tap_count = 2 * reach + 1;
+  if (!owned.empty()) bound_source(config, axes, layout);
+
+  const auto take = [&](int64_t count, size_t each) {
+    const int64_t offset = layout.sample_bytes;
+    layout.sample_bytes += round_up(count * static_cast<int64_t>(each), kAlignment);
+    return offset;
+  };
+  take(1, sizeof(SamplePlan));
+  layout.tones = take(channels, sizeof(Tone));
+  layout.bends = take(augment.elastic.on() ? 3 * kBendKnots * kBendKnots * kBendKnots : 0, sizeof(float));
+  layout.wedge = take(axes.wedge ? kWedgeWidth * kWedgeWidth : 0, sizeof(float));
+  for (int a = 0; a < 3; ++a) layout.taps[a] = take(layout.grown.size()[a] * layout.tap_count, sizeof(float));
+  layout.rows = take(layout.most_rows, sizeof(SourceRow));
+  layout.image = take(layout.most_voxels * channels, sizeof(float));
+  layout.classes = take(layout.most_voxels, sizeof(int16_t));
+  return layout;
+}
+
+}  // namespace shardseg

@@ -1,0 +1,90 @@
+#include <utility>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "data/study/chooser.h"
+
+namespace shardseg {
+namespace {
+
+/// Normalisation leaves out the empty surroundings if cropping keeps less than this of the median case.
+constexpr double kMaskBelow = 0.75;
+
+}  // namespace
+
+bool is_ct_name(const std::string& channel_name) { return lowercase(channel_name) == "ct"; }
+
+/// Air is near -1000 in a CT, and fills much of every scan.
+bool PreprocessingChooser::looks_like_ct(int64_t channel) const {
+  return std::all_of(cases.begin(), cases.end(), [&](const CaseSurvey* found) {
+    const ChannelSums& sums = found->image.channels[channel];
+    return sums.min <= -950 && sums.min >= -4100 && sums.max >= 100 && sums.mean(product(found->shape)) < -50;
+  });
+}
+
+ChannelNormalization PreprocessingChooser::choose_channel(int64_t channel) const {
+  const std::vector<std::string>& names = study.dataset.channel_names;
+  const std::string name = names.empty() ? "" : lowercase(names[channel]);
+  const bool open = data.normalize == Normalize::automatic;
+  const auto because = [&](const char* choice, const std::string& reason) {
+    if (open) note(fmt::format("data.normalize {} for channel {}: {}", choice, channel, reason));
+  };
+  if (data.normalize == Normalize::none || (open && name == "nonorm")) {
+    because("none", "dataset.json names it so");
+    return {};
+  }
+  if (open && (name == "rescale_to_0_1" || name == "rgb_to_0_1")) {
+    because("to [0, 1]", "dataset.json names it so");
+    if (name == "rgb_to_0_1") return {Normalization::ct, 0, 255, 0, 255};
+    return {Normalization::unit_range};
+  }
+  if (data.normalize == Normalize::ct ||
+      (open && (names.empty() ? looks_like_ct(channel) : is_ct_name(name)))) {
+    study.survey.foreground.resize(study.fingerprint.channels);
+    const ChannelNormalization rule = study.survey.foreground[channel].ct_normalization();
+    if (rule.low < rule.high) {
+      because("ct", fmt::format(
+                        "{}; clipped to [{:.6g}, {:.6g}]",
+                        names.empty() ? "its values look like Hounsfield units" : "dataset.json calls it CT",
+                        rule.low, rule.high));
+      return rule;
+    }
+    study.problems.warnings.push_back(fmt::format(
+        "Channel {} has no range of values under the labels for CT normalisation, so it gets a z-score.",
+        channel));
+  }
+  std::vector<double> kept;
+  for (const CaseSurvey* found : cases) {
+    kept.push_back(static_cast<double>(product(upright(*found).shape)) /
+                   static_cast<double>(product(found->shape)));
+  }
+  const bool masked = quantile(kept) < kMaskBelow;
+  because("zscore", masked ? "it is no CT; the zeros around the content are left out" : "it is no CT");
+  return {masked ? Normalization::masked_zscore : Normalization::zscore};
+}
+
+void PreprocessingChooser::choose_normalization() const {
+  const auto setting_of = [](const ChannelNormalization& rule) {
+    if (rule.kind == Normalization::none) return Normalize::none;
+    if (rule.kind == Normalization::unit_range) return Normalize::automatic;
+    return rule.kind == Normalization::ct ? Normalize::ct : Normalize::zscore;
+  };
+  const std::vector<ChannelNormalization> inherited = std::exchange(chosen.channels, {});
+  for (int64_t c = 0; c < study.fingerprint.channels; ++c) {
+    const bool keep = c < std::ssize(inherited) &&
+                      (data.normalize == Normalize::automatic || data.normalize == setting_of(inherited[c]));
+    chosen.channels.push_back(keep ? inherited[c] : choose_channel(c));
+  }
+  // A config that names the choice must repeat it, and nnU-Net's special channel names have no word here.
+  const Normalize first = setting_of(chosen.channels[0]);
+  const auto repeats = [&](const ChannelNormalization& rule) {
+    return setting_of(rule) == first && first != Normalize::none &&
+           !(rule.mean == 0 && rule.deviation == 255);
+  };
+  if (data.normalize == Normalize::automatic &&
+      std::all_of(chosen.channels.begin(), chosen.channels.end(), repeats)) {
+    data.normalize = first;
+  }
+}
+
+}  // namespace shardseg
