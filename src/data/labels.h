@@ -50,8 +50,6 @@ std::optional<int64_t> whole_label(float value);
 Json labels_to_json(const LabelSet& labels);
 LabelSet labels_from_json(const Json& json, const std::string& origin);
 
-/// The labels of a dataset.json, nnU-Net's or the Decathlon's. Throws InputError, naming `origin`.
-LabelSet labels_of_description(const Json& description, const std::string& origin);
 /// For files without a description. The background is 0, or else the smallest value.
 LabelSet labels_of_values(std::vector<int64_t> values, std::optional<int64_t> ignore = {});
 /// Makes `value` the ignore label, and no longer a class.

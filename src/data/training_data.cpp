@@ -1,7 +1,7 @@
 #include "data/training_data.h"
 
 #include "core/log.h"
-#include "data/cache/cache.h"
+#include "data/cache/cache_build.h"
 #include "data/sharing/digest.h"
 #include "data/study/study.h"
 

@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "core/random.h"
-#include "data/dataset/case_images.h"
+#include "data/dataset/image_statistics.h"
 #include "data/sampling/input.h"
 #include "data/voxels.h"
 #include "tests/support/volumes.h"

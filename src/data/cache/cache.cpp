@@ -1,22 +1,12 @@
 #include "data/cache/cache.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <cstring>
 
 #include "data/sharing/cache_folder.h"
 #include "data/sharing/packing.h"
 #include "data/voxels.h"
-#include "io/bytes/sink.h"
 
 namespace shardseg {
-namespace {
-
-[[noreturn]] void fail_to_read(const fs::path& path, const char* cause) {
-  fail("Cannot read the cache's {}: {}. Delete its folder, and run again to build it anew.", path.string(),
-       cause);
-}
-
-}  // namespace
 
 void BrickPlanes::reset(const CachedCase& of, const Int3& at, int64_t first_plane, int64_t end_plane) {
   const Box brick = of.brick_box(at);
@@ -35,41 +25,10 @@ int16_t BrickPlanes::class_at(const Int3& voxel) {
   return found;
 }
 
-SharedFile::SharedFile(fs::path path, bool writing)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_CLOEXEC | (writing ? O_WRONLY : O_RDONLY))) {
-  if (descriptor_ < 0 && writing) fail_to_write(path_, errno);
-  if (descriptor_ < 0) fail_to_read(path_, std::strerror(errno));
-}
-
-SharedFile::~SharedFile() { close(descriptor_); }
-
-void SharedFile::read(int64_t offset, size_t bytes, void* to) const {
-  for (size_t done = 0; done < bytes;) {
-    const ssize_t got = pread(descriptor_, static_cast<char*>(to) + done, bytes - done, offset + done);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) fail_to_read(path_, got == 0 ? "it ends early" : std::strerror(errno));
-    done += got;
-  }
-}
-
-void SharedFile::write(int64_t offset, size_t bytes, const void* from) const {
-  for (size_t done = 0; done < bytes;) {
-    const ssize_t put =
-        pwrite(descriptor_, static_cast<const char*>(from) + done, bytes - done, offset + done);
-    if (put < 0 && errno == EINTR) continue;
-    if (put <= 0) fail_to_write(path_, put == 0 ? ENOSPC : errno);
-    done += put;
-  }
-}
-
-void SharedFile::flush() const {
-  if (fdatasync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
-}
-
 Cache::Cache(const fs::path& folder)
     : folder_(folder), voxels_(folder / kVoxelFile, false), counts_(folder / kCountFile, false) {
   const std::string index = read_record(folder / kIndexFile);
-  if (index.empty()) fail_to_read(folder / kIndexFile, "it is damaged");
+  if (index.empty()) fail_to_read_cache(folder / kIndexFile, "it is damaged");
   cases_ = unpack<std::vector<CachedCase>>(index);
 }
 
@@ -86,7 +45,7 @@ void Cache::check_classes(const CachedCase& of, const int16_t* classes, int64_t 
     highest = classes[i] > highest ? classes[i] : highest;
   }
   if (lowest < kIgnoredClass || highest >= std::ssize(of.class_voxels))
-    fail_to_read(folder_ / kVoxelFile, "it is damaged");
+    fail_to_read_cache(folder_ / kVoxelFile, "it is damaged");
 }
 
 Int3 Cache::find_voxel(const CachedCase& in, const std::vector<int>& classes, int64_t n) const {
@@ -107,7 +66,7 @@ Int3 Cache::find_voxel(const CachedCase& in, const std::vector<int>& classes, in
   for_each_voxel(planes.box().intersect(Box::of_size(in.shape)), [&](const Int3& voxel) {
     if (planes.class_at(voxel) == classes[chosen] && n-- == 0) found = voxel;
   });
-  if (!found) fail_to_read(folder_ / kCountFile, "it does not fit the voxels");
+  if (!found) fail_to_read_cache(folder_ / kCountFile, "it does not fit the voxels");
   return *found;
 }
 

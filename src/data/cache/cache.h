@@ -1,16 +1,11 @@
 #pragma once
 
-#include <memory>
-
 #include "core/files.h"
-#include "data/dataset/case_images.h"
+#include "data/cache/shared_file.h"
+#include "data/dataset/image_statistics.h"
 #include "data/labels.h"
 
 namespace shardseg {
-
-struct Study;
-struct DataConfig;
-class Group;
 
 /// One preprocessed case. It is stored in bricks of up to 32^3 voxels, so that any box takes few reads. A
 /// brick is a run of planes, each with its image as [H][W][channel] floats and then its int16 classes.
@@ -69,23 +64,6 @@ class BrickPlanes {
   std::vector<float> words_;
 };
 
-/// A file that threads and ranks read or write at offsets.
-class SharedFile {
- public:
-  SharedFile(fs::path path, bool writing);
-  ~SharedFile();
-  SharedFile(const SharedFile&) = delete;
-  SharedFile& operator=(const SharedFile&) = delete;
-
-  void read(int64_t offset, size_t bytes, void* to) const;
-  void write(int64_t offset, size_t bytes, const void* from) const;
-  void flush() const;
-
- private:
-  fs::path path_;
-  int descriptor_;
-};
-
 /// The preprocessed data set: three files in one folder. Any thread may read.
 class Cache {
  public:
@@ -108,10 +86,5 @@ class Cache {
   SharedFile voxels_;
   SharedFile counts_;
 };
-
-/// Stands for the voxels that preprocessing gives.
-std::string content_digest(const Study& study);
-/// Opens the cache of a sound data set, after building it with all ranks of `world` if it is not there.
-std::shared_ptr<const Cache> open_cache(const Study& study, const DataConfig& config, const Group& world);
 
 }  // namespace shardseg

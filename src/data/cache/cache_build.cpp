@@ -1,13 +1,13 @@
+#include "data/cache/cache_build.h"
+
 #include <utility>
 
 #include "core/log.h"
 #include "core/text.h"
-#include "data/cache/cache.h"
 #include "data/cache/case_writer.h"
 #include "data/sharing/cache_folder.h"
 #include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"
-#include "data/study/study.h"
 #include "data/voxels.h"
 
 namespace shardseg {

@@ -6,6 +6,8 @@
 
 namespace shardseg {
 
+struct Study;
+
 /// The background is what the others leave, which keeps the messages short.
 struct BrickCount {
   int64_t brick = 0;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "data/dataset/case_files.h"
 #include "io/volume.h"
 
@@ -30,34 +28,5 @@ void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info
 
 /// Boxes of a few million values that cover `box` in the file's order, made of whole blocks where those fit.
 std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block = {1, 1, 1});
-
-/// Of the finite values.
-struct ChannelSums {
-  double sum = 0;
-  double squares = 0;
-  float min = INFINITY;
-  float max = -INFINITY;
-  int64_t not_finite = 0;
-
-  void add(const float* values, int64_t count);
-  void merge(const ChannelSums& other);
-  double mean(int64_t voxels) const;
-  double deviation(int64_t voxels) const;
-};
-
-struct ImageStatistics {
-  Box content;          // Around the voxels where any channel is not 0.
-  int64_t nonzero = 0;  // Their number.
-  std::vector<ChannelSums> channels;
-
-  /// `values` is as CaseImages::read fills it.
-  void add(const Box& box, int64_t channel_count, const float* values);
-  void merge(const ImageStatistics& other);
-
-  template <class A>
-  void fields(A& archive) {
-    archive(content, nonzero, channels);
-  }
-};
 
 }  // namespace shardseg

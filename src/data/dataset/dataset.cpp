@@ -116,6 +116,15 @@ void add_cases(Dataset& dataset, std::vector<CaseFiles> cases, Problems& problem
 
 }  // namespace
 
+std::vector<fs::path> Dataset::files() const {
+  std::vector<fs::path> paths;
+  for (const CaseFiles& one : cases) {
+    paths.insert(paths.end(), one.images.begin(), one.images.end());
+    paths.push_back(one.label);
+  }
+  return paths;
+}
+
 Dataset find_dataset(const fs::path& folder, Problems& problems) {
   std::error_code error;
   if (!fs::is_directory(folder, error)) {

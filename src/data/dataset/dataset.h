@@ -16,6 +16,9 @@ struct Dataset {
   std::vector<std::string> held_out;       // The cases of imagesVal.
   std::vector<std::string> channel_names;  // Empty if it names none.
   std::optional<LabelSet> labels;
+
+  /// Of all cases: the images, then the label.
+  std::vector<std::filesystem::path> files() const;
 };
 
 /// Leaves out the cases that have a problem. Throws InputError if the folder is no data set.

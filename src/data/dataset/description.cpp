@@ -118,8 +118,6 @@ std::vector<CaseFiles> read_listed(const Json& json, const fs::path& folder) {
   return cases;
 }
 
-}  // namespace
-
 LabelSet labels_of_description(const Json& description, const std::string& origin) {
   if (!description.contains("labels") || !description["labels"].is_structured()) {
     refuse(R"({} has no labels. Add them, as in "labels": {{"background": 0, "liver": 1}}.)", origin);
@@ -159,6 +157,8 @@ LabelSet labels_of_description(const Json& description, const std::string& origi
   return labels;
 }
 
+}  // namespace
+
 Description read_description(const fs::path& file) {
   const Json json = read_json(file);
   try {
@@ -172,25 +172,6 @@ Description read_description(const fs::path& file) {
     return description;
   } catch (const Json::exception& error) {
     refuse("{} is neither nnU-Net's nor the Decathlon's: {}. docs/data.md shows the format.", file.string(),
-           error.what());
-  }
-}
-
-std::vector<NamedSplit> read_splits(const fs::path& file) {
-  const Json json = read_json(file);
-  const auto names = [](const Json& list) {
-    std::vector<std::string> all;
-    for (const Json& name : list) all.push_back(name.is_number() ? dump_json(name) : name.get<std::string>());
-    return all;
-  };
-  try {
-    std::vector<NamedSplit> splits;
-    for (const Json& fold : json.is_object() ? Json::array({json}) : json) {
-      splits.push_back({names(fold.at("train")), names(fold.at("val"))});
-    }
-    return splits;
-  } catch (const Json::exception& error) {
-    refuse(R"({} holds no splits: {}. Write it as [{{"train": ["a", "b"], "val": ["c"]}}].)", file.string(),
            error.what());
   }
 }

@@ -16,13 +16,7 @@ struct Description {
   std::vector<CaseFiles> listed;  // Empty unless it lists its cases.
 };
 
-struct NamedSplit {
-  std::vector<std::string> training;
-  std::vector<std::string> validation;
-};
-
-/// Both throw InputError.
+/// Throws InputError.
 Description read_description(const std::filesystem::path& file);
-std::vector<NamedSplit> read_splits(const std::filesystem::path& file);
 
 }  // namespace shardseg

@@ -9,9 +9,9 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/json.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "data/dataset/description.h"
 
 namespace shardseg {
 namespace {
@@ -90,6 +90,30 @@ Cases take_fold(std::vector<Cases> patients, const DataConfig& config) {
     smallest.insert(smallest.end(), patient.begin(), patient.end());
   }
   return folds[config.fold];
+}
+
+struct NamedSplit {
+  std::vector<std::string> training;
+  std::vector<std::string> validation;
+};
+
+std::vector<NamedSplit> read_splits(const fs::path& file) {
+  const Json json = read_json(file);
+  const auto names = [](const Json& list) {
+    std::vector<std::string> all;
+    for (const Json& name : list) all.push_back(name.is_number() ? dump_json(name) : name.get<std::string>());
+    return all;
+  };
+  try {
+    std::vector<NamedSplit> splits;
+    for (const Json& fold : json.is_object() ? Json::array({json}) : json) {
+      splits.push_back({names(fold.at("train")), names(fold.at("val"))});
+    }
+    return splits;
+  } catch (const Json::exception& error) {
+    refuse(R"({} holds no splits: {}. Write it as [{{"train": ["a", "b"], "val": ["c"]}}].)", file.string(),
+           error.what());
+  }
 }
 
 Split split_by_file(const Dataset& dataset, const fs::path& file, int64_t fold) {

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "data/dataset/case_images.h"
+#include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
 
 namespace shardseg {

@@ -1,6 +1,6 @@
 #include "data/sampling/preview.h"
 
-#include "data/dataset/case_images.h"
+#include "data/dataset/image_statistics.h"
 #include "data/sampling/input.h"
 #include "data/sampling/sampler.h"
 #include "io/png.h"

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "data/dataset/case_images.h"
 #include "data/sharing/digest.h"
 #include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"

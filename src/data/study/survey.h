@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/dataset/case_images.h"
 #include "data/dataset/dataset.h"
+#include "data/dataset/image_statistics.h"
 #include "data/study/histogram.h"
 #include "shardseg/group.h"
 

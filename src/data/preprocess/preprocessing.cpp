@@ -1,12 +1,10 @@
-// What a model's metadata holds of labels and preprocessing.
+#include "data/preprocess/preprocessing.h"
 
 #include <cmath>
 
 #include "core/fail.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "data/labels.h"
-#include "data/preprocess/preprocessing.h"
 
 namespace shardseg {
 namespace {
@@ -25,24 +23,6 @@ Enum from_word(const std::array<const char*, N>& words, const std::string& word)
   const auto found = std::find(words.begin(), words.end(), word);
   require(found != words.end(), ("'" + word + "' is none of " + join({words.begin(), words.end()})).c_str());
   return static_cast<Enum>(found - words.begin());
-}
-
-LabelSet read_labels(const Json& json) {
-  LabelSet labels;
-  json.at("values").get_to(labels.values);
-  json.at("names").get_to(labels.names);
-  require(labels.values.size() >= 2 && labels.values.size() <= kMostClasses,
-          "there must be 2 to 4096 values");
-  require(labels.names.size() == labels.values.size(), "each value needs a name");
-  if (!json.value("ignore", Json()).is_null()) labels.ignore = json["ignore"].get<int64_t>();
-  const auto is_class = [&](int number) { return number >= 0 && number < labels.classes(); };
-  for (const Json& item : json.value("regions", Json::array())) {
-    const Region region{item.at("name"), item.at("classes"), item.at("paints")};
-    require(is_class(region.paints) && std::all_of(region.classes.begin(), region.classes.end(), is_class),
-            "a region names a class that does not exist");
-    labels.regions.push_back(region);
-  }
-  return labels;
 }
 
 Preprocessing read_preprocessing(const Json& json) {
@@ -72,24 +52,6 @@ Preprocessing read_preprocessing(const Json& json) {
 }
 
 }  // namespace
-
-Json labels_to_json(const LabelSet& labels) {
-  Json json{{"values", labels.values}, {"names", labels.names}};
-  if (labels.ignore) json["ignore"] = *labels.ignore;
-  for (const Region& region : labels.regions) {
-    json["regions"].push_back(
-        {{"name", region.name}, {"classes", region.classes}, {"paints", region.paints}});
-  }
-  return json;
-}
-
-LabelSet labels_from_json(const Json& json, const std::string& origin) {
-  try {
-    return read_labels(json);
-  } catch (const std::exception& error) {
-    refuse("The labels in {} are damaged: {}. Copy or export the file again.", origin, error.what());
-  }
-}
 
 std::string Preprocessing::to_json() const {
   Json json{{"version", kPreprocessingVersion}, {"reorient", reorient}, {"axes", axes}, {"crop", crop}};

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "core/fail.h"
 #include "data/preprocess/prepared_case.h"
 #include "data/study/study.h"

@@ -1,0 +1,42 @@
+#include "data/study/same_data.h"
+
+#include <fstream>
+
+#include "core/files.h"
+#include "data/sharing/digest.h"
+#include "data/sharing/packing.h"
+
+namespace shardseg {
+namespace {
+
+constexpr size_t kFilesCompared = 16;
+
+}  // namespace
+
+void require_same_data(const Dataset& dataset, const Group& world) {
+  if (world.size() == 1) return;
+  Digest digest;
+  const std::vector<fs::path> paths = dataset.files();
+  const size_t stride = paths.size() / kFilesCompared | 1;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    digest.add(paths[i].filename().string());
+    if (i % stride != 0) continue;
+    std::error_code error;
+    const uintmax_t size = fs::file_size(paths[i], error);
+    std::string middle(1 << 14, 0);
+    std::ifstream(paths[i])
+        .seekg(error || size < middle.size() ? 0 : size / 2)
+        .read(middle.data(), middle.size());
+    digest.add(size).add(middle);
+  }
+  if (dataset.labels) digest.add(pack(dataset.labels->values));
+  const std::vector<std::string> all = world.all_gather(digest.text() + dataset.folder.string());
+  const size_t length = digest.text().size();
+  for (size_t rank = 1; rank < all.size(); ++rank) {
+    if (all[rank].compare(0, length, all[0], 0, length) == 0) continue;
+    refuse("Ranks 0 and {} see different data, in {} and {}. Give every rank the same data set.", rank,
+           all[0].substr(length), all[rank].substr(length));
+  }
+}
+
+}  // namespace shardseg
