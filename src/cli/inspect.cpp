@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include "cli/command.h"
 #include "core/json.h"
 #include "core/log.h"
@@ -41,17 +39,16 @@ std::string json_report(const VolumeInfo& info, const ValueStatistics& values) {
 
 std::string text_report(const VolumeInfo& info, const ValueStatistics& values) {
   const Geometry& geometry = info.geometry;
-  const auto lengths = [](const Double3& v) { return fmt::format("[{:.6g}]", fmt::join(v, ", ")); };
   const std::string unit =
       geometry.unit == LengthUnit::unknown ? "(no unit given)" : to_string(geometry.unit);
   std::vector<std::string> lines{
       "shape        " + to_string(info.shape) + " as [D, H, W]",
       "channels     " + std::to_string(info.channels),
       "type         " + to_string(info.type),
-      "spacing      " + (geometry.spacing ? lengths(*geometry.spacing) + " " + unit : "not set"),
+      "spacing      " + (geometry.spacing ? lengths_text(*geometry.spacing) + " " + unit : "not set"),
       "orientation  " +
           (geometry.direction ? "D, H, W run to " + orientation(*geometry.direction) : "not set"),
-      "origin       " + lengths(geometry.origin) + " as [x, y, z]"};
+      "origin       " + lengths_text(geometry.origin) + " as [x, y, z]"};
   if (values.count > 0) {
     lines.push_back(
         fmt::format("values       {:.7g} to {:.7g}, mean {:.7g}", values.min, values.max, values.mean()));

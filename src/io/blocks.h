@@ -15,6 +15,9 @@ namespace shardseg::io {
 void for_each_block(const Box& box, const Int3& block,
                     const std::function<void(const Int3&, const Box&)>& visit);
 
+/// Boxes of a few million values that cover `box` in the file's order, made of whole blocks where those fit.
+std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block);
+
 /// Left uninitialised, so that a block which fails to unpack has cost no memory.
 struct Block {
   Block() = default;

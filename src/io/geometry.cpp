@@ -1,5 +1,7 @@
 #include "io/geometry.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "core/text.h"
@@ -29,7 +31,11 @@ constexpr std::array<UnitFacts, 7> kUnits{{
 }  // namespace
 
 std::string to_string(LengthUnit unit) { return std::string(kUnits[static_cast<size_t>(unit)].spellings[0]); }
-double millimetres(LengthUnit unit) { return kUnits[static_cast<size_t>(unit)].millimetres; }
+
+std::string lengths_text(const Double3& lengths, LengthUnit unit) {
+  return fmt::format("[{:.6g}, {:.6g}, {:.6g}]{}", lengths[0], lengths[1], lengths[2],
+                     unit == LengthUnit::unknown ? "" : " " + to_string(unit));
+}
 
 namespace io {
 
@@ -73,6 +79,7 @@ LengthUnit parse_unit(std::string_view text) {
 }
 
 double unit_ratio(LengthUnit from, LengthUnit to) {
+  const auto millimetres = [](LengthUnit unit) { return kUnits[static_cast<size_t>(unit)].millimetres; };
   return from == LengthUnit::unknown || to == LengthUnit::unknown ? 1 : millimetres(from) / millimetres(to);
 }
 

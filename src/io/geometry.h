@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string_view>
 
 #include "io/volume.h"
@@ -15,6 +16,10 @@ constexpr Steps kPlainDirection{{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}};
 constexpr double dot(const Double3& a, const Double3& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 constexpr Double3 cross(const Double3& a, const Double3& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+inline double distance(const Double3& a, const Double3& b) {
+  return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
 }
 
 /// Empty unless all three are positive and finite.

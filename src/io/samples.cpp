@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "core/half.h"
+
 namespace shardseg {
 namespace io {
 namespace {
@@ -17,12 +19,7 @@ T widen(T value) {
   return value;
 }
 
-float widen(Half half) {
-  const uint32_t magnitude = (half.bits & 0x7fffU) << 13;
-  const float value = magnitude >= 0x0f800000U ? std::bit_cast<float>(magnitude | 0x7f800000U)
-                                               : std::bit_cast<float>(magnitude) * 0x1p112F;
-  return (half.bits & 0x8000U) != 0 ? -value : value;
-}
+float widen(Half half) { return from_half(half.bits); }
 
 Half to_half(float value) {
   const int sign = std::signbit(value) ? 0x8000 : 0;

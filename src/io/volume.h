@@ -86,7 +86,7 @@ SampleType label_type(const std::filesystem::path& path, int64_t lowest, int64_t
 std::string to_string(SampleType type);
 /// "mm", or "unknown".
 std::string to_string(LengthUnit unit);
-/// The unit's length in millimetres. An unknown unit gives 1.
-double millimetres(LengthUnit unit);
+/// "[2.5, 0.8, 0.8] mm". An unknown unit is left out.
+std::string lengths_text(const Double3& lengths, LengthUnit unit = LengthUnit::unknown);
 
 }  // namespace shardseg

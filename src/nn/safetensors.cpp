@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/half.h"
 #include "core/json.h"
 
 namespace shardseg {
@@ -36,14 +37,6 @@ std::string checksum(const Weights& tensors, const Metadata& metadata) {
     add(value);
   }
   return fmt::format("{:08x}", crc);
-}
-
-float from_half(uint16_t bits) {
-  const int exponent = bits >> 10 & 31;
-  const auto fraction = static_cast<float>(bits & 1023);
-  float magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 != 0 ? -magnitude : magnitude;
 }
 
 class Reader {

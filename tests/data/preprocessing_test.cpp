@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "data/dataset/case_images.h"
+#include "core/voxels.h"
 #include "data/labels.h"
 #include "data/preprocess/prepared_case.h"
 #include "data/preprocess/resampler.h"
 #include "data/study/histogram.h"
-#include "data/voxels.h"
+#include "io/blocks.h"
 #include "tests/support/volumes.h"
 
 namespace shardseg::test {
@@ -132,8 +132,6 @@ TEST(Preprocessing, LabelsVoteAndComeBackToTheirVoxels) {
       all,
       [&](const Box& box, int16_t* to) { for_each_voxel(box, [&](const Int3& v) { *to++ = label(v); }); },
       classes.data());
-  EXPECT_EQ(grid.network_box(Box::of_size({6, 7, 9})).intersect(all.grow({-1, -1, -1})),
-            all.grow({-1, -1, -1}));
   int wrong = 0;
   for_each_voxel(content, [&](const Int3& v) {
     const Int3 nearest = per_axis([&](int a) {
@@ -185,7 +183,7 @@ TEST(Preprocessing, ReadsAreSmallAndCoverEveryVoxelOnce) {
   const Box box{{3, 0, 0}, {200, 3000, 5000}};
   for (const Int3& block : {Int3{1, 1, 1}, Int3{64, 64, 64}, Int3{1, 3000, 5000}, Int3{512, 512, 512}}) {
     int64_t voxels = 0;
-    for (const Box& part : reading_order(box, 2, block)) {
+    for (const Box& part : io::reading_order(box, 2, block)) {
       ASSERT_TRUE(box.contains(part) && part.voxels() <= 1 << 21);
       voxels += part.voxels();
     }

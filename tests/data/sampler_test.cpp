@@ -7,9 +7,9 @@
 #include <numbers>
 
 #include "core/random.h"
+#include "core/voxels.h"
 #include "data/dataset/image_statistics.h"
 #include "data/sampling/input.h"
-#include "data/voxels.h"
 #include "tests/support/volumes.h"
 
 namespace shardseg::test {

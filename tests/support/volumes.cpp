@@ -1,6 +1,6 @@
 #include "tests/support/volumes.h"
 
-#include "data/voxels.h"
+#include "core/voxels.h"
 
 namespace shardseg::test {
 

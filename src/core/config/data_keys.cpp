@@ -82,18 +82,14 @@ void declare_effect(Keys& keys, AugmentConfig& augment, const EffectKey& about) 
     effect.high = value[1].get<double>();
     return true;
   };
-  declare_augment_key(keys, augment, {name, "a probability from 0 to 1, or an object", read_probability, [] {
-                                        return Json();
-                                      }});
-  declare_augment_key(keys, augment,
-                      {name + ".probability", "a number from 0 to 1", read_probability,
-                       [&effect] { return Json(effect.probability); }});
-  declare_augment_key(
-      keys, augment,
-      {name + ".range", "[low, high] within " + dump_json(Json::array({about.low, about.high})), read_range,
-       [&effect] {
-         return Json::array({effect.low, effect.high});
-       }});
+  const auto write_nothing = [] { return Json(); };
+  const auto write_probability = [&effect] { return Json(effect.probability); };
+  const auto write_range = [&effect] { return Json::array({effect.low, effect.high}); };
+  const std::string ranges = "[low, high] within " + dump_json(Json::array({about.low, about.high}));
+  const auto declare = [&](Key key) { declare_augment_key(keys, augment, std::move(key)); };
+  declare({name, "a probability from 0 to 1, or an object", read_probability, write_nothing});
+  declare({name + ".probability", "a number from 0 to 1", read_probability, write_probability});
+  declare({name + ".range", ranges, read_range, write_range});
 }
 
 void declare_augment(Keys& keys, AugmentConfig& augment) {
@@ -173,7 +169,6 @@ AugmentConfig AugmentConfig::none() {
   AugmentConfig none;
   for (const EffectKey& effect : kEffects) (none.*effect.field).probability = 0;
   none.mirror = {};
-
   return none;
 }
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "core/voxels.h"
 #include "data/sharing/cache_folder.h"
 #include "data/sharing/packing.h"
-#include "data/voxels.h"
 
 namespace shardseg {
 

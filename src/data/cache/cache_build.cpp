@@ -4,11 +4,11 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "core/voxels.h"
 #include "data/cache/case_writer.h"
 #include "data/sharing/cache_folder.h"
 #include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"
-#include "data/voxels.h"
 
 namespace shardseg {
 namespace {

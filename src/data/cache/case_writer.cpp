@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/voxels.h"
 #include "data/study/study.h"
-#include "data/voxels.h"
 
 namespace shardseg {
 

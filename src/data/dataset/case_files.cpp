@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "io/folders.h"
 #include "io/volume.h"
 
 namespace shardseg {
@@ -34,13 +35,9 @@ std::string volume_name(const fs::path& path) {
 
 VolumeList list_volumes(const fs::path& folder) {
   VolumeList volumes;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.path().filename().string().starts_with(".") || !is_volume(entry.path())) continue;
-    volumes[volume_name(entry.path())].push_back(entry.path());
+  for (const fs::path& path : io::list_folder(folder)) {
+    if (is_volume(path)) volumes[volume_name(path)].push_back(path);
   }
-  if (error)
-    refuse("Cannot list {}: {}. Check the path and its permissions.", folder.string(), error.message());
   for (auto& volume : volumes) std::sort(volume.second.begin(), volume.second.end());
   return volumes;
 }

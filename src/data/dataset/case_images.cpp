@@ -1,21 +1,16 @@
 #include "data/dataset/case_images.h"
 
+#include <cmath>
+
 #include "core/fail.h"
-#include "data/preprocess/case_grid.h"
-#include "data/voxels.h"
 #include "io/geometry.h"
 
 namespace shardseg {
 namespace {
 
-constexpr int64_t kValuesPerRead = int64_t{1} << 22;
 /// Headers hold floats or short decimals, so equal grids differ in the third or fourth digit.
 constexpr double kSpacingTolerance = 2e-3;
 constexpr double kDirectionTolerance = 5e-3;
-
-double distance(const Double3& a, const Double3& b) {
-  return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
-}
 
 }  // namespace
 
@@ -55,31 +50,18 @@ void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info
   const bool oriented = mine.direction && theirs.direction;
   for (int a = 0; a < 3; ++a) {
     if (info.shape[a] > 1 && std::abs((*mine.spacing)[a] / (*theirs.spacing)[a] - 1) > kSpacingTolerance) {
-      mismatch("spacing", spacing_text(*info.geometry.spacing, info.geometry.unit),
-               spacing_text(*theirs.spacing, theirs.unit));
+      mismatch("spacing", lengths_text(*info.geometry.spacing, info.geometry.unit),
+               lengths_text(*theirs.spacing, theirs.unit));
     }
-    if (oriented && distance((*mine.direction)[a], (*theirs.direction)[a]) > kDirectionTolerance) {
-      mismatch(fmt::format("{} axis along", "DHW"[a]), spacing_text((*mine.direction)[a], {}),
-               spacing_text((*theirs.direction)[a], {}));
+    if (oriented && io::distance((*mine.direction)[a], (*theirs.direction)[a]) > kDirectionTolerance) {
+      mismatch(fmt::format("{} axis along", "DHW"[a]), lengths_text((*mine.direction)[a]),
+               lengths_text((*theirs.direction)[a]));
     }
   }
   const double finest = *std::min_element(theirs.spacing->begin(), theirs.spacing->end());
-  if (oriented && distance(mine.origin, theirs.origin) > finest / 2) {
-    mismatch("origin", spacing_text(mine.origin, mine.unit), spacing_text(theirs.origin, theirs.unit));
+  if (oriented && io::distance(mine.origin, theirs.origin) > finest / 2) {
+    mismatch("origin", lengths_text(mine.origin, mine.unit), lengths_text(theirs.origin, theirs.unit));
   }
-}
-
-std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block) {
-  if (box.empty()) return {};
-  const int64_t room = std::max<int64_t>(kValuesPerRead / channels, 1);
-  Int3 size = per_axis([&](int a) { return std::min(block[a], box.size()[a]); });
-  for (int a = 0; a < 3; ++a) size[a] = std::clamp<int64_t>(room / (product(size) / size[a]), 1, size[a]);
-  for (int a = 2; a >= 0; --a) size[a] = std::min(size[a] * (room / product(size)), box.size()[a]);
-  std::vector<Box> boxes;
-  for_each_voxel(Box::of_size(box.size()).coarsen(size), [&](const Int3& at) {
-    boxes.push_back(Box::of_size({1, 1, 1}).shift(at).refine(size).shift(box.low).intersect(box));
-  });
-  return boxes;
 }
 
 }  // namespace shardseg

@@ -26,7 +26,4 @@ class CaseImages {
 void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info,
                        const std::filesystem::path& other_path, const VolumeInfo& other);
 
-/// Boxes of a few million values that cover `box` in the file's order, made of whole blocks where those fit.
-std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block = {1, 1, 1});
-
 }  // namespace shardseg

@@ -3,13 +3,14 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "io/checks.h"
+#include "io/geometry.h"
 
 namespace shardseg {
 namespace {
 
 /// Slices this many times thicker than the finest spacing are not interpolated, as in nnU-Net.
 constexpr double kThickSlices = 3;
-constexpr double kLongestAxis = 1 << 20;
 
 void mark_thick_axis(const Double3& spacing, std::array<bool, 3>& nearest) {
   for (int a = 0; a < 3; ++a) {
@@ -24,19 +25,6 @@ Blend CaseGrid::to_network(int axis, int64_t file_index) const {
   const int64_t size = content_size(axis);
   const int64_t inside = file_index - content.low[axes[axis]];
   return blend_at(flipped[axis] ? size - 1 - inside : inside, size, shape[axis], nearest[axis]);
-}
-
-Box CaseGrid::network_box(const Box& file_box) const {
-  const Box seen = file_box.intersect(content);
-  if (seen.empty()) return {};
-  Box box;
-  for (int a = 0; a < 3; ++a) {
-    const Blend one_end = to_network(a, seen.low[axes[a]]);
-    const Blend other_end = to_network(a, seen.high[axes[a]] - 1);
-    box.low[a] = std::min(one_end.first, other_end.first);
-    box.high[a] = std::max(one_end.second, other_end.second) + 1;
-  }
-  return box;
 }
 
 Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest) {
@@ -76,16 +64,10 @@ CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box
 
 std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit) {
   if (!geometry.spacing) return {};
-  const bool convertible = geometry.unit != LengthUnit::unknown && unit != LengthUnit::unknown;
-  const double factor = convertible ? millimetres(geometry.unit) / millimetres(unit) : 1;
+  const double factor = io::unit_ratio(geometry.unit, unit);
   Double3 spacing;
   for (int a = 0; a < 3; ++a) spacing[a] = (*geometry.spacing)[grid.axes[a]] * factor;
   return spacing;
-}
-
-std::string spacing_text(const Double3& spacing, LengthUnit unit) {
-  return fmt::format("[{:.6g}, {:.6g}, {:.6g}]{}", spacing[0], spacing[1], spacing[2],
-                     unit == LengthUnit::unknown ? "" : " " + to_string(unit));
 }
 
 CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
@@ -101,21 +83,20 @@ CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& 
   double least_change = INFINITY;
   bool too_long = false;
   for (int a = 0; a < 3; ++a) {
-    if (file_shape[grid.axes[a]] == 1 || (*preprocessing.spacing)[a] == 0)
-      continue;  // A flat image stays flat.
+    const bool flat = file_shape[grid.axes[a]] == 1;
+    if (flat || (*preprocessing.spacing)[a] == 0) continue;
     const double factor = (*spacing)[a] / target[a];
     least_change = std::min(least_change, std::max(factor, 1 / factor));
     // The nudge keeps a size that lies on a half from turning on the last bit of the spacing.
     const double size = std::round(static_cast<double>(grid.shape[a]) * factor + 1e-3);
-    too_long |= size > std::max<double>(kLongestAxis, grid.shape[a]);
+    too_long |= size > std::max<double>(io::kLongestAxis, grid.shape[a]);
     if (!too_long) grid.shape[a] = std::max<int64_t>(1, static_cast<int64_t>(size));
   }
   if (too_long || (std::isfinite(least_change) && least_change > preprocessing.max_resampling * 1.0001)) {
     refuse(
         "{} has the spacing {}, and the network's is {}: resampling {} suggests a wrong unit or header. "
-        "Correct "
-        "the header, or give predict --spacing. If it is meant, raise data.max_resampling.",
-        origin, spacing_text(*spacing, preprocessing.unit), spacing_text(target, preprocessing.unit),
+        "Correct the header, or give predict --spacing. If it is meant, raise data.max_resampling.",
+        origin, lengths_text(*spacing, preprocessing.unit), lengths_text(target, preprocessing.unit),
         too_long ? "to over a million voxels on one axis"
                  : fmt::format("by {:.4g}x or more on every axis", least_change));
   }

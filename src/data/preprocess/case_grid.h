@@ -29,8 +29,6 @@ struct CaseGrid {
   /// The network's voxels on its `axis` that give the voxel at `file_index` on the file's axes[axis], which
   /// lies in `content`. Without resampling, `weight` is 0 and `second` is `first`.
   Blend to_network(int axis, int64_t file_index) const;
-  /// All the network's voxels that `to_network` names for a box of the file. Empty outside `content`.
-  Box network_box(const Box& file_box) const;
 };
 
 /// The source's voxels that give voxel `index` of `size`, when both cover the same length.
@@ -41,8 +39,6 @@ CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box
                      const Preprocessing& preprocessing);
 /// A file's spacing along the network's axes, in `unit`. An unknown unit is taken to be that one.
 std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit);
-/// "[2.5, 0.8, 0.8] mm".
-std::string spacing_text(const Double3& spacing, LengthUnit unit);
 
 /// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
 CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,

@@ -4,6 +4,7 @@
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
+#include "io/blocks.h"
 
 namespace shardseg {
 namespace {
@@ -76,7 +77,7 @@ struct PreparedCase::State {
     ImageStatistics statistics;
     std::vector<float> values;
     for (const Box& box :
-         reading_order(Box::of_size(images.info().shape), images.channels(), images.block_size())) {
+         io::reading_order(Box::of_size(images.info().shape), images.channels(), images.block_size())) {
       values.resize(images.channels() * box.voxels());
       images.read(box, values.data());
       statistics.add(box, images.channels(), values.data());
@@ -102,7 +103,7 @@ struct PreparedCase::State {
     if (preprocessing.spacing && !geometry.spacing) {
       warnings.push_back(fmt::format(
           "{} has no spacing, so it is taken to have the model's, {}. Give --spacing if it differs.", origin,
-          spacing_text(*preprocessing.spacing, preprocessing.unit)));
+          lengths_text(*preprocessing.spacing, preprocessing.unit)));
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "data/voxels.h"
+#include "core/voxels.h"
 
 namespace shardseg {
 namespace {

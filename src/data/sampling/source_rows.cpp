@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "data/voxels.h"
+#include "core/voxels.h"
 
 namespace shardseg {
 namespace {

@@ -50,7 +50,7 @@ void PreprocessingChooser::choose_spacing(bool open) const {
     chosen.spacing = *data.spacing == Double3{} ? std::nullopt : data.spacing;
   } else if (open) {
     chosen.spacing = typical;
-    note(typical ? fmt::format("data.spacing {}: typical of the cases", spacing_text(*typical, chosen.unit))
+    note(typical ? fmt::format("data.spacing {}: typical of the cases", lengths_text(*typical, chosen.unit))
                  : "data.spacing none: no file states a spacing");
   }
   data.spacing = chosen.spacing.value_or(Double3{});
@@ -63,7 +63,7 @@ void PreprocessingChooser::choose_spacing(bool open) const {
     study.problems.warnings.push_back(fmt::format(
         "{} has no spacing, so it is taken to be {}. If it is not, write the spacing into its header.",
         study.dataset.cases[found - study.survey.cases.data()].images[0].string(),
-        spacing_text(*chosen.spacing, chosen.unit)));
+        lengths_text(*chosen.spacing, chosen.unit)));
   }
 }
 

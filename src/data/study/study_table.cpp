@@ -27,7 +27,7 @@ std::string case_table(const Study& study) {
     }
     const Geometry& geometry = found.geometry;
     rows.push_back({study.dataset.cases[i].name, to_string(found.shape),
-                    geometry.spacing ? spacing_text(*geometry.spacing, geometry.unit) : "unknown",
+                    geometry.spacing ? lengths_text(*geometry.spacing, geometry.unit) : "unknown",
                     fmt::format("{:.5g} to {:.5g}", all.min, all.max),
                     percent(foreground, product(found.shape))});
   }
@@ -57,7 +57,7 @@ std::string shape_table(const Study& study) {
                         quantile(values[2], row.second)};
     };
     rows.push_back({row.first, to_string(at(sizes)),
-                    steps[0].empty() ? "unknown" : spacing_text(at(steps), study.preprocessing.unit),
+                    steps[0].empty() ? "unknown" : lengths_text(at(steps), study.preprocessing.unit),
                     prepared_sizes[0].empty() ? "" : to_string(at(prepared_sizes))});
   }
   return format_table(rows);

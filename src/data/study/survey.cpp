@@ -6,6 +6,7 @@
 #include "data/sharing/digest.h"
 #include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"
+#include "io/blocks.h"
 
 namespace shardseg {
 namespace {
@@ -66,7 +67,7 @@ struct Scan {
     const std::unique_ptr<VolumeReader> label_file = open_volume(files.label);
     Digest image_digest;
     Digest label_digest;
-    for (const Box& box : reading_order(stretch, images.channels() + 1, images.block_size())) {
+    for (const Box& box : io::reading_order(stretch, images.channels() + 1, images.block_size())) {
       values.resize(images.channels() * box.voxels());
       images.read(box, values.data());
       found.image.add(box, images.channels(), values.data());

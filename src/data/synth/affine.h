@@ -4,9 +4,12 @@
 #include <cmath>
 
 #include "core/random.h"
+#include "io/geometry.h"
 #include "shardseg/box.h"
 
 namespace shardseg::synth {
+
+using io::distance;
 
 /// x -> matrix * x + shift. The default is the identity.
 struct Affine {
@@ -57,9 +60,5 @@ struct Affine {
 };
 
 constexpr float kHalfTurn = 3.14159265F;
-
-inline double distance(const Double3& a, const Double3& b) {
-  return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
-}
 
 }  // namespace shardseg::synth

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/random.h"
-#include "shardseg/box.h"
+#include "core/voxels.h"
 
 namespace shardseg::synth {
 
@@ -18,12 +18,10 @@ struct Canvas {
 
   /// Voxels outside the box are dropped.
   void mark(const Int3& voxel) {
-    int64_t index = 0;
     for (int a = 0; a < 3; ++a) {
       if (voxel[a] < box.low[a] || voxel[a] >= box.high[a]) return;
-      index = index * (box.high[a] - box.low[a]) + voxel[a] - box.low[a];
     }
-    owners[index] = pen;
+    owners[offset_in(box, voxel)] = pen;
   }
 };
 
@@ -51,8 +49,5 @@ struct Generator {
 Generator shapes(int64_t size, int classes);
 /// Attractors of one random iterated function system per class, which differ in shape alone.
 Generator fractals(int64_t size, int classes, Random random);
-
-/// Which figure covers each voxel of the box, as in `Canvas::owners`.
-std::vector<uint16_t> draw(const Scene& scene, const Box& box);
 
 }  // namespace shardseg::synth

@@ -27,13 +27,9 @@ void draw_form(Canvas& canvas, Form form, const Double3& centre, double radius, 
                    per_axis([&](int a) { return static_cast<int64_t>(centre[a] + radius) + 1; })};
   const Box box = around.intersect(canvas.box);
   const auto local = [&](int64_t at, int a) { return (static_cast<double>(at) + 0.5 - centre[a]) / radius; };
-  for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
-    for (int64_t h = box.low[1]; h < box.high[1]; ++h) {
-      for (int64_t w = box.low[2]; w < box.high[2]; ++w) {
-        if (inside(form, turn({local(d, 0), local(h, 1), local(w, 2)}))) canvas.mark({d, h, w});
-      }
-    }
-  }
+  for_each_voxel(box, [&](const Int3& voxel) {
+    if (inside(form, turn({local(voxel[0], 0), local(voxel[1], 1), local(voxel[2], 2)}))) canvas.mark(voxel);
+  });
 }
 
 /// Of a few random places, the farthest from the others, so that figures touch but seldom hide each other.

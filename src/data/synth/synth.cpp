@@ -9,16 +9,6 @@
 #include "io/volume.h"
 
 namespace shardseg {
-
-std::vector<uint16_t> synth::draw(const Scene& scene, const Box& box) {
-  Canvas canvas{box, std::vector<uint16_t>(box.voxels())};
-  for (const Figure& figure : scene.figures) {
-    ++canvas.pen;
-    figure.draw(canvas);
-  }
-  return std::move(canvas.owners);
-}
-
 namespace {
 
 constexpr int64_t kQuietVoxels = 1 << 25;
@@ -61,6 +51,16 @@ Box next_box(int64_t row, int64_t size, int64_t voxels) {
   return {{d, h, 0}, {d + 1, std::min(h + rows, size), size}};
 }
 
+/// Which figure covers each voxel of the box, as in `Canvas::owners`.
+std::vector<uint16_t> draw(const synth::Scene& scene, const Box& box) {
+  synth::Canvas canvas{box, std::vector<uint16_t>(box.voxels())};
+  for (const synth::Figure& figure : scene.figures) {
+    ++canvas.pen;
+    figure.draw(canvas);
+  }
+  return std::move(canvas.owners);
+}
+
 void write_case(const synth::Scene& scene, Random noise, const SynthOptions& options,
                 const fs::path& image_file, const fs::path& label_file,
                 const std::function<void(int64_t rows)>& advance) {
@@ -72,7 +72,7 @@ void write_case(const synth::Scene& scene, Random noise, const SynthOptions& opt
   std::vector<float> image;
   std::vector<float> labels;
   for (int64_t row = 0; row < size * size;) {
-    const std::vector<uint16_t> owners = synth::draw(scene, next_box(row, size, options.box_voxels));
+    const std::vector<uint16_t> owners = draw(scene, next_box(row, size, options.box_voxels));
     image.resize(owners.size());
     labels.resize(owners.size());
     for (size_t i = 0; i < owners.size(); ++i) {

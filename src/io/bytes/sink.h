@@ -35,4 +35,5 @@ class ByteSink {
 std::unique_ptr<ByteSink> make_sink(OutputFile& file, Compression compression);
 /// What ".gz" or ".bz2" at the end of the name asks for.
 Compression compression_of(const fs::path& path);
+
 }  // namespace shardseg::io

@@ -18,8 +18,8 @@ struct AxisFields {
   int first_axis;  // 1 for a plane.
   bool has_channels;
 
-  std::string operator()(const char* name, const std::function<std::string(int)>& word,
-                         const std::string& for_channels) const {
+  std::string operator()(const char* name, const std::string& for_channels,
+                         const std::function<std::string(int)>& word) const {
     std::vector<std::string> words;
     for (int axis = 2; axis >= first_axis; --axis) words.push_back(word(axis));
     if (has_channels) words.push_back(for_channels);
@@ -38,22 +38,16 @@ std::string geometry_fields(const Geometry& geometry, const std::string& space, 
                          number(v[2] * signs[2]));
     };
     text += space.empty() ? "space dimension: 3\n" : "space: " + space + "\n";
-    text += field(
-        "space directions", [&](int axis) { return vector(steps_of(geometry)[axis]); }, "none");
+    text += field("space directions", "none", [&](int axis) { return vector(steps_of(geometry)[axis]); });
     text += "space origin: " + vector(geometry.origin) + "\n";
     return has_unit ? text + fmt::format("space units: {0} {0} {0}\n", unit) : text;
   }
   if (geometry.spacing)
-    text += field(
-        "spacings", [&](int axis) { return number((*geometry.spacing)[axis]); }, "nan");
-  if (has_unit)
-    text += field(
-        "units", [&](int) { return unit; }, "\"\"");
+    text += field("spacings", "nan", [&](int axis) { return number((*geometry.spacing)[axis]); });
+  if (has_unit) text += field("units", "\"\"", [&](int) { return unit; });
   if (geometry.origin != Double3{}) {
-    text += field(
-        "axis mins", [&](int axis) { return number(geometry.origin[2 - axis]); }, "nan");
-    text += field(
-        "centerings", [](int) { return "node"; }, "???");
+    text += field("axis mins", "nan", [&](int axis) { return number(geometry.origin[2 - axis]); });
+    text += field("centerings", "???", [](int) { return "node"; });
   }
   return text;
 }
@@ -76,11 +70,10 @@ std::unique_ptr<VolumeWriter> create_nrrd(const fs::path& path, VolumeInfo info)
   RawOutput output{.compression = Compression::gzip, .plain_header = true};
   output.header = fmt::format("NRRD0004\ntype: {}\ndimension: {}\n", c_type_name(info.type),
                               3 - field.first_axis + (field.has_channels ? 1 : 0));
-  output.header += field(
-      "sizes", [&](int axis) { return std::to_string(info.shape[axis]); }, std::to_string(info.channels));
+  output.header += field("sizes", std::to_string(info.channels),
+                         [&](int axis) { return std::to_string(info.shape[axis]); });
   output.header += geometry_fields(info.geometry, space, field);
-  output.header += field(
-      "kinds", [](int) { return "domain"; }, "list");
+  output.header += field("kinds", "list", [](int) { return "domain"; });
   output.header += "endian: little\nencoding: gzip\n";
   if (lowercase(path.extension().string()) == ".nhdr") {
     output.data_file = fs::path(path).replace_extension(".raw.gz");

@@ -1,6 +1,6 @@
 #include "io/tiff/file.h"
 
-#include "io/bytes/sink.h"
+#include "io/bytes/source.h"
 #include "io/checks.h"
 
 namespace shardseg::io::tiff {

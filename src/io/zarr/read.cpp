@@ -1,3 +1,4 @@
+#include "core/voxels.h"
 #include "io/checks.h"
 #include "io/formats.h"
 #include "io/zarr/array.h"
@@ -65,21 +66,17 @@ class ZarrReader final : public VolumeReader {
 
  private:
   void copy(const Block& chunk, int64_t offset, const Box& part, const Box& box, float* values) const {
-    const Int3 size = box.size();
-    for (int64_t d = part.low[0]; d < part.high[0]; ++d) {
-      for (int64_t h = part.low[1]; h < part.high[1]; ++h) {
-        float* row =
-            values + ((d - box.low[0]) * size[1] + h - box.low[1]) * size[2] + part.low[2] - box.low[2];
-        if (!chunk.data) {
-          std::fill_n(row, part.size()[2], image_.array.fill);
-          continue;
-        }
-        const int64_t first = d % block_[0] * block_strides_[0] + h % block_[1] * block_strides_[1] +
-                              part.low[2] % block_[2] * block_strides_[2];
-        decode_samples(image_.array.encoding, &chunk.data[offset + first], block_strides_[2], part.size()[2],
-                       row);
+    for_each_row(part, [&](int64_t d, int64_t h) {
+      float* row = values + offset_in(box, {d, h, part.low[2]});
+      if (!chunk.data) {
+        std::fill_n(row, part.size()[2], image_.array.fill);
+        return;
       }
-    }
+      const int64_t first = d % block_[0] * block_strides_[0] + h % block_[1] * block_strides_[1] +
+                            part.low[2] % block_[2] * block_strides_[2];
+      decode_samples(image_.array.encoding, &chunk.data[offset + first], block_strides_[2], part.size()[2],
+                     row);
+    });
   }
 
   fs::path path_;
