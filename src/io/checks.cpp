@@ -28,8 +28,8 @@ void check_size(const fs::path& path, const VolumeInfo& info) {
   if (*std::max_element(info.shape.begin(), info.shape.end()) > kLongestAxis ||
       info.channels > kMostChannels || samples > kMostSamples) {
     refuse(
-        "{} has {}, past the limits of {} voxels an axis, {} channels and 2^40 values. Check its header, or "
-        "split the volume.",
+        "{} has {}, past the limits of {} voxels an axis, {} channels and 2^40 values. "
+        "Check its header, or split the volume.",
         path.string(), size, kLongestAxis, kMostChannels);
   }
 }

@@ -34,8 +34,8 @@ void require_same_grid(const std::filesystem::path& path, const VolumeInfo& info
                        const std::filesystem::path& other_path, const VolumeInfo& other) {
   const auto mismatch = [&](const std::string& what, const std::string& mine, const std::string& theirs) {
     refuse(
-        "{} has the {} {}, but {} has {}. Resample it onto that grid, or copy the header if only that is "
-        "wrong.",
+        "{} has the {} {}, but {} has {}. "
+        "Resample it onto that grid, or copy the header if only that is wrong.",
         path.string(), what, mine, other_path.string(), theirs);
   };
   if (info.shape != other.shape) mismatch("shape", to_string(info.shape), to_string(other.shape));

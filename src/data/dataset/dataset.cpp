@@ -146,8 +146,8 @@ Dataset find_dataset(const fs::path& folder, Problems& problems) {
   if (description.listed.empty() && (images.empty() || labels.empty())) {
     if (!problems.errors.empty()) refuse("{}", problems.errors[0]);  // It may have said where the files are.
     refuse(
-        "{} is no data set: it needs the folders imagesTr and labelsTr, or images and labels. See "
-        "docs/data.md.",
+        "{} is no data set: it needs the folders imagesTr and labelsTr, or images and labels. "
+        "See docs/data.md.",
         folder.string());
   }
   add_cases(dataset,

@@ -117,8 +117,8 @@ struct PreparedCase::State {
 
 std::string not_finite_warning(const std::string& origin, int64_t voxels) {
   return fmt::format(
-      "{} has {} voxel(s) that are NaN or infinite. They are left out of its statistics, and become 0 after "
-      "normalisation.",
+      "{} has {} voxel(s) that are NaN or infinite. "
+      "They are left out of its statistics, and become 0 after normalisation.",
       origin, voxels);
 }
 

@@ -14,9 +14,8 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels);
 /// One case as the network sees it, computed box by box from its files. One thread uses it at a time.
 class PreparedCase {
  public:
-  /// Reads the files once, for their statistics. `spacing` replaces the header's: it
-  /// follows the file's axes, in the unit of `preprocessing`. Throws InputError, as for the wrong number of
-  /// channels.
+  /// Reads the files once, for their statistics. `spacing` replaces the header's: it follows the file's
+  /// axes, in the unit of `preprocessing`. Throws InputError, as for the wrong number of channels.
   PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                const std::optional<Double3>& spacing = {});
   /// For a case that has been measured already.

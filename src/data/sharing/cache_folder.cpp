@@ -120,8 +120,8 @@ std::unique_ptr<Draft> claim(const CacheEntry& entry) {
   const uintmax_t free = fs::space(draft->path(), error).available;
   if (!error && free < entry.bytes) {
     refuse(
-        "The preprocessed data needs {}, but {} has {} free. Free some space, or point data.cache at a "
-        "larger disk.",
+        "The preprocessed data needs {}, but {} has {} free. "
+        "Free some space, or point data.cache at a larger disk.",
         format_bytes(entry.bytes), entry.folder.parent_path().string(), format_bytes(free));
   }
   return draft;

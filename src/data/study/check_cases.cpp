@@ -30,8 +30,8 @@ void settle_labels(Study& study, const DataConfig& config) {
   }
   if (values.size() > kMostClasses) {
     refuse(
-        "The labels in {} hold {} different values, and the limit is {}. Give each class one value in all "
-        "files.",
+        "The labels in {} hold {} different values, and the limit is {}. "
+        "Give each class one value in all files.",
         study.dataset.folder.string(), values.size(), kMostClasses);
   }
   study.labels = labels_of_values({values.begin(), values.end()}, config.ignore_label);
@@ -93,8 +93,8 @@ void check_mixed_masks(Study& study) {
     return;
   }
   study.problems.warnings.push_back(
-      fmt::format("Some masks in {} use 1 and others 255, and these count as two classes. If they are one, "
-                  "save all alike.",
+      fmt::format("Some masks in {} use 1 and others 255, and these count as two classes. "
+                  "If they are one, save all alike.",
                   study.dataset.folder.string()));
 }
 

@@ -85,8 +85,8 @@ struct Scan {
       const std::optional<int64_t> label = whole_label(labels[first]);
       if (!label) {
         refuse(
-            "{} holds the value {}, but labels are whole numbers. Round them, and resample labels by nearest "
-            "neighbour only.",
+            "{} holds the value {}, but labels are whole numbers. "
+            "Round them, and resample labels by nearest neighbour only.",
             files.label.string(), labels[first]);
       }
       while (end < voxels && labels[end] == labels[first]) ++end;
