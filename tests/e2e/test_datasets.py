@@ -128,6 +128,20 @@ def test_masks_of_1_and_of_255_are_noticed(tmp_path):
     assert "use 1 and others 255" in shardseg("check", tmp_path).stderr
 
 
+def test_labels_that_floats_cannot_hold_are_noticed(tmp_path):
+    for largest, warned in ((2**24 - 1, False), (2**24 + 1, True)):
+        values = np.array([0, 1, largest], np.int32)
+        plain(tmp_path, change=lambda image, label, values=values: (image, values[label]))
+        assert ("Renumber the labels" in shardseg("check", tmp_path).stderr) == warned
+
+
+def test_the_cases_with_the_rarer_channels_are_blamed(tmp_path):
+    plain(tmp_path, 7)
+    for number, channels in enumerate([2, 2, 3, 3]):
+        save(tmp_path / f"images/case{number}.nii.gz", np.stack([case(number)[0]] * channels))
+    assert shardseg("check", tmp_path, status=2).stderr.count("but most have 1") == 4
+
+
 def test_check_tabulates_shapes_spacings_and_shares(tmp_path):
     table = shardseg("check", describe(plain(tmp_path, spacing=(2.5, 1, 1)))).stdout
     share = 100 * np.mean([case(n)[1] == 2 for n in range(3)])

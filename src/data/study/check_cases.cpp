@@ -98,6 +98,18 @@ void check_mixed_masks(Study& study) {
                   study.dataset.folder.string()));
 }
 
+/// Readers and writers pass voxels as floats, which hold every whole number only up to 2^24.
+void check_large_labels(Study& study) {
+  constexpr int64_t kLargestExact = int64_t{1} << 24;
+  std::vector<int64_t> large = study.labels.values;
+  std::erase_if(large, [](int64_t value) { return -kLargestExact < value && value < kLargestExact; });
+  if (large.empty()) return;
+  study.problems.warnings.push_back(fmt::format(
+      "The label(s) {} in {} are rounded to 32-bit floats, so neighbours may merge and predictions may hold "
+      "another number. Renumber the labels below {}.",
+      list_values(large), study.dataset.folder.string(), kLargestExact));
+}
+
 void check_classes(Study& study, const std::vector<bool>& occurs) {
   std::vector<int64_t> absent;
   for (int c = 1; c < study.labels.classes(); ++c) {
@@ -122,7 +134,7 @@ void check_cases(Study& study, const DataConfig& config) {
   for (const CaseSurvey& found : study.survey.cases) {
     if (found.errors.empty()) channel_counts.push_back(found.channels);
   }
-  if (!channel_counts.empty()) study.fingerprint.channels = quantile(channel_counts);
+  if (!channel_counts.empty()) study.fingerprint.channels = most_common(channel_counts);
   if (!study.dataset.channel_names.empty())
     study.fingerprint.channels = std::ssize(study.dataset.channel_names);
 
@@ -146,6 +158,7 @@ void check_cases(Study& study, const DataConfig& config) {
   }
   if (study.problems.errors.empty()) check_classes(study, occurs);
   check_mixed_masks(study);
+  check_large_labels(study);
 }
 
 }  // namespace shardseg

@@ -15,7 +15,7 @@ void PreprocessingChooser::choose_unit() const {
     if (found->geometry.spacing && found->geometry.unit != LengthUnit::unknown)
       units.push_back(found->geometry.unit);
   }
-  if (!units.empty()) chosen.unit = quantile(units);
+  if (!units.empty()) chosen.unit = most_common(units);
 }
 
 /// The median. Where slices are thick and few, a finer one among them, which loses less (nnU-Net's rule).

@@ -47,4 +47,13 @@ T quantile(std::vector<T> values, double share = 0.5) {
   return values[std::min(static_cast<size_t>(share * static_cast<double>(values.size())), values.size() - 1)];
 }
 
+/// The largest among equals.
+template <class T>
+T most_common(const std::vector<T>& values) {
+  std::map<T, size_t> counts;
+  for (const T& value : values) ++counts[value];
+  const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
+  return std::max_element(counts.rbegin(), counts.rend(), rarer)->first;
+}
+
 }  // namespace shardseg
