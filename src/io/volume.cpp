@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "io/checks.h"
 #include "io/formats.h"
+#include "io/zarr/array.h"
 
 namespace shardseg {
 namespace {
@@ -69,6 +70,8 @@ std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeIn
   io::check_size(path, info);
   const Format* format = match(path).format;
   if (format != nullptr) return format->create(without_final_slash(path), info);
+  if (info.native_header.starts_with(io::zarr::kNativeTag))
+    return io::create_zarr(without_final_slash(path), info);
   auto slices = io::create_slices(without_final_slash(path), info);
   if (!slices) refuse_ending(path);
   return slices;

@@ -72,13 +72,15 @@ class VolumeWriter {
 /// Throws InputError for a file that is missing, damaged or no volume.
 std::unique_ptr<VolumeReader> open_volume(const std::filesystem::path& path);
 /// The ending picks the format. A type that it lacks is widened. A name without an ending becomes a folder of
-/// slices, if `info` came from one.
+/// slices or a Zarr store, if `info` came from one.
 std::unique_ptr<VolumeWriter> create_volume(const std::filesystem::path& path, const VolumeInfo& info);
 
 /// The ending that marks a volume, as it is spelt in the name: ".nii.gz" or ".MRC". Empty for other files.
 std::string volume_ending(const std::filesystem::path& path);
 /// Whether the folder holds two or more single-plane TIFF files, which `open_volume` reads as one volume.
 bool is_slice_folder(const std::filesystem::path& path);
+/// Whether the folder holds one Zarr array or OME-Zarr image, whatever its name.
+bool is_zarr_image(const std::filesystem::path& path);
 
 /// The smallest type that holds the labels [lowest, highest], and that other readers of this format agree on.
 SampleType label_type(const std::filesystem::path& path, int64_t lowest, int64_t highest);

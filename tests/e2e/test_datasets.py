@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from datasets import LABELS, case, describe, losses, plain, save, train
 from program import settings, shardseg
 
@@ -40,6 +41,12 @@ def slices(root):
         save(root / f"masks/s{number}_mask.tif", label)
 
 
+def zarr_groups(root):
+    images, labels = (zarr.open_group(str(root / name), "w") for name in ("images", "labels"))
+    for number in range(3):
+        images[f"case{number}"], labels[f"case{number}"] = case(number)
+
+
 def reoriented(root):
     plain(root)
     for path in root.glob("*/*.nii.gz"):
@@ -54,6 +61,7 @@ SAME_CASES = {
     "nnunet": nnunet,
     "decathlon": decathlon,
     "slices": slices,
+    "zarr": zarr_groups,
     "reoriented": reoriented,
     "mrc": lambda root: plain(root, ending=".mrc", spacing=(13.5, 13.5, 13.5)),
     "npy": lambda root: plain(root, ending=".npy"),
@@ -73,6 +81,16 @@ def test_the_same_cases_train_to_the_same_losses(tmp_path, reference, name):
     before = sorted((tmp_path / "data").rglob("*"))
     assert losses(tmp_path / "data", {"train.steps": 12}) == reference
     assert sorted((tmp_path / "data").rglob("*")) == before
+
+
+def test_zarr_without_an_ending_is_validated_and_predicted(tmp_path):
+    data, run = tmp_path / "data", tmp_path / "run"
+    zarr_groups(data)
+    train(data, run, {"data.validation": ["case1"]})
+    shardseg("predict", "--model", run, "--input", data / "images/case1", "--out", tmp_path / "out")
+    validated, predicted = (zarr.load(str(path / "case1")) for path in (run / "validation", tmp_path / "out"))
+    assert predicted.shape == case(1)[1].shape
+    np.testing.assert_array_equal(predicted, validated)
 
 
 def test_channels_come_from_files_or_from_one_volume(tmp_path):

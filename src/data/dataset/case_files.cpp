@@ -24,7 +24,9 @@ std::string before_channel(const std::string& name) {
   return numbered && name[cut] == '_' ? name.substr(0, cut) : "";
 }
 
-bool is_volume(const fs::path& path) { return !volume_ending(path).empty() || is_slice_folder(path); }
+bool is_volume(const fs::path& path) {
+  return !volume_ending(path).empty() || is_zarr_image(path) || is_slice_folder(path);
+}
 
 }  // namespace
 
@@ -75,7 +77,7 @@ std::vector<CaseFiles> find_cases(const fs::path& file_or_folder, int64_t channe
     const VolumeList volumes = list_volumes(file_or_folder);
     const std::vector<CaseFiles> cases = group_channels(volumes);
     const bool has_channels = cases.size() > 1 && volumes.contains(channel_name(cases[0].name, 0));
-    if (!has_channels && is_slice_folder(file_or_folder)) {
+    if (is_zarr_image(file_or_folder) || (!has_channels && is_slice_folder(file_or_folder))) {
       return {{volume_name(fs::weakly_canonical(file_or_folder)), {file_or_folder}}};
     }
     if (cases.empty())

@@ -4,7 +4,18 @@
 #include "io/geometry.h"
 #include "io/zarr/node.h"
 
-namespace shardseg::io {
+namespace shardseg {
+
+bool is_zarr_image(const fs::path& path) {
+  try {
+    const io::zarr::Node node(path);
+    return !node.array.is_null() || !node.multiscale().is_null();
+  } catch (const std::exception&) {
+    return true;  // Its metadata is damaged, and opening it will say how.
+  }
+}
+
+namespace io {
 
 bool is_zarr(const fs::path& folder) {
   return is_file(folder / "zarr.json") || is_file(folder / ".zarray") || is_file(folder / ".zgroup");
@@ -106,4 +117,5 @@ Image read_metadata(const fs::path& folder) {
 }
 
 }  // namespace zarr
-}  // namespace shardseg::io
+}  // namespace io
+}  // namespace shardseg
