@@ -100,6 +100,26 @@ def test_four_ranks_see_one_ranks_augmented_samples(tmp_path, shards):
     assert built[0] == built[1]
 
 
+def test_ranks_that_share_no_folder_each_build_and_mend_their_own(tmp_path):
+    data, homes = plain(tmp_path / "data"), [tmp_path / "first", tmp_path / "second"]
+    # One path that leads to another folder on each rank, as a node-local disk does.
+    flags = settings(TINY | {"data.cache": "/proc/self/cwd/cache"})
+
+    def sharded_losses(run):
+        words = ["mpirun"]
+        for home in homes:
+            home.mkdir(exist_ok=True)
+            words += ["-np", "1", "-wdir", home, BINARY, "train", "--data", data, "--out", run, *flags, ":"]
+        subprocess.run(words[:-1], timeout=120, check=True)
+        assert len({(entries(home / "cache")[0] / "voxels").read_bytes() for home in homes}) == 1
+        return [step["loss"] for step in steps(run)]
+
+    first = sharded_losses(tmp_path / "built")
+    np.testing.assert_allclose(first, losses(data), rtol=1e-4)
+    (entries(homes[1] / "cache")[0] / "voxels").unlink()
+    assert sharded_losses(tmp_path / "mended") == first
+
+
 def test_ranks_with_different_data_are_refused(tmp_path):
     def rank(data):
         return ["-np", "1", BINARY, "train", "--data", data, "--out", tmp_path / "run", *settings(TINY)]

@@ -1,6 +1,7 @@
 """Layouts, labels, splits and `check`."""
 
 import json
+import os
 import re
 
 import nibabel
@@ -138,6 +139,13 @@ def test_check_lists_every_problem_once(tmp_path, ranks):
         assert len(re.findall(pattern, done.stderr)) == 1, (pattern, done.stderr)
     assert "case9" not in done.stderr
     assert "has 9 problems" in train(data, tmp_path / "run", status=2).stderr
+
+
+def test_a_pipe_among_the_files_does_not_stall_the_ranks(tmp_path):
+    path = plain(tmp_path) / "images/case0.nii.gz"
+    path.unlink()
+    os.mkfifo(path)
+    assert "not an ordinary file" in shardseg("check", tmp_path, ranks=2, status=2).stderr
 
 
 def test_masks_of_1_and_of_255_are_noticed(tmp_path):

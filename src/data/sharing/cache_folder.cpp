@@ -179,7 +179,9 @@ fs::path obtain_entry(const CacheEntry& entry, const Group& world) {
     const fs::path target = group.broadcast(entry.folder.string());
     const fs::path folder = group.broadcast((draft ? draft->path() : entry.folder).string());
     std::error_code error;
-    const std::vector<char> visible = group.all_gather_value<char>(fs::is_directory(folder, error) ? 1 : 0);
+    // On a machine's own disk, a folder of this name may be what a clean-up left of an entry.
+    const bool usable = folder == target ? entry.is_complete(target) : fs::is_directory(folder, error);
+    const std::vector<char> visible = group.all_gather_value<char>(usable ? 1 : 0);
     if (std::count(visible.begin(), visible.end(), 0) > 0) continue;
     if (folder == target) return target;
     entry.build(folder, group);

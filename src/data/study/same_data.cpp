@@ -23,10 +23,9 @@ void require_same_data(const Dataset& dataset, const Group& world) {
     if (i % stride != 0) continue;
     std::error_code error;
     const uintmax_t size = fs::file_size(paths[i], error);
+    if (error) continue;  // A folder, or a pipe that would never answer.
     std::string middle(1 << 14, 0);
-    std::ifstream(paths[i])
-        .seekg(error || size < middle.size() ? 0 : size / 2)
-        .read(middle.data(), middle.size());
+    std::ifstream(paths[i]).seekg(size < middle.size() ? 0 : size / 2).read(middle.data(), middle.size());
     digest.add(size).add(middle);
   }
   if (dataset.labels) digest.add(pack(dataset.labels->values));
