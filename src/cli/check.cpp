@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "data/study/study.h"
 #include "data/study/study_table.h"
+#include "train/fine_tuning.h"
 
 namespace shardseg::cli {
 namespace {
@@ -14,7 +15,8 @@ bool every_case = false;
 
 int run(const Group& world) {
   Config config = Config::load(config_file, assignments);
-  const Study study = study_dataset(folder, config, world, Reading::always);
+  const StartingPoint start(config);
+  const Study study = study_dataset(folder, config, world, Reading::always, start.preprocessing());
   print_result(study_table(study, every_case));
   const size_t errors = study.problems.errors.size();
   for (const std::string& warning : study.problems.warnings) warn("{}", warning);

@@ -45,8 +45,6 @@ std::string frozen_config(const Plan& plan) {
   if (!plan.config.is_given("precision")) json["precision"] = "auto";
   if (!plan.config.is_given("parallel.shards")) json["parallel"]["shards"] = "auto";
   if (!plan.config.is_given("train.recompute")) json["train"].erase("recompute");
-  // Written out, the default would count as given, and fine-tuning would no longer lower it.
-  if (!plan.config.is_given("optimizer.lr") && !plan.config.model.init.empty()) json["optimizer"].erase("lr");
   if (!plan.config.is_given("train.steps") && plan.config.train.max_minutes > 0) json["train"].erase("steps");
   return dump_json(json, 2) + "\n";
 }

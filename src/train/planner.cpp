@@ -15,6 +15,7 @@ constexpr double kDataPerBatch = 0.05;  // More of the data set in one batch lea
 constexpr double kShrink = 0.75;
 constexpr double kSmallestPatch = 16 * 16 * 16;
 constexpr int64_t kThinPatch = 3;
+constexpr double kFineTuningRate = 0.1;  // Starting from trained weights calls for smaller steps.
 
 PlanBudget budget_for(const PlanTarget& target) {
   // A CPU is short of time and not of memory, so its plan is small, and the same for any number of ranks.
@@ -110,6 +111,10 @@ class Planner {
 
   void plan_method(Config& config) const {
     if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
+    if (!config.model.init.empty() && is_open("optimizer.lr")) {
+      config.optimizer.lr *= kFineTuningRate;
+      config.given.insert("optimizer.lr");  // So that it is lowered only once.
+    }
     if (!on_gpu() || !asked_.model.widths.empty()) return;
     if (is_open("model.deep_supervision")) config.model.deep_supervision = config.model.widths.size() > 2;
     // AdamW gets further in a short run, so SGD is for the planner's own full length only.

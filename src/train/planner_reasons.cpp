@@ -44,6 +44,8 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
   say(config.loss.kind != asked.loss.kind, "loss.kind", "sigmoid", "the data set's regions overlap");
   say(config.optimizer.kind != asked.optimizer.kind, "optimizer.kind", "sgd",
       "nnU-Net's choice for a long run, at a rate of 0.01");
+  say(!config.model.init.empty() && !asked.is_given("optimizer.lr"), "optimizer.lr",
+      fmt::format("{:.3g}", config.optimizer.lr), "a tenth of the usual rate, for fine-tuning");
   say(config.data.augment.rotation_axes != asked.data.augment.rotation_axes, "data.augment.rotation",
       "in the slices' plane", "the patch is thin");
   say(asked.parallel.shards == Int3{}, "parallel.shards", to_string(config.parallel.shards),

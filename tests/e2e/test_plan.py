@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from datasets import case, describe, plain, plan, save
+from datasets import case, describe, plain, plan, save, train
 from program import settings, shardseg, steps
 
 LARGE = {"device": "cuda", "data.spacing": [0.02] * 3, "data.max_resampling": 100}  # 500 x 600 x 700
@@ -87,3 +87,18 @@ def test_a_frozen_plan_serves_other_folds_and_rank_counts(data, tmp_path):
         json.loads((runs[0] / "config.json").read_text())["model"] == json.loads(frozen.read_text())["model"]
     )
     np.testing.assert_allclose(*([step["loss"] for step in steps(run)] for run in runs), rtol=1e-3)
+
+
+def test_plan_and_check_see_fine_tuning_as_train_does(data, tmp_path):
+    train(data, tmp_path / "first", {"data.spacing": [2, 2, 2]})
+    values = {"model.init": str(tmp_path / "first"), "train.steps": 1, "device": "cpu", "precision": "fp32"}
+    frozen = tmp_path / "plan.json"
+    planned = plan(data, values, "--out", frozen)["config"]
+    assert (planned["model"]["widths"], planned["data"]["spacing"]) == ([8, 8], [2, 2, 2])
+    assert planned["optimizer"]["lr"] == pytest.approx(plan(data)["config"]["optimizer"]["lr"] / 10)
+    for name, words in (("direct", settings(values)), ("frozen", [frozen])):
+        shardseg("train", *words, "--data", data, "--out", tmp_path / name)
+        assert json.loads((tmp_path / name / "config.json").read_text()) == planned
+
+    finer = plain(tmp_path / "finer", spacing=(0.1, 0.1, 0.1))
+    assert "wrong unit" in shardseg("check", finer, *settings(values), status=2).stderr
