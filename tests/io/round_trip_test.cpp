@@ -100,6 +100,16 @@ TEST(Formats, AnUnfinishedVolumeLeavesNothingAndKeepsTheOldOne) {
   }
 }
 
+TEST(Formats, ATiffThatMayPass4GbIsBigTiff) {
+  const auto version = [](int64_t depth) {
+    const ScratchFolder folder;
+    const auto writer = create_volume(folder / "a.tif", {{depth, 1000, 1000}, 1, SampleType::uint16});
+    return int{read_file(fs::directory_iterator(folder.path())->path()).at(2)};
+  };
+  EXPECT_EQ(version(1900), 42);
+  EXPECT_EQ(version(2100), 43);
+}
+
 TEST(Formats, AFolderOfOtherThingsIsNotReplaced) {
   const ScratchFolder folder;
   make_folder(folder / "a.zarr");
