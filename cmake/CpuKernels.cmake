@@ -23,11 +23,15 @@ shardseg_isa_objects(launch_avx2 ${launchers} X86_FLAGS ${avx2_flags}
 shardseg_isa_objects(launch_avx512 ${launchers} X86_FLAGS ${avx512_flags}
                      DEFINITIONS SHARDSEG_LAUNCH=launch_avx512 SHARDSEG_LANES=16)
 
-set(winograd kernels/cpu/isa/winograd.cpp)
-shardseg_isa_objects(winograd_portable ${winograd} DEFINITIONS SHARDSEG_WINOGRAD=kWinogradPortable SHARDSEG_LANES=8)
-shardseg_isa_objects(winograd_avx2 ${winograd} X86_FLAGS ${avx2_flags}
-                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradAvx2 SHARDSEG_LANES=8)
-shardseg_isa_objects(winograd_avx512 ${winograd} X86_FLAGS ${avx512_flags}
-                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradAvx512 SHARDSEG_LANES=16)
-shardseg_isa_objects(winograd_bf16 ${winograd} X86_FLAGS ${avx512_flags} -mavx512bf16
-                     DEFINITIONS SHARDSEG_WINOGRAD=kWinogradBf16 SHARDSEG_LANES=16)
+function(shardseg_winograd isa tile lanes)
+  shardseg_isa_objects(winograd${tile}_${isa} kernels/cpu/isa/winograd.cpp X86_FLAGS ${ARGN} DEFINITIONS
+                       SHARDSEG_WINOGRAD=kWinograd${tile}${isa} SHARDSEG_TILE=${tile} SHARDSEG_LANES=${lanes})
+endfunction()
+foreach(tile 2 4)
+  shardseg_winograd(Portable ${tile} 8)
+  shardseg_winograd(Avx2 ${tile} 8 ${avx2_flags})
+  shardseg_winograd(Avx512 ${tile} 16 ${avx512_flags})
+endforeach()
+shardseg_winograd(Bf16 2 16 ${avx512_flags} -mavx512bf16)
+
+shardseg_isa_objects(gathered kernels/cpu/isa/gathered.cpp X86_FLAGS ${avx2_flags} DEFINITIONS SHARDSEG_LANES=8)

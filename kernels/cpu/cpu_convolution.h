@@ -17,9 +17,15 @@ std::unique_ptr<Convolution> plan_direct(const ConvShape& shape, ConvDirection d
 /// Whether oneDNN's bf16 kernels are sound for the shape.
 bool direct_bf16_is_sound(const ConvShape& shape, ConvDirection direction);
 
+/// Needs AVX2.
+std::unique_ptr<Convolution> plan_gathered(const ConvShape& shape, ConvDirection direction);
+/// oneDNN's packed layouts count from 0, and Winograd's are minus its tile.
+constexpr int64_t kGatheredLayout = -1;
+
 bool winograd_applies(const ConvShape& shape);
-bool winograd_pays(const ConvShape& shape);
-std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection direction);
+/// 2 or 4, or 0 where a direct convolution is faster.
+int best_winograd_tile(const ConvShape& shape);
+std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection direction, int tile);
 
 /// Runs a 16-bit shape on `plan`, its fp32 twin. Operands and results are rounded as the type demands, so
 /// overflow and underflow are real.

@@ -1,7 +1,7 @@
 #include <omp.h>
 
 #include "kernels/cpu/cpu_convolution.h"
-#include "kernels/cpu/launch.h"
+#include "kernels/cpu/instruction_set.h"
 #include "kernels/cpu/winograd.h"
 
 namespace shardseg::cpu {
@@ -19,21 +19,35 @@ ConvShape adjoint_of(const ConvShape& shape) {
   return adjoint;
 }
 
-const WinogradKernels& fastest_kernels(DType type) {
-  if (type == DType::bf16 && has_bf16()) return kWinogradBf16;
-  if (best_isa() == Isa::avx512) return kWinogradAvx512;
-  return best_isa() == Isa::avx2 ? kWinogradAvx2 : kWinogradPortable;
+const WinogradKernels& fp32_kernels(Isa isa, int tile) {
+  if (isa == Isa::avx512) return tile == 2 ? kWinograd2Avx512 : kWinograd4Avx512;
+  if (isa == Isa::avx2) return tile == 2 ? kWinograd2Avx2 : kWinograd4Avx2;
+  return tile == 2 ? kWinograd2Portable : kWinograd4Portable;
+}
+
+bool multiplies_bf16(DType type) { return type == DType::bf16 && has_bf16(); }
+
+const WinogradKernels& fastest_kernels(DType type, int tile) {
+  return tile == 2 && multiplies_bf16(type) ? kWinograd2Bf16 : fp32_kernels(best_isa(), tile);
 }
 
 bool fills_lanes(const ConvShape& shape, const WinogradKernels& kernels) {
   return shape.in_channels % kernels.lanes == 0 && shape.out_channels % kernels.lanes == 0;
 }
 
+bool tile_pays(const ConvShape& shape, int tile) {
+  const int64_t tiles = ceil_div(shape.output[1], tile) * ceil_div(shape.output[2], tile) * shape.samples;
+  const int64_t used = shape.output[1] * shape.output[2] * shape.samples;
+  return fills_lanes(shape, fastest_kernels(shape.type, tile)) &&
+         used * shape.output[0] >= kLeastVoxels * tile * tile / 4 &&
+         3 * used >= 2 * round_up(tiles, 16) * tile * tile;
+}
+
 class WinogradConvolution : public Convolution {
  public:
-  WinogradConvolution(const ConvShape& shape, ConvDirection direction)
-      : kernels_(fills_lanes(shape, fastest_kernels(shape.type)) ? fastest_kernels(shape.type)
-                                                                 : kWinogradAvx2),
+  WinogradConvolution(const ConvShape& shape, ConvDirection direction, int tile)
+      : kernels_(fills_lanes(shape, fastest_kernels(shape.type, tile)) ? fastest_kernels(shape.type, tile)
+                                                                       : fp32_kernels(Isa::avx2, tile)),
         problem_{shape, direction == ConvDirection::data_gradient, omp_get_max_threads()},
         learns_(direction == ConvDirection::weight_gradient) {
     if (problem_.mirrored) problem_.shape = adjoint_of(shape);
@@ -43,8 +57,7 @@ class WinogradConvolution : public Convolution {
     return (learns_ ? kernels_.gradient_bytes : kernels_.convolve_bytes)(problem_);
   }
   size_t packed_bytes() const override { return learns_ ? 0 : kernels_.packed_bytes(problem_); }
-  /// The direct layouts count from 0.
-  int64_t packed_layout() const override { return -1; }
+  int64_t packed_layout() const override { return -kernels_.tile; }
 
   void pack(const float* weights, void* packed, Stream /*stream*/) override {
     kernels_.pack(problem_, weights, packed);
@@ -69,18 +82,16 @@ bool winograd_applies(const ConvShape& shape) {
          shape.kernel[1] == 3 && shape.kernel[2] == 3;
 }
 
-bool winograd_pays(const ConvShape& shape) {
+int best_winograd_tile(const ConvShape& shape) {
   // AMX multiplies several times faster than any vector code, and oneDNN uses it.
-  if (shape.type == DType::bf16 && has_amx()) return false;
-  const int64_t covered = round_up(shape.output[1], 2) * round_up(shape.output[2], 2) * shape.samples;
-  const int64_t used = shape.output[1] * shape.output[2] * shape.samples;
-  return best_isa() != Isa::portable && fills_lanes(shape, fastest_kernels(shape.type)) &&
-         shape.in_channels >= 16 && shape.out_channels >= 16 && used * shape.output[0] >= kLeastVoxels &&
-         3 * used >= 2 * round_up(covered, 64);
+  if (shape.type == DType::bf16 && has_amx()) return 0;
+  if (best_isa() == Isa::portable || shape.in_channels < 16 || shape.out_channels < 16) return 0;
+  if (!multiplies_bf16(shape.type) && tile_pays(shape, 4)) return 4;
+  return tile_pays(shape, 2) ? 2 : 0;
 }
 
-std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection direction) {
-  return std::make_unique<WinogradConvolution>(shape, direction);
+std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection direction, int tile) {
+  return std::make_unique<WinogradConvolution>(shape, direction, tile);
 }
 
 }  // namespace shardseg::cpu

@@ -13,15 +13,18 @@ Memory filled(Device& device, DType type, int64_t count) {
   return memory;
 }
 
-/// Reports the rate of the products that a direct convolution would need.
+/// Reports the rate of the products that a direct convolution would need. Algorithms and directions are
+/// numbered as in their enums.
 void convolution(benchmark::State& state) {
-  const auto device = make_cpu_device({state.range(0) == 0 ? CpuAlgorithm::direct : CpuAlgorithm::winograd});
+  const auto device = make_cpu_device({static_cast<CpuAlgorithm>(state.range(0))});
   const auto direction = static_cast<ConvDirection>(state.range(1));
   const int64_t channels = state.range(2);
   const int64_t side = 2048 / channels;
-  const Int3 size{16, side, side};
-  const ConvShape shape{
-      device->info().fastest_type, 1, channels, channels, size, size, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+  const int64_t stride = state.range(3);
+  const Int3 size{16 / stride, side / stride, side / stride};
+  const ConvShape shape{DType::bf16,      1,    channels,  channels * stride,
+                        {16, side, side}, size, {3, 3, 3}, {stride, stride, stride},
+                        {1, 1, 1}};
   const auto plan = device->plan_convolution(shape, direction);
   const Memory input = filled(*device, shape.type, shape.input_elements());
   const Memory output = filled(*device, shape.type, shape.output_elements());
@@ -33,8 +36,9 @@ void convolution(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * product(size) * shape.weight_elements());
 }
 BENCHMARK(convolution)
-    ->ArgsProduct({{0, 1}, {0, 1, 2}, {16, 32, 64, 128}})
-    ->ArgNames({"winograd", "direction", "channels"})
+    ->ArgsProduct({{1, 2, 3, 4}, {0, 1, 2}, {16, 32, 64, 128, 256}, {1}})
+    ->ArgsProduct({{1, 4}, {0, 1, 2}, {16, 32, 64, 128}, {2}})
+    ->ArgNames({"algorithm", "direction", "channels", "stride"})
     ->Unit(benchmark::kMillisecond)
     ->UseRealTime();
 

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <omp.h>
 #include <cmath>
 #include <cstdlib>
 
@@ -47,11 +48,29 @@ TEST(CpuConvolution, DirectMatchesTheNaiveSum) { expect_naive_results(CpuAlgorit
 
 TEST(CpuConvolution, WinogradMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::winograd, 100, 90); }
 
+TEST(CpuConvolution, WinogradOnLargeTilesMatchesTheNaiveSum) {
+  expect_naive_results(CpuAlgorithm::winograd4, 400, 90);
+}
+
+TEST(CpuConvolution, GatheredMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::gathered, 500, 90); }
+
+TEST(CpuConvolution, AnyNumberOfThreadsSharesTheWork) {
+  const int usual = omp_get_max_threads();
+  for (const int threads : {1, 3, 4, 6, 13, 56}) {
+    omp_set_num_threads(threads);
+    for (const auto algorithm : {CpuAlgorithm::winograd, CpuAlgorithm::winograd4, CpuAlgorithm::gathered}) {
+      expect_naive_results(algorithm, 600 + 6 * threads, 4);
+    }
+  }
+  omp_set_num_threads(usual);
+}
+
 TEST(CpuConvolution, OlderCpusMatchToo) {
   for (const char* isa : {"portable", "avx2", "avx512"}) {
     setenv("SHARDSEG_ISA", isa, 1);
     expect_naive_results(CpuAlgorithm::direct, 200, 9);
     expect_naive_results(CpuAlgorithm::winograd, 300, 24);
+    expect_naive_results(CpuAlgorithm::winograd4, 350, 24);
   }
   unsetenv("SHARDSEG_ISA");
 }

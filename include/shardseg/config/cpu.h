@@ -4,7 +4,8 @@
 
 namespace shardseg {
 
-enum class CpuAlgorithm : uint8_t { automatic, direct, winograd };
+/// docs/performance.md describes them.
+enum class CpuAlgorithm : uint8_t { automatic, direct, winograd, winograd4, gathered };
 
 struct CpuConfig {
   CpuAlgorithm convolution = CpuAlgorithm::automatic;

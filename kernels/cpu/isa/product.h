@@ -45,6 +45,13 @@ SHARDSEG_HD void store_along(Word* to, const V& values) { values.store(reinterpr
 SHARDSEG_HD void store_across(Word* to, const V (&values)[kPerWord]) { store_along(to, values[0]); }
 #endif
 
+/// Calls `visit.operator()<type>()`, so that a loop of many loads branches on the type only once.
+SHARDSEG_HD void with_type(DType type, auto visit) {
+  if (stored_type(type) == DType::bf16) return visit.template operator()<DType::bf16>();
+  if (type == DType::fp16) return visit.template operator()<DType::fp16>();
+  visit.template operator()<DType::fp32>();
+}
+
 /// The words that `store_along` writes.
 constexpr int kRunWords = kLanes / kPerWord;
 
@@ -63,14 +70,28 @@ struct Sums {
       at[i] = multiply_add(at[i], a[i / kVectors * kRowWords], b + i % kVectors * kLanes);
   }
 
+  /// Adds the product of A, held as [run][row][kRunWords] with `run_stride` between runs, and a packed panel
+  /// of B.
+  SHARDSEG_HD void add_runs(const Word* a, int64_t run_stride, const Word* b, int64_t runs) {
+    for (int64_t run = 0; run < runs; ++run, a += run_stride) {
+      // A step of narrow vectors is too short to hide its loop's own instructions.
+#if SHARDSEG_LANES == 8
+#pragma GCC unroll 8
+#else
+#pragma GCC unroll 1
+#endif
+      for (int word = 0; word < kRunWords; ++word, b += kVectors * kLanes) add<kRunWords>(a + word, b);
+    }
+  }
+
   SHARDSEG_HD void clear() {
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) at[i] = 0.F;
   }
-  SHARDSEG_HD void load(const float* from, int64_t row_stride) {
+  SHARDSEG_HD void add(const float* from, int64_t row_stride) {
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i)
-      at[i] = V::load(from + i / kVectors * row_stride + i % kVectors * kLanes);
+      at[i] += V::load(from + i / kVectors * row_stride + i % kVectors * kLanes);
   }
   SHARDSEG_HD void store(float* to, int64_t row_stride) const {
 #pragma GCC unroll 16
@@ -83,6 +104,43 @@ SHARDSEG_HD int panel_vectors(int64_t columns) { return columns % (2 * kLanes) =
 
 /// Strides grow by a cache line, so that rows a power of two apart don't all fall into one cache set.
 SHARDSEG_HD int64_t skewed(int64_t words) { return words + 16; }
+SHARDSEG_HD int64_t row_words(int64_t channels) { return channels % 64 == 0 ? skewed(channels) : channels; }
+
+SHARDSEG_HD V rounded(const V& values, DType type) {
+  float stored[kLanes];
+  values.store({stored, stored_type(type)}, 0);
+  return V::load({stored, stored_type(type)}, 0);
+}
+
+struct Rows {
+  const Word* first;
+  int64_t columns;
+  int64_t stride;
+};
+
+template <int kVectors>
+__attribute__((flatten, noinline)) void add_outer_products_by(const Rows left, const Rows right,
+                                                              int64_t steps, float* sums) {
+  for (int64_t c = 0; c < right.columns; c += kVectors * kLanes) {
+    for (int64_t k = 0; k < left.columns; k += Sums<kVectors>::kRows) {
+      Sums<kVectors> block;
+      block.clear();
+      const Word* a = left.first + k;
+      const Word* b = right.first + c;
+#pragma GCC unroll 1
+      for (int64_t step = 0; step < steps; ++step, a += left.stride, b += right.stride)
+        block.template add<1>(a, b);
+      block.add(sums + k * right.columns + c, right.columns);
+      block.store(sums + k * right.columns + c, right.columns);
+    }
+  }
+}
+
+/// sums[left column][right column] += the products of `steps` rows of both.
+SHARDSEG_HD void add_outer_products(const Rows& left, const Rows& right, int64_t steps, float* sums) {
+  if (panel_vectors(right.columns) == 2) return add_outer_products_by<2>(left, right, steps, sums);
+  add_outer_products_by<1>(left, right, steps, sums);
+}
 
 }  // namespace
 }  // namespace shardseg::cpu

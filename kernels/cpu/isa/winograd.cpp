@@ -1,5 +1,5 @@
-// Compiled once per instruction set. SHARDSEG_WINOGRAD names the table, and SHARDSEG_LANES the vectors'
-// width.
+// Compiled once per instruction set and tile. SHARDSEG_WINOGRAD names the table, SHARDSEG_LANES gives the
+// vectors' width, and SHARDSEG_TILE the outputs along a tile's side.
 
 #include "kernels/cpu/isa/winograd_gradient.h"
 #include "kernels/cpu/isa/winograd_pack.h"
@@ -8,7 +8,7 @@ namespace shardseg::cpu {
 namespace {
 
 size_t packed_bytes(const WinogradProblem& problem) {
-  return 16 * position_words(problem.shape) * sizeof(Word);
+  return kPositions * position_words(problem.shape) * sizeof(Word);
 }
 size_t convolve_bytes(const WinogradProblem& problem) {
   return problem.threads * BlockConvolver::words(problem.shape) * sizeof(Word);
@@ -19,7 +19,7 @@ size_t gradient_bytes(const WinogradProblem& problem) {
 
 }  // namespace
 
-const WinogradKernels SHARDSEG_WINOGRAD{kLanes, packed_bytes, convolve_bytes, gradient_bytes,
-                                        pack,   convolve,     weight_gradient};
+const WinogradKernels SHARDSEG_WINOGRAD{kLanes,         kTile, packed_bytes, convolve_bytes,
+                                        gradient_bytes, pack,  convolve,     weight_gradient};
 
 }  // namespace shardseg::cpu

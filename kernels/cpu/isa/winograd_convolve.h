@@ -23,7 +23,7 @@ class BlockConvolver {
         weights_(static_cast<const Word*>(operands.weights)),
         tiles_(block_tiles(shape_)),
         ring_(static_cast<Word*>(operands.workspace) + thread * words(shape_)),
-        products_(reinterpret_cast<float*>(ring_ + 16 * shape_.kernel[0] * input_words(shape_))) {}
+        products_(reinterpret_cast<float*>(ring_ + kPositions * shape_.kernel[0] * input_words(shape_))) {}
 
   /// Smaller blocks where larger ones would be partly empty, or outgrow the level 2 cache.
   SHARDSEG_HD static int64_t block_tiles(const ConvShape& shape) {
@@ -32,7 +32,7 @@ class BlockConvolver {
     return wasteful || shape.in_channels / kPerWord > 128 ? kMostBlockTiles / 2 : kMostBlockTiles;
   }
   SHARDSEG_HD static int64_t words(const ConvShape& shape) {
-    return 16 * (shape.kernel[0] * input_words(shape) + product_words(shape));
+    return kPositions * (shape.kernel[0] * input_words(shape) + product_words(shape));
   }
 
   /// Computes the output planes [first, end) of a block.
@@ -45,13 +45,15 @@ class BlockConvolver {
     for (int64_t d = first; d < end; ++d) {
       const int64_t top = d - shape_.pad_low[0];
       const int64_t bottom = least(top + shape_.kernel[0], shape_.input[0]);
-      for (ready = most(ready, top); ready < bottom; ++ready) transform_plane(ready);
+      for (ready = most(ready, top); ready < bottom; ++ready) {
+        with_type(shape_.type, [&]<DType kType> { transform_plane<kType>(ready); });
+      }
       if (panel_vectors(shape_.out_channels) == 2) {
         multiply<2>(top, bottom);
       } else {
         multiply<1>(top, bottom);
       }
-      write_plane(d);
+      with_type(shape_.type, [&]<DType kType> { write_plane<kType>(d); });
     }
   }
 
@@ -64,35 +66,27 @@ class BlockConvolver {
     return skewed(block_tiles(shape) * shape.out_channels);
   }
   SHARDSEG_HD Word* slot(int64_t plane) const {
-    return ring_ + plane % shape_.kernel[0] * 16 * input_words(shape_);
+    return ring_ + plane % shape_.kernel[0] * kPositions * input_words(shape_);
   }
 
-  template <bool kWhole>
-  SHARDSEG_HD static void transform_tile(const TiledTensor& input, int64_t corner, unsigned inside, Word* to,
-                                         int64_t stride) {
-    V rows[4][4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) transform_input_row<kWhole>(input, corner, inside, i, rows[i]);
-#pragma GCC unroll 16
-    for (int position = 0; position < 16; ++position)
-      store_along(to + position * stride, rows[position / 4][position % 4]);
-  }
-
+  template <DType kType>
   __attribute__((flatten, noinline)) void transform_plane(int64_t d) const {
     const TiledTensor input = input_;
     const int64_t tiles = tiles_;
     const int64_t stride = input_words(shape_);
     Word* const first = slot(d);
-    for (int64_t t = 0; t < tiles; ++t) {
-      const Patch patch = inputs_[t];
-      const int64_t corner = patch.offset + d * input.plane;
-      Word* to = first + t * kRunWords;
+    const auto transform = [&]<bool kWhole>(const Patch patch, Word* to) {
       for (int64_t c = 0; c < input.channels; c += kLanes, to += tiles * kRunWords) {
-        if (patch.inside == kWholeInput) {
-          transform_tile<true>(input, corner + c, patch.inside, to, stride);
-        } else {
-          transform_tile<false>(input, corner + c, patch.inside, to, stride);
-        }
+        transform_square<kSpan, kSpan>(
+            kInput, [&](int i, int j) { return input.load<kType, kWhole>(patch, d * input.plane + c, i, j); },
+            [&](int i, int j, const V& value) { store_along(to + (kSpan * i + j) * stride, value); });
+      }
+    };
+    for (int64_t t = 0; t < tiles; ++t) {
+      if (inputs_[t].inside == kWholeInput) {
+        transform.template operator()<true>(inputs_[t], first + t * kRunWords);
+      } else {
+        transform.template operator()<false>(inputs_[t], first + t * kRunWords);
       }
     }
   }
@@ -109,9 +103,9 @@ class BlockConvolver {
     const int64_t taps = bottom - top - skipped;
     for (int64_t tap = 0; tap < taps; ++tap) planes[tap] = slot(top + skipped + tap);
 
-    for (int position = 0; position < 16; ++position) {
+    for (int position = 0; position < kPositions; ++position) {
       // The next input plane, and the lines that this one's results go to, arrive during the products.
-      for (int64_t t = position * tiles / 16; t < (position + 1) * tiles / 16; ++t) {
+      for (int64_t t = position * tiles / kPositions; t < (position + 1) * tiles / kPositions; ++t) {
         input_.prefetch(inputs_[t].offset + bottom * input_.plane + 2 * input_.row + 2 * input_.channels);
         output_.prefetch(outputs_[t].offset + (top + shape_.pad_low[0]) * output_.plane);
       }
@@ -122,14 +116,9 @@ class BlockConvolver {
         for (int64_t t = 0; t < tiles; t += Sums<kVectors>::kRows) {
           Sums<kVectors> sums;
           sums.clear();
-          const Word* b = panel;
           for (int64_t tap = 0; tap < taps; ++tap) {
-            const Word* a = planes[tap] + offset + t * kRunWords;
-            for (int64_t run = 0; run < runs; ++run, a += tiles * kRunWords) {
-#pragma GCC unroll 1
-              for (int word = 0; word < kRunWords; ++word, b += kColumns)
-                sums.template add<kRunWords>(a + word, b);
-            }
+            sums.add_runs(planes[tap] + offset + t * kRunWords, tiles * kRunWords, panel + tap * tap_words,
+                          runs);
           }
           sums.store(products + t * outputs + k, outputs);
         }
@@ -137,28 +126,21 @@ class BlockConvolver {
     }
   }
 
+  template <DType kType>
   __attribute__((flatten, noinline)) void write_plane(int64_t d) const {
     const TiledTensor output = output_;
-    const View view{output.view.data, stored_type(output.view.type)};
     const int64_t stride = product_words(shape_);
     for (int64_t t = 0; t < tiles_; ++t) {
       const Patch patch = outputs_[t];
       const float* const products = products_ + t * output.channels;
       for (int64_t k = 0; k < output.channels; k += kLanes) {
-        V rows[2][4];
-#pragma GCC unroll 4
-        for (int j = 0; j < 4; ++j) {
-          const auto at = [&](int i) { return V::load(products + (4 * i + j) * stride + k); };
-          rows[0][j] = at(0) + at(1) + at(2);
-          rows[1][j] = at(1) - at(2) - at(3);
-        }
-#pragma GCC unroll 2
-        for (int i = 0; i < 2; ++i) {
-          const V* m = rows[i];
-          const int64_t at = patch.offset + d * output.plane + i * output.row + k;
-          if ((patch.inside >> 4 * i & 1) != 0) (m[0] + m[1] + m[2]).store(view, at);
-          if ((patch.inside >> 4 * i & 2) != 0) (m[1] - m[2] - m[3]).store(view, at + output.channels);
-        }
+        const int64_t corner = patch.offset + d * output.plane + k;
+        transform_square<kSpan, kTile>(
+            kOutput, [&](int i, int j) { return V::load(products + (kSpan * i + j) * stride + k); },
+            [&](int i, int j, const V& value) {
+              if (patch.has(i, j))
+                value.store({output.data, kType}, corner + i * output.row + j * output.channels);
+            });
       }
     }
   }

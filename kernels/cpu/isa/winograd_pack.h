@@ -5,28 +5,11 @@
 namespace shardseg::cpu {
 namespace {
 
-/// Component `which` of the weight transform of three taps.
-template <class Tap>
-SHARDSEG_HD V weight_component(int which, Tap tap) {
-  if (which == 0 || which == 3) return tap(which == 0 ? 0 : 2);
-  return (which == 1 ? tap(0) + tap(2) + tap(1) : tap(0) + tap(2) - tap(1)) * 0.5F;
-}
-
 /// Transforms the 3x3 taps that start at `first` and lie `stride` apart, after rounding them to `type`.
-SHARDSEG_HD void transform_weights(const float* first, int64_t stride, DType type, V (&result)[16]) {
-  V taps[9];
-#pragma GCC unroll 9
-  for (int i = 0; i < 9; ++i) {
-    float rounded[kLanes];
-    V::load(first + i * stride).store({rounded, stored_type(type)}, 0);
-    taps[i] = V::load({rounded, stored_type(type)}, 0);
-  }
-#pragma GCC unroll 16
-  for (int position = 0; position < 16; ++position) {
-    result[position] = weight_component(position / 4, [&](int i) {
-      return weight_component(position % 4, [&](int j) { return taps[3 * i + j]; });
-    });
-  }
+SHARDSEG_HD void transform_weights(const float* first, int64_t stride, DType type, V (&result)[kPositions]) {
+  const auto rounded_tap = [&](int i, int j) { return rounded(V::load(first + (3 * i + j) * stride), type); };
+  transform_square<3, kSpan>(kWeight, rounded_tap,
+                             [&](int i, int j, const V& value) { result[kSpan * i + j] = value; });
 }
 
 /// Packs a square of kLanes inputs and outputs for one depth tap. `to` is its corner at position 0.
@@ -38,13 +21,13 @@ __attribute__((flatten)) inline void pack_square(const WinogradProblem& problem,
   const int64_t stride = position_words(shape);
   if (problem.mirrored) {
     for (int word = 0; word < kRunWords; ++word) {
-      V positions[kPerWord][16];
+      V positions[kPerWord][kPositions];
       for (int part = 0; part < kPerWord; ++part) {
         const int64_t last = ((c + word * kPerWord + part) * taps + taps - 1 - tap) * 9 + 8;
         transform_weights(weights + last * shape.out_channels + k, -shape.out_channels, shape.type,
                           positions[part]);
       }
-      for (int position = 0; position < 16; ++position) {
+      for (int position = 0; position < kPositions; ++position) {
         V parts[kPerWord];
         for (int part = 0; part < kPerWord; ++part) parts[part] = positions[part][position];
         store_across(to + position * stride + word * columns, parts);
@@ -53,15 +36,15 @@ __attribute__((flatten)) inline void pack_square(const WinogradProblem& problem,
     return;
   }
   // The weights' vectors run along the inputs, and the product's along the outputs.
-  Word square[16][kLanes][kRunWords];
+  Word square[kPositions][kLanes][kRunWords];
   for (int output = 0; output < kLanes; ++output) {
-    V positions[16];
+    V positions[kPositions];
     transform_weights(weights + ((k + output) * taps + tap) * 9 * shape.in_channels + c, shape.in_channels,
                       shape.type, positions);
-    for (int position = 0; position < 16; ++position)
+    for (int position = 0; position < kPositions; ++position)
       store_along(square[position][output], positions[position]);
   }
-  for (int position = 0; position < 16; ++position) {
+  for (int position = 0; position < kPositions; ++position) {
     for (int word = 0; word < kRunWords; ++word) {
       const V column =
           V::generate([&](int output) { return __builtin_bit_cast(float, square[position][output][word]); });

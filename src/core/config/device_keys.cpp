@@ -21,4 +21,9 @@ void declare_keys(Keys& keys, DeviceConfig& hardware) {
   keys.integer("cuda.slab_bytes", cuda.slab_bytes, {1, 1e12});
 }
 
+void declare_keys(Keys& keys, CpuConfig& cpu) {
+  keys.choice("cpu.convolution", cpu.convolution, {"auto", "direct", "winograd", "winograd4", "gathered"});
+  keys.integer("cpu.slab_bytes", cpu.slab_bytes, {1, 1 << 30});
+}
+
 }  // namespace shardseg

@@ -2,11 +2,6 @@
 
 namespace shardseg {
 
-void declare_keys(Keys& keys, CpuConfig& cpu) {
-  keys.choice("cpu.convolution", cpu.convolution, {"auto", "direct", "winograd"});
-  keys.integer("cpu.slab_bytes", cpu.slab_bytes, {1, 1 << 30});
-}
-
 void declare_keys(Keys& keys, ModelConfig& model) {
   keys.integers("model.widths", model.widths, {1, 8192}).or_auto(model.widths);
   keys.triples("model.strides", model.strides, {1, 4}).or_auto(model.strides);

@@ -1,0 +1,22 @@
+#include "kernels/cpu/gathered.h"
+
+#include "kernels/cpu/isa/gathered_convolve.h"
+#include "kernels/cpu/isa/gathered_gradient.h"
+
+namespace shardseg::cpu::gathered {
+
+size_t workspace_bytes(const ConvShape& shape, ConvDirection direction, int threads) {
+  const bool learns = direction == ConvDirection::weight_gradient;
+  return (learns ? TapShares(shape, threads).words() : threads * BlockProduct::words(shape)) * sizeof(float);
+}
+
+void pack(const ConvShape& shape, ConvDirection direction, const float* weights, float* packed) {
+  pack_panels(shape, direction == ConvDirection::forward, weights, packed);
+}
+
+void run(const ConvShape& shape, ConvDirection direction, int threads, const ConvOperands& operands) {
+  if (direction == ConvDirection::weight_gradient) return weight_gradient(shape, threads, operands);
+  convolve(shape, direction == ConvDirection::forward, threads, operands);
+}
+
+}  // namespace shardseg::cpu::gathered
