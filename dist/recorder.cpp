@@ -1,6 +1,5 @@
 #include "dist/recorder.h"
 
-#include <numeric>
 #include <set>
 
 #include "core/fail.h"
@@ -16,23 +15,6 @@ Stream stream_of(Activity activity) {
 }
 
 }  // namespace
-
-size_t ProgramCost::sent_bytes() const { return std::accumulate(sent.begin(), sent.end(), size_t{0}); }
-
-void ProgramCost::add(const ProgramCost& other, int64_t times) {
-  arena_bytes = std::max(arena_bytes, other.arena_bytes);
-  for (int i = 0; i < kActivityCount; ++i) sent[i] += times * other.sent[i];
-  messages += times * other.messages;
-  launches += times * other.launches;
-  moved_bytes += static_cast<double>(times) * other.moved_bytes;
-  products += static_cast<double>(times) * other.products;
-}
-
-Convolution& ConvolutionCache::get(const ConvShape& shape, ConvDirection direction) {
-  std::unique_ptr<Convolution>& plan = plans_[{shape, direction}];
-  if (!plan) plan = planner_.plan_convolution(shape, direction);
-  return *plan;
-}
 
 Recorder::Recorder(ConvolutionCache& convolutions, const ProcessGrid& grid, Target* target)
     : convolutions_(convolutions), grid_(grid), target_(target) {}

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "dist/arena.h"
+#include "dist/convolution_cache.h"
+#include "dist/program_cost.h"
 #include "dist/teams.h"
 #include "shardseg/device.h"
 
@@ -16,40 +18,8 @@ struct OwnedTensor : Tensor {
   Memory memory;
 };
 
-/// What a command's time counts as. All but `compute` are communication that the compute stream waits for.
-enum class Activity : uint8_t { compute, halo, norm, loss, gradient };
-constexpr int kActivityCount = 5;
-
 /// Stands for any address while memory is only planned. Nothing reads through it.
 inline std::byte* planning_address() { return reinterpret_cast<std::byte*>(uintptr_t{1} << 46); }
-
-/// Plans each shape once.
-class ConvolutionCache {
- public:
-  explicit ConvolutionCache(ConvolutionPlanner& planner) : planner_(planner) {}
-
-  Convolution& get(const ConvShape& shape, ConvDirection direction);
-  size_t slab_bytes() const { return planner_.slab_bytes(); }
-
- private:
-  ConvolutionPlanner& planner_;
-  std::map<std::pair<ConvShape, ConvDirection>, std::unique_ptr<Convolution>> plans_;
-};
-
-struct ProgramCost {
-  size_t arena_bytes = 0;
-  std::array<size_t, kActivityCount>
-      sent{};              // Bytes from this rank, counting collectives as a ring sends them.
-  int64_t messages = 0;    // Exchanges and collectives.
-  int64_t launches = 0;    // Kernels and convolutions.
-  double moved_bytes = 0;  // Read and written in device memory, if no cache helps.
-  double products = 0;     // Multiplications of the convolutions, done directly.
-
-  size_t sent_bytes(Activity activity) const { return sent[static_cast<int>(activity)]; }
-  size_t sent_bytes() const;
-  /// Adds `times` runs of another program in the same arena.
-  void add(const ProgramCost& other, int64_t times);
-};
 
 /// Takes down device work as commands. The code that feeds it runs twice, and must do the same both times:
 /// first with made-up addresses, to learn how long each buffer lives, and then with the packed arena's.

@@ -13,7 +13,6 @@ struct Activation {
   int64_t channels = 0;
   float slope = 1;
 
-  bool is_identity() const { return table == nullptr && slope == 1; }
   Activation from_sample(int64_t sample) const {
     return {table == nullptr ? nullptr : table + sample * kRows * channels, channels, slope};
   }

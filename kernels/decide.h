@@ -43,21 +43,18 @@ struct AddProbabilities {
   float share = 1;
 
   template <class V>
-  SHARDSEG_HD V if_real(int64_t c, const V& value, float padding) const {
-    return V::where_less(V::iota(), static_cast<float>(outputs - c), value, padding);
-  }
-
-  template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const float* row = logits + at.w * width;
     float top = row[0];
     float scale = share;
     if (softmax) {
       V tops = top;
-      for (int64_t c = 0; c < width; c += V::kLanes) tops = V::max(tops, if_real(c, V::load(row + c), top));
+      for (int64_t c = 0; c < width; c += V::kLanes)
+        tops = V::max(tops, where_real(c, outputs, V::load(row + c), top));
       top = tops.largest();
       V sum = 0.F;
-      for (int64_t c = 0; c < width; c += V::kLanes) sum += if_real(c, (V::load(row + c) - top).exp(), 0);
+      for (int64_t c = 0; c < width; c += V::kLanes)
+        sum += where_real(c, outputs, (V::load(row + c) - top).exp(), 0);
       scale /= sum.sum();
     }
     for (int64_t c = 0; c < width; c += V::kLanes) {
@@ -65,7 +62,7 @@ struct AddProbabilities {
       const V logit = V::load(row + c);
       const V p = softmax ? (logit - top).exp() : V(1.F) / ((-logit).exp() + 1.F);
       // An overflow must stay visible: the product with 0 turns infinity into NaN.
-      const V part = if_real(c, p * scale + logit * 0.F, 0);
+      const V part = where_real(c, outputs, p * scale + logit * 0.F, 0);
       (first ? part : part + V::load(to)).store(to);
     }
   }

@@ -27,10 +27,6 @@ struct HeadView {
     return V::load(targets + of_class * bias.channels + c);
   }
   template <class V>
-  SHARDSEG_HD V if_real(int64_t c, const V& value, float padding) const {
-    return V::where_less(V::iota(), static_cast<float>(outputs - c), value, padding);
-  }
-  template <class V>
   SHARDSEG_HD V logit(const Site& at) const {
     return load<V>(raw, at) + bias.row<V>(Activation::kShift, at);
   }
@@ -38,7 +34,7 @@ struct HeadView {
   template <class V>
   SHARDSEG_HD V probability(const V& logit, const Site& at) const {
     const V p = is_softmax() ? (logit - log_sum_at(at)).exp() : V(1.F) / ((-logit).exp() + 1.F);
-    return if_real(at.c, p, 0);
+    return where_real(at.c, outputs, p, 0);
   }
 };
 

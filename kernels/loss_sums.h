@@ -18,12 +18,12 @@ struct LogSumExp {
   SHARDSEG_HD void operator()(const Site& voxel) const {
     V top = -INFINITY;
     for (Site at = voxel; at.c < head.outputs; at.c += V::kLanes) {
-      top = V::max(top, head.if_real(at.c, head.logit<V>(at), -INFINITY));
+      top = V::max(top, where_real(at.c, head.outputs, head.logit<V>(at), -INFINITY));
     }
     const float largest = top.largest();
     V total = 0.F;
     for (Site at = voxel; at.c < head.outputs; at.c += V::kLanes) {
-      total += head.if_real(at.c, (head.logit<V>(at) - largest).exp(), 0);
+      total += where_real(at.c, head.outputs, (head.logit<V>(at) - largest).exp(), 0);
     }
     head.log_sum_at(voxel) = largest + logf(total.sum());
   }

@@ -83,6 +83,12 @@ SHARDSEG_HD void store(const View& view, const Site& at, const V& value) {
   value.store(view, voxel_offset(view, at) + at.c);
 }
 
+/// `value` in the lanes whose channel, counted from `c`, is below `real`, and `padding` in the others.
+template <class V>
+SHARDSEG_HD V where_real(int64_t c, int64_t real, const V& value, float padding) {
+  return V::where_less(V::iota(), static_cast<float>(real - c), value, padding);
+}
+
 /// The same memory, visiting every `step`-th voxel.
 inline View strided(View view, const Int3& step) {
   for (int a = 0; a < 3; ++a) view.stride[a] *= step[a];

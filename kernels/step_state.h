@@ -25,7 +25,6 @@ struct StepState {
   float lr = 0;
   float first_correction = 0;  // Adam's bias corrections.
   float second_correction = 0;
-  float unused = 0;
 };
 
 /// One line of metrics. The device keeps a ring of them, so the host need not read after every step.

@@ -21,7 +21,7 @@ struct Unfold {
     const float* corner = static_cast<const float*>(from.data) + voxel_offset(from, at);
     const int64_t* mine = offsets + at.c;
     const V values = V::generate([=](int lane) { return corner[mine[lane]]; });
-    store(to, at, V::where_less(V::iota(), static_cast<float>(columns - at.c), values, 0.F));
+    store(to, at, where_real(at.c, columns, values, 0));
   }
 };
 

@@ -66,9 +66,9 @@ class MpiCommunicator : public Communicator {
   void all_gather(const void* mine, void* all, size_t bytes, Stream stream) override {
     if (size() == 1) return device_.copy(all, mine, bytes, CopyKind::on_device, stream);
     if (bytes > kLongestPart) fail("An all-gather of {} bytes is too large. Gather it in parts.", bytes);
+    const bool in_place = mine == static_cast<std::byte*>(all) + rank() * bytes;
     enqueue("an all-gather", stream,
             [=, length = static_cast<int>(bytes), comm = comm()](Requests& requests) {
-              const bool in_place = mine == static_cast<std::byte*>(all) + rank_in(comm) * bytes;
               MPI_Iallgather(in_place ? MPI_IN_PLACE : mine, length, MPI_BYTE, all, length, MPI_BYTE, comm,
                              &requests.emplace_back());
             });
@@ -113,11 +113,6 @@ class MpiCommunicator : public Communicator {
   }
 
  private:
-  static int rank_in(MPI_Comm comm) {
-    int rank = 0;
-    MPI_Comm_rank(comm, &rank);
-    return rank;
-  }
   MPI_Comm comm() const { return group_.handle()->comm; }
 
   void enqueue(const char* name, Stream stream, std::function<void(Requests&)> post) {

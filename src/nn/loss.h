@@ -1,8 +1,8 @@
 #pragma once
 
-#include "data/labels.h"
 #include "kernels/loss_finish.h"
 #include "nn/feature.h"
+#include "nn/outputs.h"
 #include "nn/pass_context.h"
 #include "shardseg/config/loss.h"
 
@@ -23,14 +23,8 @@ struct LossContext {
   int64_t factor_stride(int64_t size) const { return config.batch_dice ? 0 : size; }
 };
 
-int64_t output_count(const LabelSet& labels, LossKind kind);
-
 /// Adds the loss of all heads to the step's, and returns the gradient of each head's logits, times the loss
 /// scale. All sums of all heads and terms cross the ranks in one fp32 all-reduce.
 std::vector<OwnedTensor> record_loss(const LossContext& context, const std::vector<Feature>& logits);
-
-/// Weights that lift rare outputs: the inverse square root of each one's share of the voxels, with mean 1.
-std::vector<double> automatic_class_weights(const LabelSet& labels, LossKind kind,
-                                            const std::vector<int64_t>& class_voxels);
 
 }  // namespace shardseg

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
+#include "nn/model_config.h"
 #include "nn/network.h"
 #include "nn/parameters.h"
 
@@ -69,11 +70,17 @@ std::optional<Model> model_in(TensorFile& file, const std::string& origin) {
   }
 }
 
-Model load_model(const fs::path& path) {
-  const fs::path source = fs::is_directory(path) ? path / "model.safetensors" : path;
-  if (source != path && !fs::exists(source)) {
+fs::path model_file(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  fs::path file = path / "model.safetensors";
+  if (!fs::exists(file)) {
     refuse("{} holds no model.safetensors. Name a run that has finished, or a model file.", path.string());
   }
+  return file;
+}
+
+Model load_model(const fs::path& path) {
+  const fs::path source = model_file(path);
   TensorFile file = read_safetensors(source);
   std::optional<Model> model = model_in(file, source.string());
   if (!model) {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "data/labels.h"
+#include "nn/outputs.h"
 #include "nn/safetensors.h"
 #include "shardseg/config.h"
 
@@ -19,13 +19,12 @@ struct Model {
   std::string preprocessing;  // JSON, which src/data writes and reads.
   Weights weights;
 
-  /// Softmax has one output per class, and sigmoid one per entry of `labels.foreground()`.
-  int64_t outputs() const {
-    return output == LossKind::softmax ? labels.classes() : static_cast<int64_t>(labels.foreground().size());
-  }
+  int64_t outputs() const { return output_count(labels, output); }
 };
 
-/// `path` is a model file, or a run's folder. Throws InputError if it is missing or damaged.
+/// `path` itself, or the final model if it is a run's folder. Throws InputError if that has none.
+std::filesystem::path model_file(const std::filesystem::path& path);
+/// Reads `model_file(path)`. Throws InputError if it is missing or damaged.
 Model load_model(const std::filesystem::path& path);
 /// Empty for a file of plain tensors, which has no metadata. Otherwise takes the file's tensors.
 std::optional<Model> model_in(TensorFile& file, const std::string& origin);

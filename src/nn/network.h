@@ -22,6 +22,9 @@ struct Parameter {
   std::vector<int64_t> input_parts;  // Channels of each concatenated input, which are padded one by one.
   int64_t offset = 0;
   int64_t padded_size = 0;
+
+  /// Without the padding.
+  int64_t count() const;
 };
 
 enum class LayerKind : uint8_t { image, convolution, upsample, pool, add };
@@ -75,13 +78,6 @@ struct Network {
   /// How far an output voxel sees to either side, at most.
   Int3 reach() const;
 };
-
-/// Fills in the lists that `model` leaves empty, given its widths. Throws InputError if they don't fit
-/// together.
-void complete(ModelConfig& model);
-Int3 total_stride(const ModelConfig& model);
-/// Throws InputError unless the strides divide the patch.
-void check_patch(const ModelConfig& model, const Int3& patch);
 
 /// The U-Net. Throws InputError.
 Network build_network(ModelConfig model, int64_t channels, int64_t outputs);

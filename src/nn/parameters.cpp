@@ -1,7 +1,5 @@
 #include "nn/parameters.h"
 
-#include <numeric>
-
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/text.h"
@@ -10,10 +8,6 @@ namespace shardseg {
 namespace {
 
 using Kind = Parameter::Kind;
-
-int64_t element_count(const Parameter& parameter) {
-  return std::accumulate(parameter.shape.begin(), parameter.shape.end(), int64_t{1}, std::multiplies<>());
-}
 
 /// Calls `visit(index in PyTorch's layout, index in the padded one)`.
 template <class Visit>
@@ -54,7 +48,7 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 Weights initial_weights(const Network& network, uint64_t seed) {
   Weights weights;
   for (const Parameter& parameter : network.parameters) {
-    const int64_t count = element_count(parameter);
+    const int64_t count = parameter.count();
     std::vector<float> values(count, parameter.kind == Kind::ones ? 1 : 0);
     if (parameter.shape.size() > 1) {
       const Random random = Random(seed).fork("weights").fork(parameter.name);
@@ -89,7 +83,7 @@ Weights read_flat(Device& device, const Network& network, const float* flat, boo
     if (learned_only && parameter.role != Parameter::Role::learned) continue;
     std::vector<float> padded(parameter.padded_size);
     device.download(padded.data(), flat + parameter.offset, padded.size() * sizeof(float));
-    std::vector<float> values(element_count(parameter));
+    std::vector<float> values(parameter.count());
     each_element(parameter, [&](int64_t to, int64_t from) { values[to] = padded[from]; });
     weights[parameter.name] = {parameter.shape, std::move(values)};
   }

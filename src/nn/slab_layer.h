@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/feature.h"
+#include "nn/gradient_sink.h"
 #include "nn/pass_context.h"
 
 namespace shardseg {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "nn/model_config.h"
 #include "nn/network_builder.h"
 
 namespace shardseg {

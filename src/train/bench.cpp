@@ -6,10 +6,11 @@
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/stopwatch.h"
-#include "dist/job/peer_wait.h"
 #include "dist/runtime/threads.h"
 #include "kernels/kernel.h"
+#include "nn/model_config.h"
 #include "nn/parameters.h"
+#include "train/agreement.h"
 #include "train/made_up_batch.h"
 #include "train/setup.h"
 
@@ -92,8 +93,7 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
       options.classes > 4096) {
     refuse("Give --steps and --channels from 1, --warmup from 0, and --classes from 2 to 4096.");
   }
-  require_same_config(config, world);
-  set_peer_timeout(config.parallel.timeout);
+  config = agreed(std::move(config), world);
   Runtime runtime = open_runtime(config, world);
   fill_defaults(config);
   std::vector<int64_t> values(options.classes);

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <future>
-#include <optional>
 
+#include "shardseg/error.h"
 #include "train/stepper.h"
 
 namespace shardseg {
@@ -27,27 +26,13 @@ struct Checkpoint {
   std::string data_digest;
 };
 
-void write_checkpoint(const std::filesystem::path& file, Checkpoint checkpoint);
-/// Throws InputError if the file is damaged.
-Checkpoint read_checkpoint(const std::filesystem::path& file);
-
-/// The newest sound checkpoint of a run. Damaged ones are set aside, with a warning. Collective.
-std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& run, const Group& world);
-
-/// Writes a run's checkpoints beside the training, and keeps the last two.
-class CheckpointWriter {
- public:
-  explicit CheckpointWriter(const std::filesystem::path& run) : folder_(run / "checkpoints") {}
-
-  void start(Checkpoint checkpoint);
-  /// Throws if a write that has ended failed.
-  void poll();
-  /// Returns once the last checkpoint is committed.
-  void wait();
-
- private:
-  std::filesystem::path folder_;
-  std::future<void> writing_;
+/// A newer format is no damage, and must not be set aside.
+class NewerFormat : public InputError {
+  using InputError::InputError;
 };
+
+void write_checkpoint(const std::filesystem::path& file, Checkpoint checkpoint);
+/// Throws InputError if the file is damaged, or NewerFormat.
+Checkpoint read_checkpoint(const std::filesystem::path& file);
 
 }  // namespace shardseg

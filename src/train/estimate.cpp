@@ -43,8 +43,8 @@ StepEstimate estimate_step(Config config, int64_t channels, const LabelSet& labe
   ProgramCost busiest;
   for (const int64_t rank : std::set{middle, product(shards) - 1}) {
     const StepSpec spec = StepSpec::of(config, channels, labels, ranks, static_cast<int>(rank));
-    const StepEstimate estimate =
-        estimate_step(spec, plan_passes(spec, {spec, planning_address()}, convolutions));
+    const StepBuffers buffers(spec, planning_address());
+    const StepEstimate estimate = estimate_step(spec, plan_passes(spec, buffers, convolutions));
     if (estimate.peak_bytes() > largest.peak_bytes()) largest = estimate;
     if (estimate.step.sent_bytes() >= busiest.sent_bytes()) busiest = estimate.step;
   }

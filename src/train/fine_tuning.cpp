@@ -1,7 +1,6 @@
 #include "train/fine_tuning.h"
 
 #include "core/fail.h"
-#include "core/files.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "nn/parameters.h"
@@ -60,8 +59,7 @@ ModelConfig implied_network(const Weights& tensors) {
 
 StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
   if (!given()) return;
-  TensorFile file =
-      read_safetensors(fs::is_directory(path_) ? fs::path(path_) / "model.safetensors" : fs::path(path_));
+  TensorFile file = read_safetensors(model_file(path_));
   if (std::optional<Model> model = model_in(file, path_)) {
     inherit_model(config, *model);
     preprocessing_ = model->preprocessing;

@@ -1,8 +1,22 @@
 #include "train/made_up_batch.h"
 
 #include "core/random.h"
+#include "kernels/kernel.h"
 
 namespace shardseg {
+
+BatchFormat plain_batch_format(const StepSpec& spec) {
+  const size_t voxels = spec.samples() * spec.owned().voxels();
+  const size_t image_bytes = voxels * spec.network.layers[0].channels * sizeof(float);
+  const auto record = [=](Recorder& recorder, const std::byte* staged, const Tensor& image,
+                          int16_t* classes) {
+    const Domain all = Domain::flat(image.elements());
+    recorder.launch(
+        Transfer{all, flat_view(staged, DType::fp32, all), flat_view(image.data, image.type, all)});
+    recorder.copy(classes, staged + image_bytes, voxels * sizeof(int16_t));
+  };
+  return {std::max<size_t>(1, image_bytes + voxels * sizeof(int16_t)), record};
+}
 
 void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
   constexpr int64_t kBlock = 4;

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "train/step_plan.h"
+#include "train/step_spec.h"
 
 namespace shardseg {
+
+/// Batches that are staged as they are used: the fp32 image as NDHWC, then the int16 classes.
+BatchFormat plain_batch_format(const StepSpec& spec);
 
 /// A batch in `plain_batch_format` that needs no data: noisy blocks of each class, as a function of the pass
 /// and the global voxel, so that every layout sees the same.

@@ -1,15 +1,9 @@
 #include "train/optimizer.h"
 
-#include <cmath>
-#include <numbers>
-
 #include "kernels/kernel.h"
 
 namespace shardseg {
 namespace {
-
-/// In floats: large enough to use a link's bandwidth, and small enough to start early.
-constexpr int64_t kBucket = int64_t{1} << 20;
 
 float narrow(double value) { return static_cast<float>(value); }
 
@@ -20,18 +14,6 @@ LossScaleRule scale_rule(const StepSpec& spec) {
 }
 
 }  // namespace
-
-void GradientBuckets::on_final(int64_t offset) {
-  const int64_t first = kTallySize + offset;
-  if (unsent_ - first < kBucket) return;
-  recorder_.all_reduce(Team::gradients, tally_ + first, unsent_ - first, Activity::gradient);
-  unsent_ = first;
-}
-
-void GradientBuckets::finish() {
-  recorder_.join(recorder_.all_reduce(Team::gradients, tally_, unsent_, Activity::gradient),
-                 Activity::gradient);
-}
 
 void record_update(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
   const OptimizerConfig& optimizer = spec.config.optimizer;
@@ -68,18 +50,6 @@ void record_update(Recorder& recorder, const StepSpec& spec, const StepBuffers& 
 StepState initial_state(const StepSpec& spec) {
   const LossScaleRule rule = scale_rule(spec);
   return {.loss_scale = std::clamp(narrow(spec.config.train.loss_scale.initial), rule.least, rule.most)};
-}
-
-double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total) {
-  if (done < optimizer.warmup)
-    return optimizer.lr * static_cast<double>(done + 1) / static_cast<double>(optimizer.warmup);
-  const int64_t length = std::max(total, done + 1) - optimizer.warmup;
-  const int64_t cycles = optimizer.schedule == Schedule::cosine_restarts ? optimizer.cycles : 1;
-  const double progress =
-      static_cast<double>((done - optimizer.warmup) * cycles % length) / static_cast<double>(length);
-  if (optimizer.schedule == Schedule::constant) return optimizer.lr;
-  if (optimizer.schedule == Schedule::poly) return optimizer.lr * std::pow(1 - progress, 0.9);
-  return optimizer.lr * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
 }  // namespace shardseg

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "nn/model_config.h"
 #include "nn/network.h"
 
 namespace shardseg {

@@ -1,14 +1,13 @@
 #include "train/setup.h"
 
 #include <set>
-#include <sstream>
 
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "dist/job/peer_wait.h"
 #include "dist/runtime/threads.h"
-#include "nn/loss.h"
+#include "nn/outputs.h"
+#include "train/agreement.h"
 #include "train/planner.h"
 
 namespace shardseg {
@@ -17,12 +16,6 @@ namespace {
 /// Starting from trained weights calls for smaller steps.
 constexpr double kFineTuningRate = 0.1;
 
-Config agreed(Config config, const Group& world) {
-  require_same_config(config, world);
-  set_peer_timeout(config.parallel.timeout);
-  return config;
-}
-
 void require_same_data(const TrainingData& data, const Group& world) {
   if (world.broadcast(data.digest()) == data.digest()) return;
   refuse("Rank {} sees other data than rank 0. Give all machines the same copy of the data set.",
@@ -30,18 +23,6 @@ void require_same_data(const TrainingData& data, const Group& world) {
 }
 
 }  // namespace
-
-void require_same_config(const Config& config, const Group& world) {
-  std::istringstream mine(config.to_json());
-  std::istringstream roots(world.broadcast(mine.str()));
-  for (std::string own, root; std::getline(mine, own) && std::getline(roots, root);) {
-    if (own == root) continue;
-    refuse(
-        "The ranks have different configs: rank 0 has {} and rank {} has {}. Start all with the same file "
-        "and flags.",
-        root.substr(root.find_first_not_of(' ')), world.rank(), own.substr(own.find_first_not_of(' ')));
-  }
-}
 
 void describe_step(const Runtime& runtime, const Stepper& stepper) {
   const StepSpec& spec = stepper.spec();

@@ -39,8 +39,6 @@ class Setup {
   Stepper stepper_;
 };
 
-/// Throws InputError, naming the first difference, unless all ranks hold the same config.
-void require_same_config(const Config& config, const Group& world);
 /// The lines that say where and how a step will run.
 void describe_step(const Runtime& runtime, const Stepper& stepper);
 

@@ -3,31 +3,13 @@
 #include "core/fail.h"
 #include "data/sampling/input.h"
 #include "kernels/kernel.h"
-#include "nn/layout.h"
 #include "nn/loss.h"
 #include "nn/pass.h"
+#include "train/gradient_buckets.h"
 #include "train/optimizer.h"
 
 namespace shardseg {
 namespace {
-
-void check_settings(const Config& config, int64_t outputs) {
-  const size_t weights = config.loss.class_weights.size();
-  if (weights != 0 && weights != static_cast<size_t>(outputs)) {
-    refuse(
-        "loss.class_weights has {} entries, and the network has {} outputs. Give one per {}.", weights,
-        outputs,
-        config.loss.kind == LossKind::softmax ? "class, the background first" : "foreground label or region");
-  }
-  const LossScaleConfig& scale = config.train.loss_scale;
-  if (scale.min > scale.max) {
-    refuse("train.loss_scale.min is {}, above train.loss_scale.max, {}. Change one of them.", scale.min,
-           scale.max);
-  }
-  if (config.loss.entropy_weight + config.loss.dice_weight + config.loss.skeleton_weight == 0) {
-    refuse("Every term of the loss has weight 0. Raise loss.entropy_weight or loss.dice_weight.");
-  }
-}
 
 PassContext context_of(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
   return {recorder,
@@ -86,60 +68,6 @@ void record_pass(Recorder& recorder, const StepSpec& spec, const StepBuffers& bu
 
 }  // namespace
 
-StepSpec StepSpec::of(const Config& config, int64_t channels, const LabelSet& labels, int ranks, int rank) {
-  StepSpec spec{config, labels};
-  Config& own = spec.config;
-  const int64_t outputs = output_count(labels, config.loss.kind);
-  check_settings(config, outputs);
-  complete(own.model);
-  check_patch(own.model, own.data.patch);
-  spec.network = build_network(own.model, channels, outputs);
-  if (own.parallel.shards == Int3{})
-    own.parallel.shards = choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
-  spec.grid = ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);
-  spec.batch = {
-      input_staging_bytes(own.data, channels, spec.owned(), spec.samples()),
-      [data = own.data](Recorder& recorder, const std::byte* staged, const Tensor& image, int16_t* classes) {
-        record_input(recorder, data, staged, image, classes);
-      }};
-  return spec;
-}
-
-BatchFormat plain_batch_format(const StepSpec& spec) {
-  const size_t voxels = spec.samples() * spec.owned().voxels();
-  const size_t image_bytes = voxels * spec.network.layers[0].channels * sizeof(float);
-  const auto record = [=](Recorder& recorder, const std::byte* staged, const Tensor& image,
-                          int16_t* classes) {
-    const Domain all = Domain::flat(image.elements());
-    recorder.launch(
-        Transfer{all, flat_view(staged, DType::fp32, all), flat_view(image.data, image.type, all)});
-    recorder.copy(classes, staged + image_bytes, voxels * sizeof(int16_t));
-  };
-  return {std::max<size_t>(1, image_bytes + voxels * sizeof(int16_t)), record};
-}
-
-StepBuffers::StepBuffers(const StepSpec& spec, std::byte* block) : end(block) {
-  const auto take = [this]<class T>(T*& buffer, size_t count) {
-    buffer = reinterpret_cast<T*>(end);
-    end += round_up(static_cast<int64_t>(count * sizeof(T)), 256);
-  };
-  const Network& network = spec.network;
-  take(parameters, network.size);
-  moments.resize(spec.config.optimizer.kind == OptimizerKind::sgd ? 1 : 2);
-  for (float*& moment : moments) take(moment, network.learned_size);
-  take(tally, kTallySize + network.learned_size);
-  gradients = tally + kTallySize;
-  take(pending_statistics, network.size - network.running_offset);
-  take(state, 1);
-  take(input, 1);
-  take(records, spec.config.train.steps_per_execution);
-  take(batch, spec.batch.bytes);
-}
-
-size_t StepBuffers::bytes(const StepSpec& spec) {
-  return StepBuffers(spec, planning_address()).end - planning_address();
-}
-
 void record_layer_checks(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers,
                          float* checks) {
   const auto check = [&](int layer, const Tensor& raw) {
@@ -162,7 +90,7 @@ std::map<PassRole, ProgramPlan> plan_passes(const StepSpec& spec, const StepBuff
   const int64_t passes = spec.config.train.accumulate;
   for (const int64_t pass : {int64_t{0}, passes / 2, passes - 1}) {
     const PassRole role = PassRole::of(pass, passes);
-    plans.try_emplace(role, convolutions, spec.grid, [&spec, buffers, role](Recorder& recorder) {
+    plans.try_emplace(role, convolutions, spec.grid, [&spec, &buffers, role](Recorder& recorder) {
       record_pass(recorder, spec, buffers, role);
     });
   }

@@ -8,23 +8,6 @@
 #include "train/optimizer.h"
 
 namespace shardseg {
-namespace {
-
-StepEstimate checked_estimate(Device& device, const StepSpec& spec, ConvolutionCache& convolutions) {
-  const size_t available = device.info().memory_bytes;
-  // A GPU tries its convolutions out while planning, so a hopeless step is turned down before that.
-  if (spec.config.hardware.device == DeviceKind::cuda) {
-    require_memory(
-        spec, estimate_step(spec.config, spec.network.layers[0].channels, spec.labels, spec.grid.ranks()),
-        available);
-  }
-  const StepEstimate estimate =
-      estimate_step(spec, plan_passes(spec, {spec, planning_address()}, convolutions));
-  require_memory(spec, estimate, available);
-  return estimate;
-}
-
-}  // namespace
 
 Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
     : runtime_(runtime),
@@ -32,12 +15,21 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
       spec_(std::move(spec)),
       teams_(*runtime.communicator, spec_.grid),
       convolutions_(device_),
-      estimate_(checked_estimate(device_, spec_, convolutions_)),
-      block_(device_.allocate(StepBuffers::bytes(spec_))),
-      buffers_(spec_, block_.get()),
-      plans_(plan_passes(spec_, buffers_, convolutions_)),
-      pinned_inputs_(device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(StepInput))),
-      feeder_(device_, spec_.batch.bytes, std::move(source)) {}
+      buffers_(spec_, planning_address()) {
+  const size_t available = device_.info().memory_bytes;
+  // A GPU tries its convolutions out while planning, so a hopeless step is turned down before that.
+  if (spec_.config.hardware.device == DeviceKind::cuda) {
+    const int64_t channels = spec_.network.layers[0].channels;
+    require_memory(spec_, estimate_step(spec_.config, channels, spec_.labels, spec_.grid.ranks()), available);
+  }
+  plans_ = plan_passes(spec_, buffers_, convolutions_);
+  estimate_ = estimate_step(spec_, plans_);
+  require_memory(spec_, estimate_, available);
+  block_ = device_.allocate(StepBuffers::bytes(spec_));
+  buffers_ = {spec_, block_.get()};
+  pinned_inputs_ = device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(StepInput));
+  feeder_.emplace(device_, spec_.batch.bytes, std::move(source));
+}
 
 Stepper::~Stepper() {
   if (std::uncaught_exceptions() == 0) device_.synchronize();
@@ -88,9 +80,9 @@ void Stepper::enqueue_step(int64_t slot, const StepInput& input, const std::func
   device_.copy(buffers_.input, pinned, sizeof(StepInput), CopyKind::to_device, Stream::compute);
   const int64_t passes = spec_.config.train.accumulate;
   for (int64_t pass = 0; pass < passes; ++pass) {
-    feeder_.deliver(steps_done_ * passes + pass, buffers_.batch);
+    feeder_->deliver(steps_done_ * passes + pass, buffers_.batch);
     run(programs_.at(PassRole::of(pass, passes)));
-    feeder_.upload_next();
+    feeder_->upload_next();
   }
   ++steps_done_;
 }

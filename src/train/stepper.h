@@ -37,7 +37,7 @@ class Stepper {
   std::vector<StepRecord> run(const std::vector<StepInput>& inputs);
   /// One step, timed command by command.
   std::vector<CommandTime> profile(const StepInput& input);
-  double take_data_seconds() { return feeder_.take_waited_seconds(); }
+  double take_data_seconds() { return feeder_->take_waited_seconds(); }
 
   /// After a skipped step: the first layer whose output or gradient was not finite, in words.
   std::string first_non_finite();
@@ -59,7 +59,7 @@ class Stepper {
   std::map<PassRole, ProgramPlan> plans_;
   std::map<PassRole, Program> programs_;
   Memory pinned_inputs_;
-  BatchFeeder feeder_;
+  std::optional<BatchFeeder> feeder_;
   int64_t steps_done_ = 0;
 };
 

@@ -9,7 +9,7 @@
 #include "core/progress.h"
 #include "core/text.h"
 #include "infer/validation.h"
-#include "train/optimizer.h"
+#include "train/schedule.h"
 #include "train/stop_signals.h"
 
 namespace shardseg {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "shardseg/trainer.h"
-#include "train/checkpoint.h"
+#include "train/checkpoint_folder.h"
 #include "train/health.h"
 #include "train/run_log.h"
 #include "train/time_budget.h"

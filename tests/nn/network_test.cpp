@@ -6,6 +6,7 @@
 #include "nn/geometry.h"
 #include "nn/layout.h"
 #include "nn/model.h"
+#include "nn/model_config.h"
 #include "nn/parameters.h"
 #include "tests/support/environment.h"
 

@@ -4,6 +4,7 @@
 
 #include "tests/support/small_training.h"
 #include "train/optimizer.h"
+#include "train/schedule.h"
 #include "train/time_budget.h"
 
 namespace shardseg::test {

@@ -6,6 +6,7 @@
 #include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 #include "nn/feature.h"
+#include "nn/gradient_sink.h"
 #include "nn/network_builder.h"
 #include "tests/support/environment.h"
 #include "tests/support/numbers.h"

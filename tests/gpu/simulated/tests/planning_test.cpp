@@ -65,7 +65,8 @@ TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
       const int ranks = static_cast<int>(product(one.shards));
       for (int rank = 0; rank < ranks; ++rank) {
         const StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), ranks, rank);
-        plan_passes(spec, {spec, planning_address()}, convolutions);
+        const StepBuffers buffers(spec, planning_address());
+        plan_passes(spec, buffers, convolutions);
       }
     }
   }

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "shardseg/config/optimizer.h"
+
+namespace shardseg {
+
+/// The rate of the step that follows `done` steps.
+double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total);
+
+}  // namespace shardseg
