@@ -75,6 +75,13 @@ struct Convert<1> : PortableConvert<1> {
 template <>
 struct Convert<8> : PortableConvert<8> {
   static SHARDSEG_HD F from_bf16(H x) { return F(W(_mm256_cvtepu16_epi32(__m128i(x))) << 16); }
+  static SHARDSEG_HD H to_bf16(F x) {
+    const W upper = W(x) >> 16;
+    const W rounded = (W(x) + 0x7fff + (upper & 1)) >> 16;
+    const auto words =
+        __m256i(_mm256_blendv_ps(F(rounded), F(W{} + 0x7fc0), _mm256_cmp_ps(x, x, _CMP_UNORD_Q)));
+    return H(_mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
+  }
   static SHARDSEG_HD F from_fp16(H x) { return _mm256_cvtph_ps(__m128i(x)); }
   static SHARDSEG_HD H to_fp16(F x) { return H(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 };

@@ -7,9 +7,6 @@
 namespace shardseg::cpu {
 namespace {
 
-/// Below this, transforming the weights costs more than the products save.
-constexpr int64_t kLeastVoxels = 1024;
-
 /// The data gradient is a convolution too: of the output's gradient, with mirrored weights.
 ConvShape adjoint_of(const ConvShape& shape) {
   ConvShape adjoint = shape;
@@ -38,8 +35,9 @@ bool fills_lanes(const ConvShape& shape, const WinogradKernels& kernels) {
 bool tile_pays(const ConvShape& shape, int tile) {
   const int64_t tiles = ceil_div(shape.output[1], tile) * ceil_div(shape.output[2], tile) * shape.samples;
   const int64_t used = shape.output[1] * shape.output[2] * shape.samples;
-  return fills_lanes(shape, fastest_kernels(shape.type, tile)) &&
-         used * shape.output[0] >= kLeastVoxels * tile * tile / 4 &&
+  // Below this, transforming the weights costs more than the products save.
+  const int64_t least_voxels = tile == 4 ? 2048 : (multiplies_bf16(shape.type) ? 1024 : 256);
+  return fills_lanes(shape, fastest_kernels(shape.type, tile)) && used * shape.output[0] >= least_voxels &&
          3 * used >= 2 * round_up(tiles, 16) * tile * tile;
 }
 

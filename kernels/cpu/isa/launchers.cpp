@@ -44,6 +44,33 @@ __attribute__((flatten, noinline)) void map_voxels(const Op op, int64_t first, i
   });
 }
 
+/// A transfer that changes no value need not widen and round its elements.
+template <class V>
+__attribute__((flatten, noinline)) void copy_voxels(const Transfer op, int64_t first, int64_t end) {
+  using Run = typename Simd<uint16_t, V::kLanes>::Loose;
+  const int64_t halves = op.from.type == DType::fp32 ? 2 : 1;
+  each_row(op.domain, first, end, [&](const Site& row, int64_t count) {
+    const uint16_t* from = static_cast<const uint16_t*>(op.from.data) + voxel_offset(op.from, row) * halves;
+    uint16_t* to = static_cast<uint16_t*>(op.to.data) + voxel_offset(op.to, row) * halves;
+    for (; count > 0; --count, from += op.from.stride[2] * halves, to += op.to.stride[2] * halves) {
+      for (int64_t i = 0; i < op.domain.channels * halves; i += V::kLanes) {
+        *reinterpret_cast<Run*>(to + i) = *reinterpret_cast<const Run*>(from + i);
+      }
+    }
+  });
+}
+
+template <class V, class Op>
+SHARDSEG_HD auto mapper_of(const Op& /*op*/) {
+  return map_voxels<V, Op>;
+}
+template <class V>
+SHARDSEG_HD auto mapper_of(const Transfer& op) {
+  const bool copies =
+      op.activation.table == nullptr && op.activation.slope == 1 && !op.add && op.from.type == op.to.type;
+  return copies ? copy_voxels<V> : map_voxels<V, Transfer>;
+}
+
 template <class V, class Op>
 __attribute__((flatten, noinline)) void reduce_voxels(const Op op, int64_t first, int64_t end, double* part) {
   const int64_t channels = op.domain.channels;
@@ -72,7 +99,7 @@ void run(const Op& op, double* /*scratch*/) {
   const int64_t parts = least(voxels, (voxels * domain.channels * 8 / V::kLanes - 1) / kGrain + 1);
 #pragma omp parallel for schedule(static) if (parts > 1)
   for (int64_t part = 0; part < parts; ++part) {
-    map_voxels<V>(op, voxels * part / parts, voxels * (part + 1) / parts);
+    mapper_of<V>(op)(op, voxels * part / parts, voxels * (part + 1) / parts);
   }
 }
 
