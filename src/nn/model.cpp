@@ -74,7 +74,9 @@ fs::path model_file(const fs::path& path) {
   if (!fs::is_directory(path)) return path;
   fs::path file = path / "model.safetensors";
   if (!fs::exists(file)) {
-    refuse("{} holds no model.safetensors. Name a run that has finished, or a model file.", path.string());
+    const fs::path best = path / "best.safetensors";
+    refuse("{} holds no model.safetensors. Name a run that has finished, or a model file{}.", path.string(),
+           fs::exists(best) ? ", such as " + best.string() : "");
   }
   return file;
 }

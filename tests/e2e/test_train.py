@@ -120,6 +120,17 @@ def test_fine_tuning_inherits_and_takes_other_classes(data, tmp_path):
     assert fresh == ["encoder.stem.conv.weight", "head.0.bias", "head.0.weight"]
 
 
+def test_an_unfinished_run_is_refused_with_the_model_that_it_has(data, tmp_path):
+    run = tmp_path / "run"
+    values = TINY | VALIDATED | {"train.validate_every": 1}
+    shardseg("train", "--data", data, "--out", run, "--stop-at", 2, *settings(values))
+    best = str(run / "best.safetensors")
+    assert best in train(data, tmp_path / "tuned", {"model.init": str(run)}, status=2).stderr
+    words = ["predict", "--input", data / "images", "--out", tmp_path / "labels", "--model"]
+    assert best in shardseg(*words, run, status=2).stderr
+    shardseg(*words, best)
+
+
 def test_an_automatic_rate_comes_from_the_sweep_and_leaves_the_start_alone(data, tmp_path):
     values = {"optimizer.sweep.steps": 30, "loss.class_weights": "auto"}
     shardseg("find-lr", "--data", data, "--out", tmp_path / "sweep", *settings(TINY | values))

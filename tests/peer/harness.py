@@ -78,14 +78,8 @@ def peak_megabytes(binary: str, ranks: int, *arguments: object) -> float:
         "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
     )
-    return (
-        int(
-            output_of([sys.executable, "-S", "-c", go_between, *command(binary, ranks, *arguments)]).split()[
-                -1
-            ]
-        )
-        / 1024
-    )
+    printed = output_of([sys.executable, "-S", "-c", go_between, *command(binary, ranks, *arguments)])
+    return int(printed.split()[-1]) / 1024
 
 
 def set_flags(settings: list[str]) -> list[str]:

@@ -30,9 +30,7 @@ VARIANTS = {
     "fp16": ["precision=fp16"],
     "fp32": ["precision=fp32"],
     "bf16": ["precision=bf16"],
-    "direct": ["cpu.convolution=direct"],
-    "winograd": ["cpu.convolution=winograd"],
-}
+} | {name: [f"cpu.convolution={name}"] for name in ("direct", "winograd", "winograd4", "gathered")}
 
 
 def with_sparse_labels(data, copy):

@@ -23,13 +23,14 @@ Values losses_of(const std::vector<StepRecord>& records) {
 
 /// Every method appears in one of them, together with others.
 const std::vector<Settings> kRecipes{
-    {"model.widths=[8,12,16]", "cpu.slab_bytes=3000"},
+    {"model.widths=[8,12,16]", "cpu.slab_bytes=3000", "cpu.convolution=winograd4"},
     {"model.norm=group", "model.groups=4", "model.downsample=max_pool", "loss.kind=sigmoid",
-     "loss.batch_dice=false", "train.accumulate=3", "loss.skeleton_weight=1", "loss.skeleton_iterations=1"},
+     "loss.batch_dice=false", "train.accumulate=3", "loss.skeleton_weight=1", "loss.skeleton_iterations=1",
+     "cpu.convolution=direct"},
     {"model.norm=instance", "model.block=residual", "model.widths=[8,12,16]", "model.deep_supervision=true",
      "train.recompute=true", "cpu.convolution=winograd", "loss.class_weights=[1,2,3]"},
     {"model.block=monai_residual", "model.strides=[[1,1,1],[3,1,2]]", "model.kernels=[[1,3,3],[3,5,1]]",
-     R"(model.freeze=["encoder.0"])"}};
+     R"(model.freeze=["encoder.0"])", "cpu.convolution=gathered"}};
 
 TEST(Sharding, OneToEightRanksGiveOneModel) {
   const std::vector<std::pair<int, std::string>> layouts{{1, "[1,1,1]"}, {2, "[2,1,1]"}, {3, "[1,1,3]"},
