@@ -1,7 +1,5 @@
 #include "train/step_plan.h"
 
-#include "core/fail.h"
-#include "data/sampling/input.h"
 #include "kernels/kernel.h"
 #include "nn/loss.h"
 #include "nn/pass.h"
