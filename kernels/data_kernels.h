@@ -1,9 +1,9 @@
 #pragma once
 
-#include "kernels/sample_filter.h"
-#include "kernels/sample_tone.h"
-#include "kernels/sample_warp.h"
-#include "kernels/sample_wedge.h"
+#include "kernels/ops/sample_filter.h"
+#include "kernels/ops/sample_tone.h"
+#include "kernels/ops/sample_warp.h"
+#include "kernels/ops/sample_wedge.h"
 
 namespace shardseg {
 

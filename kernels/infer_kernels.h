@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/blend.h"
-#include "kernels/decide.h"
+#include "kernels/ops/blend.h"
+#include "kernels/ops/decide.h"
 
 namespace shardseg {
 

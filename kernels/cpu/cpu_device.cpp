@@ -9,7 +9,7 @@
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/text.h"
-#include "kernels/cpu/cpu_convolution.h"
+#include "kernels/cpu/convolution/cpu_convolution.h"
 #include "kernels/cpu/launch.h"
 
 namespace shardseg {

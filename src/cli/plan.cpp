@@ -9,8 +9,8 @@
 #include "data/study/study.h"
 #include "shardseg/runtime.h"
 #include "train/fine_tuning.h"
-#include "train/memory_check.h"
-#include "train/plan_output.h"
+#include "train/planning/plan_output.h"
+#include "train/step/memory_check.h"
 
 namespace shardseg::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dist/halo.h"
-#include "kernels/activation.h"
+#include "kernels/ops/activation.h"
 #include "nn/geometry.h"
 
 namespace shardseg {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/loss_finish.h"
+#include "kernels/ops/loss_finish.h"
 #include "nn/feature.h"
 #include "nn/outputs.h"
 #include "nn/pass_context.h"

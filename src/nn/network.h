@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/pool.h"
+#include "kernels/ops/pool.h"
 #include "shardseg/config/model.h"
 
 namespace shardseg {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/skeleton.h"
+#include "kernels/ops/skeleton.h"
 #include "nn/loss.h"
 
 namespace shardseg {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "train/stepper.h"
+#include "train/step/stepper.h"
 
 namespace shardseg {
 

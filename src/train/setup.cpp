@@ -8,7 +8,7 @@
 #include "dist/runtime/threads.h"
 #include "nn/outputs.h"
 #include "train/agreement.h"
-#include "train/planner.h"
+#include "train/planning/planner.h"
 
 namespace shardseg {
 namespace {

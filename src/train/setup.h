@@ -2,7 +2,7 @@
 
 #include "data/sampling/sampler.h"
 #include "train/fine_tuning.h"
-#include "train/stepper.h"
+#include "train/step/stepper.h"
 
 namespace shardseg {
 

@@ -7,11 +7,11 @@
 #include "core/log.h"
 #include "data/sampling/preview.h"
 #include "train/lr_finder.h"
-#include "train/optimizer.h"
-#include "train/resume.h"
-#include "train/run_folder.h"
-#include "train/stop_signals.h"
-#include "train/training_loop.h"
+#include "train/run/resume.h"
+#include "train/run/run_folder.h"
+#include "train/run/stop_signals.h"
+#include "train/run/training_loop.h"
+#include "train/step/optimizer.h"
 
 namespace shardseg {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "train/estimate.h"
+#include "train/step/estimate.h"
 
 int main(int argc, char** argv) {
   using namespace shardseg;

@@ -5,7 +5,7 @@
 
 #include "core/random.h"
 #include "nn/parameters.h"
-#include "train/made_up_batch.h"
+#include "train/step/made_up_batch.h"
 
 namespace shardseg::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/support/numbers.h"
-#include "train/stepper.h"
+#include "train/step/stepper.h"
 
 namespace shardseg::test {
 

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "tests/support/small_training.h"
-#include "train/optimizer.h"
-#include "train/schedule.h"
-#include "train/time_budget.h"
+#include "train/run/schedule.h"
+#include "train/run/time_budget.h"
+#include "train/step/optimizer.h"
 
 namespace shardseg::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/gathered.h"
+#include "kernels/cpu/convolution/gathered.h"
 
 #include "kernels/cpu/isa/gathered_convolve.h"
 #include "kernels/cpu/isa/gathered_gradient.h"

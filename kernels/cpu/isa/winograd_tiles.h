@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/cpu/convolution/winograd.h"
 #include "kernels/cpu/isa/winograd_transforms.h"
-#include "kernels/cpu/winograd.h"
 
 namespace shardseg::cpu {
 namespace {

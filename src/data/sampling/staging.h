@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/staged_sample.h"
+#include "kernels/ops/staged_sample.h"
 #include "shardseg/config/data.h"
 
 namespace shardseg {

@@ -2,7 +2,7 @@
 
 #include "infer/store/boxes.h"
 #include "infer/tiling/tiling.h"
-#include "kernels/activation.h"
+#include "kernels/ops/activation.h"
 #include "shardseg/device.h"
 
 namespace shardseg {

@@ -4,7 +4,7 @@
 
 #include "dist/program.h"
 #include "infer/segment/member.h"
-#include "kernels/activation.h"
+#include "kernels/ops/activation.h"
 
 namespace shardseg {
 

@@ -1,8 +1,8 @@
 #include "train/doctor/short_run.h"
 
 #include "nn/parameters.h"
-#include "train/made_up_batch.h"
-#include "train/stepper.h"
+#include "train/step/made_up_batch.h"
+#include "train/step/stepper.h"
 
 namespace shardseg {
 

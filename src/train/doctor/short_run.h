@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/step_state.h"
+#include "kernels/ops/step_state.h"
 #include "shardseg/runtime.h"
 
 namespace shardseg {

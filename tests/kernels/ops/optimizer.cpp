@@ -4,7 +4,7 @@
 
 #include "kernels/kernel.h"
 #include "tests/kernels/op_suite.h"
-#include "train/optimizer.h"
+#include "train/step/optimizer.h"
 
 namespace shardseg::test {
 namespace {

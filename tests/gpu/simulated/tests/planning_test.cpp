@@ -7,7 +7,7 @@
 #include "tests/gpu/simulated/machine.h"
 #include "tests/gpu/suites/convolve.h"
 #include "tests/gpu/suites/subject.h"
-#include "train/step_plan.h"
+#include "train/step/step_plan.h"
 
 namespace shardseg::test {
 namespace {

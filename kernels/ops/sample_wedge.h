@@ -1,0 +1,37 @@
+#pragma once
+
+#include "kernels/ops/staged_sample.h"
+
+namespace shardseg {
+
+/// A tomogram's missing wedge, as a small filter in the plane of the beam (D) and of W. Masking a Fourier
+/// transform would need the whole patch on one rank.
+struct SampleWedge {
+  static constexpr const char* kName = "sample_wedge";
+  static constexpr Lanes kLanes = kScalar;
+
+  Domain domain;
+  StagedSamples staged;
+  View warped;  // Both fp32. A sample is in the one that its last step wrote, and moves to the other.
+  View filtered;
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    const SamplePlan& plan = staged.plan(at);
+    if (!plan.wedged || !staged.is_near(at, 0, 0, 0)) return;
+    const int64_t offset = voxel_offset(warped, at) + at.c;
+    const float* centre = static_cast<const float*>(plan.filtered ? filtered.data : warped.data) + offset;
+    const float* taps = staged.part<float>(at, staged.layout.wedge);
+    float columns[kWedgeWidth] = {};  // Independent sums, so that no addition waits for the one before.
+    for (int d = -kWedgeReach; d <= kWedgeReach; ++d, taps += kWedgeWidth) {
+      for (int w = 0; w < kWedgeWidth; ++w) {
+        columns[w] += taps[w] * centre[d * warped.stride[0] + (w - kWedgeReach) * warped.stride[2]];
+      }
+    }
+    float sum = 0;
+    for (const float column : columns) sum += column;
+    static_cast<float*>(plan.filtered ? warped.data : filtered.data)[offset] = sum;
+  }
+};
+
+}  // namespace shardseg

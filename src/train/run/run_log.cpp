@@ -1,0 +1,104 @@
+#include "train/run/run_log.h"
+
+#include <fmt/core.h>
+
+#include "core/files.h"
+#include "core/json.h"
+#include "dist/runtime/threads.h"
+#include "shardseg/version.h"
+
+namespace shardseg {
+namespace {
+
+constexpr int kRunFormatVersion = 1;
+constexpr double kRefreshSeconds = 15;
+
+/// The shortest decimal that gives the float back, so that 0.003 is not written as 0.003000000026077032.
+double shortest(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
+
+Json describe_cases(const std::vector<CaseFiles>& cases) {
+  Json list = Json::array();
+  for (const CaseFiles& files : cases) {
+    Json images = Json::array();
+    for (const fs::path& image : files.images) images.push_back(fs::absolute(image).string());
+    list.push_back(
+        {{"name", files.name}, {"images", images}, {"labels", fs::absolute(files.label).string()}});
+  }
+  return list;
+}
+
+}  // namespace
+
+RunLog::RunLog(const fs::path& run, Setup& setup, int64_t done_steps)
+    : run_(run), setup_(setup), events_(run, done_steps), report_(run) {}
+
+void RunLog::add_line(const Json& line) {
+  const std::string text = dump_json(line);
+  append_file(run_ / "metrics.jsonl", text + "\n");
+  events_.add(text);
+}
+
+void RunLog::add_step(int64_t step, const StepRecord& record, double seconds, double data_seconds) {
+  Json line{{"step", step},
+            {"loss", shortest(record.loss)},
+            {"grad_norm", shortest(record.grad_norm)},
+            {"lr", shortest(record.lr)},
+            {"loss_scale", record.loss_scale},
+            {"skipped", record.skipped != 0},
+            {"seconds", shortest(static_cast<float>(seconds))},
+            {"data_seconds", shortest(static_cast<float>(data_seconds))}};
+  if (setup_.stepper().spec().type() == DType::fp16) line["underflow"] = shortest(record.underflow);
+  add_line(line);
+}
+
+void RunLog::add_validation(int64_t step, const Summary& summary, double seconds) {
+  Json per_class = Json::object();
+  for (size_t i = 0; i < summary.structures.size(); ++i) {
+    const std::optional<double> dice = summary.mean_dice(i);
+    per_class[summary.structures[i].name] = dice ? Json(*dice) : Json();
+  }
+  add_line({{"step", step},
+            {"val_dice", summary.foreground_dice()},
+            {"val_dice_per_class", per_class},
+            {"val_seconds", seconds}});
+}
+
+void RunLog::tick() {
+  // All ranks wait while this one draws, so drawing gets a hundredth of the time at most.
+  if (since_refresh_.seconds() < std::max(kRefreshSeconds, 100 * refresh_seconds_)) return;
+  since_refresh_.lap();
+  report_.refresh();
+  refresh_seconds_ = since_refresh_.lap();
+}
+
+void RunLog::set_memory(const StepEstimate& planned, size_t peak_resident) {
+  planned_ = planned;
+  peak_resident_ = peak_resident;
+}
+
+void RunLog::set_status(const std::string& status, const std::string& reason) {
+  const StepSpec& spec = setup_.stepper().spec();
+  const DeviceInfo device = setup_.runtime().device->info();
+  write_json(run_ / "run.json", {{"version", kRunFormatVersion},
+                                 {"shardseg", version()},
+                                 {"status", status},
+                                 {"reason", reason},
+                                 {"device", device.kind + ": " + device.name},
+                                 {"precision", name_of(spec.type())},
+                                 {"ranks", spec.grid.ranks()},
+                                 {"replicas", spec.grid.replicas},
+                                 {"shards", spec.grid.shards},
+                                 {"threads", thread_count()},
+                                 {"parameters", spec.network.learned_count()},
+                                 {"memory",
+                                  {{"activations", planned_.activation_bytes},
+                                   {"parameters", planned_.parameter_bytes},
+                                   {"staging", planned_.staging_bytes},
+                                   {"peak_resident", peak_resident_}}},
+                                 {"sent_bytes_per_step", planned_.step.sent_bytes()},
+                                 {"labels", labels_to_json(spec.labels)},
+                                 {"validation_cases", describe_cases(setup_.data().validation_cases())}});
+  report_.refresh();
+}
+
+}  // namespace shardseg

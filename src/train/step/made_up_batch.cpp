@@ -1,0 +1,47 @@
+#include "train/step/made_up_batch.h"
+
+#include "core/random.h"
+#include "kernels/kernel.h"
+
+namespace shardseg {
+
+BatchFormat plain_batch_format(const StepSpec& spec) {
+  const size_t voxels = spec.samples() * spec.owned().voxels();
+  const size_t image_bytes = voxels * spec.network.layers[0].channels * sizeof(float);
+  const auto record = [=](Recorder& recorder, const std::byte* staged, const Tensor& image,
+                          int16_t* classes) {
+    const Domain all = Domain::flat(image.elements());
+    recorder.launch(
+        Transfer{all, flat_view(staged, DType::fp32, all), flat_view(image.data, image.type, all)});
+    recorder.copy(classes, staged + image_bytes, voxels * sizeof(int16_t));
+  };
+  return {std::max<size_t>(1, image_bytes + voxels * sizeof(int16_t)), record};
+}
+
+void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
+  constexpr int64_t kBlock = 4;
+  const Box box = spec.owned();
+  const Int3& patch = spec.config.data.patch;
+  const int64_t channels = spec.network.layers[0].channels;
+  auto* value = reinterpret_cast<float*>(staging);
+  auto* truth = reinterpret_cast<int16_t*>(value + spec.samples() * box.voxels() * channels);
+  for (int64_t n = 0; n < spec.samples(); ++n) {
+    const Random random =
+        Random(spec.config.train.seed).fork(pass).fork(spec.grid.replica() * spec.samples() + n);
+    const Random noise = random.fork("noise");
+    for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
+      for (int64_t h = box.low[1]; h < box.high[1]; ++h) {
+        for (int64_t w = box.low[2]; w < box.high[2]; ++w) {
+          const int64_t label = random.below((d / kBlock * patch[1] + h / kBlock) * patch[2] + w / kBlock,
+                                             spec.labels.classes());
+          *truth++ = static_cast<int16_t>(label);
+          const int64_t first = ((d * patch[1] + h) * patch[2] + w) * channels;
+          for (int64_t c = 0; c < channels; ++c)
+            *value++ = static_cast<float>(label) + noise.uniform(first + c, -2, 0);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace shardseg

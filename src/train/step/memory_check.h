@@ -1,0 +1,10 @@
+#pragma once
+
+#include "train/step/estimate.h"
+
+namespace shardseg {
+
+/// Throws InputError if `estimate` is more than the `available` bytes, and names settings that would fit.
+void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t available);
+
+}  // namespace shardseg

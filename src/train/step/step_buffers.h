@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/ops/step_state.h"
+#include "train/step/step_spec.h"
+
+namespace shardseg {
+
+/// The device memory that lasts from step to step, cut from one block.
+struct StepBuffers {
+  StepBuffers(const StepSpec& spec, std::byte* block);
+  static size_t bytes(const StepSpec& spec);
+
+  float* parameters;
+  std::vector<float*> moments;  // One for SGD, two for Adam.
+  float* tally;                 // The gradients follow it directly.
+  float* gradients;
+  float* pending_statistics;
+  StepState* state;
+  StepInput* input;
+  StepRecord* records;  // One per step of an execution.
+  std::byte* batch;
+  std::byte* end;
+};
+
+}  // namespace shardseg

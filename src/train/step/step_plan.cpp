@@ -1,0 +1,98 @@
+#include "train/step/step_plan.h"
+
+#include "kernels/kernel.h"
+#include "nn/loss.h"
+#include "nn/pass.h"
+#include "train/step/gradient_buckets.h"
+#include "train/step/optimizer.h"
+
+namespace shardseg {
+namespace {
+
+PassContext context_of(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
+  return {recorder,
+          spec.network,
+          spec.config.data.patch,
+          spec.samples(),
+          spec.type(),
+          buffers.parameters,
+          buffers.gradients,
+          buffers.pending_statistics,
+          spec.type() == DType::fp16 ? buffers.tally : nullptr,
+          spec.config.train.recompute};
+}
+
+struct DecodedBatch {
+  OwnedTensor image;
+  std::shared_ptr<int16_t> classes;
+};
+
+DecodedBatch decode_batch(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
+  recorder.scope("input");
+  DecodedBatch batch{
+      recorder.tensor(spec.type(), spec.samples(), spec.owned(), spec.network.layers[0].channels),
+      std::reinterpret_pointer_cast<int16_t>(
+          recorder.scratch(spec.samples() * spec.owned().voxels() * sizeof(int16_t)))};
+  spec.batch.record(recorder, buffers.batch, batch.image, batch.classes.get());
+  return batch;
+}
+
+void record_pass(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers, PassRole role) {
+  const Network& network = spec.network;
+  DecodedBatch batch = decode_batch(recorder, spec, buffers);
+  if (role.first) {
+    recorder.zero(buffers.tally, kTallySize + network.learned_size);
+    recorder.copy(buffers.tally + kTallyStop, &buffers.input->stop, sizeof(float));
+    recorder.copy(buffers.pending_statistics, buffers.parameters + network.running_offset,
+                  (network.size - network.running_offset) * sizeof(float));
+  }
+  const PassContext context = context_of(recorder, spec, buffers);
+  Pass pass(context, std::move(batch.image));
+  const float weight = 1 / static_cast<float>(spec.config.train.accumulate);
+  std::vector<OwnedTensor> gradients =
+      record_loss({context, spec.config.loss, spec.labels, batch.classes.get(), buffers.state, weight},
+                  pass.forward(network.heads));
+  batch.classes.reset();
+
+  GradientBuckets buckets(recorder, buffers, network.learned_size);
+  pass.backward(std::move(gradients), [&](int64_t offset) {
+    if (role.last) buckets.on_final(offset);
+  });
+  if (!role.last) return;
+  recorder.scope("update");
+  buckets.finish();
+  record_update(recorder, spec, buffers);
+}
+
+}  // namespace
+
+void record_layer_checks(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers,
+                         float* checks) {
+  const auto check = [&](int layer, const Tensor& raw) {
+    const auto zeros = recorder.floats(raw.samples * raw.channels);
+    const View view = raw.view();
+    recorder.launch(FindNonFinite{domain_of(raw), view, zeros.get()});
+    const Domain all{1, {1, 1, raw.samples * raw.channels}, 1};
+    recorder.launch(FindNonFinite{all, flat_view(zeros.get(), DType::fp32, all), checks + layer});
+  };
+  DecodedBatch batch = decode_batch(recorder, spec, buffers);
+  check(0, batch.image);
+  Pass pass(context_of(recorder, spec, buffers), std::move(batch.image));
+  pass.on_feature = [&](int layer, const Feature& feature) { check(layer, feature.raw); };
+  pass.forward(spec.network.heads);
+}
+
+std::map<PassRole, ProgramPlan> plan_passes(const StepSpec& spec, const StepBuffers& buffers,
+                                            ConvolutionCache& convolutions) {
+  std::map<PassRole, ProgramPlan> plans;
+  const int64_t passes = spec.config.train.accumulate;
+  for (const int64_t pass : {int64_t{0}, passes / 2, passes - 1}) {
+    const PassRole role = PassRole::of(pass, passes);
+    plans.try_emplace(role, convolutions, spec.grid, [&spec, &buffers, role](Recorder& recorder) {
+      record_pass(recorder, spec, buffers, role);
+    });
+  }
+  return plans;
+}
+
+}  // namespace shardseg

@@ -1,0 +1,51 @@
+#include "train/step/step_spec.h"
+
+#include "core/fail.h"
+#include "data/sampling/input.h"
+#include "nn/layout.h"
+#include "nn/model_config.h"
+#include "nn/outputs.h"
+
+namespace shardseg {
+namespace {
+
+void check_settings(const Config& config, int64_t outputs) {
+  const size_t weights = config.loss.class_weights.size();
+  if (weights != 0 && weights != static_cast<size_t>(outputs)) {
+    refuse(
+        "loss.class_weights has {} entries, and the network has {} outputs. Give one per {}.", weights,
+        outputs,
+        config.loss.kind == LossKind::softmax ? "class, the background first" : "foreground label or region");
+  }
+  const LossScaleConfig& scale = config.train.loss_scale;
+  if (scale.min > scale.max) {
+    refuse("train.loss_scale.min is {}, above train.loss_scale.max, {}. Change one of them.", scale.min,
+           scale.max);
+  }
+  if (config.loss.entropy_weight + config.loss.dice_weight + config.loss.skeleton_weight == 0) {
+    refuse("Every term of the loss has weight 0. Raise loss.entropy_weight or loss.dice_weight.");
+  }
+}
+
+}  // namespace
+
+StepSpec StepSpec::of(const Config& config, int64_t channels, const LabelSet& labels, int ranks, int rank) {
+  StepSpec spec{config, labels};
+  Config& own = spec.config;
+  const int64_t outputs = output_count(labels, config.loss.kind);
+  check_settings(config, outputs);
+  complete(own.model);
+  check_patch(own.model, own.data.patch);
+  spec.network = build_network(own.model, channels, outputs);
+  if (own.parallel.shards == Int3{})
+    own.parallel.shards = choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
+  spec.grid = ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);
+  spec.batch = {
+      input_staging_bytes(own.data, channels, spec.owned(), spec.samples()),
+      [data = own.data](Recorder& recorder, const std::byte* staged, const Tensor& image, int16_t* classes) {
+        record_input(recorder, data, staged, image, classes);
+      }};
+  return spec;
+}
+
+}  // namespace shardseg

@@ -1,0 +1,143 @@
+#include "train/step/stepper.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+#include "nn/parameters.h"
+#include "train/step/memory_check.h"
+#include "train/step/optimizer.h"
+
+namespace shardseg {
+
+Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
+    : runtime_(runtime),
+      device_(*runtime.device),
+      spec_(std::move(spec)),
+      teams_(*runtime.communicator, spec_.grid),
+      convolutions_(device_),
+      buffers_(spec_, planning_address()) {
+  const size_t available = device_.info().memory_bytes;
+  // A GPU tries its convolutions out while planning, so a hopeless step is turned down before that.
+  if (spec_.config.hardware.device == DeviceKind::cuda) {
+    const int64_t channels = spec_.network.layers[0].channels;
+    require_memory(spec_, estimate_step(spec_.config, channels, spec_.labels, spec_.grid.ranks()), available);
+  }
+  plans_ = plan_passes(spec_, buffers_, convolutions_);
+  estimate_ = estimate_step(spec_, plans_);
+  require_memory(spec_, estimate_, available);
+  block_ = device_.allocate(StepBuffers::bytes(spec_));
+  buffers_ = {spec_, block_.get()};
+  pinned_inputs_ = device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(StepInput));
+  feeder_.emplace(device_, spec_.batch.bytes, std::move(source));
+}
+
+Stepper::~Stepper() {
+  if (std::uncaught_exceptions() == 0) device_.synchronize();
+}
+
+void Stepper::reset(const Weights& weights) {
+  write_flat(device_, spec_.network, weights, buffers_.parameters);
+  const auto clear = [&](Recorder& recorder) {
+    for (float* moment : buffers_.moments) recorder.zero(moment, spec_.network.learned_size);
+  };
+  Program program({convolutions_, spec_.grid, clear}, device_, teams_, nullptr);
+  program.run();
+  const StepState state = initial_state(spec_);
+  device_.upload(buffers_.state, &state, sizeof(state));
+  steps_done_ = 0;
+}
+
+void Stepper::restore(const Snapshot& snapshot) {
+  reset(snapshot.weights);
+  for (size_t i = 0; i < snapshot.moments.size(); ++i) {
+    write_flat(device_, spec_.network, snapshot.moments[i], buffers_.moments.at(i), true);
+  }
+  StepState state = snapshot.state;
+  if (spec_.type() != DType::fp16) state.loss_scale = 1;
+  device_.upload(buffers_.state, &state, sizeof(state));
+  steps_done_ = state.step;
+}
+
+Snapshot Stepper::snapshot() {
+  Snapshot taken{weights()};
+  for (const float* moment : buffers_.moments)
+    taken.moments.push_back(read_flat(device_, spec_.network, moment, true));
+  device_.download(&taken.state, buffers_.state, sizeof(StepState));
+  return taken;
+}
+
+Weights Stepper::weights() { return read_flat(device_, spec_.network, buffers_.parameters); }
+
+Weights Stepper::gradients() { return read_flat(device_, spec_.network, buffers_.gradients, true); }
+
+void Stepper::enqueue_step(int64_t slot, const StepInput& input, const std::function<void(Program&)>& run) {
+  if (programs_.empty()) {
+    const Memory arena = device_.allocate(estimate_.activation_bytes);
+    for (const auto& [role, plan] : plans_) programs_.try_emplace(role, plan, device_, teams_, arena);
+  }
+  StepInput* pinned = reinterpret_cast<StepInput*>(pinned_inputs_.get()) + slot;
+  *pinned = input;
+  device_.copy(buffers_.input, pinned, sizeof(StepInput), CopyKind::to_device, Stream::compute);
+  const int64_t passes = spec_.config.train.accumulate;
+  for (int64_t pass = 0; pass < passes; ++pass) {
+    feeder_->deliver(steps_done_ * passes + pass, buffers_.batch);
+    run(programs_.at(PassRole::of(pass, passes)));
+    feeder_->upload_next();
+  }
+  ++steps_done_;
+}
+
+std::vector<StepRecord> Stepper::run(const std::vector<StepInput>& inputs) {
+  std::vector<StepRecord> ring(spec_.config.train.steps_per_execution);
+  if (inputs.size() > ring.size()) fail("An execution holds {} steps at most.", ring.size());
+  const int64_t first = steps_done_;
+  for (const StepInput& input : inputs)
+    enqueue_step(steps_done_ - first, input, [](Program& program) { program.run(); });
+  device_.download(ring.data(), buffers_.records, ring.size() * sizeof(StepRecord));
+  std::rotate(ring.begin(), ring.begin() + first % std::ssize(ring), ring.end());
+  ring.resize(inputs.size());
+  return ring;
+}
+
+std::vector<CommandTime> Stepper::profile(const StepInput& input) {
+  std::vector<CommandTime> times;
+  enqueue_step(0, input, [&](Program& program) {
+    for (const CommandTime& time : program.profile()) times.push_back(time);
+  });
+  device_.synchronize();
+  return times;
+}
+
+std::string Stepper::first_non_finite() {
+  release_arena();
+  const Network& network = spec_.network;
+  std::vector<float> checks(network.layers.size());
+  const Memory on_device = device_.allocate(checks.size() * sizeof(float));
+  const ProgramPlan plan(convolutions_, spec_.grid, [&](Recorder& recorder) {
+    record_layer_checks(recorder, spec_, buffers_, reinterpret_cast<float*>(on_device.get()));
+  });
+  Program program(plan, device_, teams_, device_.allocate(plan.cost().arena_bytes));
+  program.run();
+  device_.download(checks.data(), on_device.get(), checks.size() * sizeof(float));
+
+  const auto is_bad = [](float value) { return !std::isfinite(value); };
+  const auto firsts =
+      runtime_.world.all_gather_value(std::find_if(checks.begin(), checks.end(), is_bad) - checks.begin());
+  const auto first = *std::min_element(firsts.begin(), firsts.end());
+  if (first == 0) return "the image";
+  if (first < std::ssize(checks)) return "the output of " + network.layers[first].name;
+  const Weights all = gradients();
+  for (auto layer = network.layers.rbegin(); layer != network.layers.rend(); ++layer) {
+    if (!layer->learns) continue;
+    const std::vector<float>& values = all.at(network.parameters[layer->weight].name).values;
+    if (std::any_of(values.begin(), values.end(), is_bad)) return "the gradient of " + layer->name;
+  }
+  return "the loss or the gradient's norm";
+}
+
+void Stepper::release_arena() {
+  device_.synchronize();
+  programs_.clear();
+}
+
+}  // namespace shardseg

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "nn/weights.h"
+#include "shardseg/runtime.h"
+#include "train/step/batch_feeder.h"
+#include "train/step/estimate.h"
+
+namespace shardseg {
+
+/// All that a step changes, in host memory.
+struct Snapshot {
+  Weights weights;
+  std::vector<Weights> moments;  // None before the first step.
+  StepState state;
+};
+
+/// Runs optimizer steps on the device. All calls are collective.
+class Stepper {
+ public:
+  /// Throws, with the settings that would fit, if the device has too little memory.
+  Stepper(Runtime& runtime, StepSpec spec, BatchSource source);
+  ~Stepper();
+
+  const StepSpec& spec() const { return spec_; }
+  const StepEstimate& estimate() const { return estimate_; }
+  int64_t steps_done() const { return steps_done_; }
+
+  /// Starts from these weights, with a fresh optimizer.
+  void reset(const Weights& weights);
+  void restore(const Snapshot& snapshot);
+  Snapshot snapshot();
+  Weights weights();
+  /// Of the last step: summed over the ranks, and still multiplied by its loss scale.
+  Weights gradients();
+
+  /// Enqueues a step per input, at most train.steps_per_execution, and then reads their metrics.
+  std::vector<StepRecord> run(const std::vector<StepInput>& inputs);
+  /// One step, timed command by command.
+  std::vector<CommandTime> profile(const StepInput& input);
+  double take_data_seconds() { return feeder_->take_waited_seconds(); }
+
+  /// After a skipped step: the first layer whose output or gradient was not finite, in words.
+  std::string first_non_finite();
+
+  /// Frees the arena until the next step, so that validation or saving can use the memory.
+  void release_arena();
+
+ private:
+  void enqueue_step(int64_t slot, const StepInput& input, const std::function<void(Program&)>& run);
+
+  Runtime& runtime_;
+  Device& device_;
+  StepSpec spec_;
+  Teams teams_;
+  ConvolutionCache convolutions_;
+  StepEstimate estimate_;
+  Memory block_;
+  StepBuffers buffers_;
+  std::map<PassRole, ProgramPlan> plans_;
+  std::map<PassRole, Program> programs_;
+  Memory pinned_inputs_;
+  std::optional<BatchFeeder> feeder_;
+  int64_t steps_done_ = 0;
+};
+
+}  // namespace shardseg
