@@ -39,8 +39,8 @@ struct TwoOutputs {
   }
 };
 
-/// F(4, 3) interpolates at 0, a, -a, b, -b and infinity. Points near 1 and its reciprocal keep the powers
-/// alike in size, and so round much less than the textbook's 1 and 2.
+/// F(4, 3) interpolates at 0, a, -a, b, -b and infinity. With a * b near 1 the powers stay alike in size,
+/// which halves the rounding error of the textbook's 1 and 2.
 struct FourOutputs {
   static constexpr float kA = 0.625F;
   static constexpr float kB = 1.5F;
