@@ -35,6 +35,8 @@ target_compile_options(shardseg_cli PRIVATE -O0) # Nothing here is hot, and CLI1
 add_executable(shardseg_program)
 set_target_properties(shardseg_program PROPERTIES OUTPUT_NAME shardseg)
 target_link_libraries(shardseg_program PRIVATE shardseg_cli)
+# The linker keeps the first copy of an inline function that it meets, so the library's optimised ones go in front.
+target_link_options(shardseg_program PRIVATE LINKER:--whole-archive $<TARGET_FILE:shardseg> LINKER:--no-whole-archive)
 
 include(Install)
 
