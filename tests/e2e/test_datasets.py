@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from datasets import LABELS, case, describe, losses, plain, save, train
+from datasets import LABELS, case, describe, losses, plain, plan, save, train
 from program import settings, shardseg
 
 
@@ -183,12 +183,31 @@ def test_check_tabulates_shapes_spacings_and_shares(tmp_path):
         ('{"labels": {"background": 0, "a": 1.5}}', "the label 'a' is 1.5"),
         ('{"labels": {"background": 0}}', "has 1 labels"),
         ('{"labels": {"background": 0, "a": [1, 2], "b": 2}}', "regions_class_order"),
-        ('{"channel_names": {"0": 1}, "labels": {"a": 1}}', "neither nnU-Net's nor"),
+        ('{"channel_names": {"0": 1}, "labels": {"a": 1}}', "the channel 0 is 1"),
+        ('{"training": [{"image": "a.nii"}]}', "nor the Decathlon's: key 'label' not found"),
     ],
 )
 def test_a_bad_description_is_refused(tmp_path, description, message):
     (plain(tmp_path) / "dataset.json").write_text(description)
     assert message in shardseg("check", tmp_path, status=2).stderr
+
+
+def test_blanks_and_remarks_in_a_description_change_nothing(tmp_path):
+    labels = {"background": 0, "core": 1, " Ignore ": 2}
+    describe(plain(tmp_path), labels, channel_names={"0": "CT ", "_comment": "venous phase"})
+    assert re.search(r"\(ignored\) +2", shardseg("check", tmp_path).stdout)
+    assert plan(tmp_path)["config"]["data"]["normalize"] == "ct"
+
+
+def test_a_ct_under_another_name_is_noticed(tmp_path):
+    plain(tmp_path, change=lambda image, label: (np.where(label > 0, image + 100, -1000), label))
+    for name, warned in (("CT venous", True), ("CT", False), ("zscore", False)):
+        assert ("looks like a CT" in shardseg("check", describe(tmp_path, channels=[name])).stderr) == warned
+
+
+def test_ignoring_the_named_background_is_noticed(tmp_path):
+    done = shardseg("check", describe(plain(tmp_path)), "--set", "data.ignore_label=0")
+    assert "'core' becomes the background" in done.stderr
 
 
 def validated(data, values):

@@ -5,8 +5,9 @@
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "core/json.h"
+#include "core/json_error.h"
 #include "core/text.h"
+#include "io/fields.h"
 
 namespace shardseg {
 namespace {
@@ -32,6 +33,12 @@ std::vector<int64_t> whole_numbers(const Json& value, const std::string& what) {
   return numbers;
 }
 
+/// Without the blanks around it, since names such as "CT" and "ignore" have a meaning.
+std::string name_in(const Json& value, const std::string& what) {
+  if (!value.is_string()) refuse("{} is {}. Give a name in quotes.", what, dump_json(value).substr(0, 200));
+  return std::string(io::trimmed(value.get<std::string>()));
+}
+
 struct Entry {
   std::string name;
   std::vector<int64_t> values;
@@ -43,7 +50,7 @@ std::vector<Entry> read_entries(const Json& labels, const std::string& origin) {
   for (const auto& item : labels.items()) by_value &= item.value().is_string() && whole_number(item.key());
   std::vector<Entry> entries;
   for (const auto& item : labels.items()) {
-    const std::string name = by_value ? item.value().get<std::string>() : item.key();
+    const std::string name = name_in(by_value ? item.value() : Json(item.key()), origin + ": a label");
     const std::string what = fmt::format("{}: the label '{}'", origin, name);
     entries.push_back({name, whole_numbers(by_value ? Json(item.key()) : item.value(), what)});
   }
@@ -86,10 +93,15 @@ std::vector<Region> read_regions(const std::vector<Entry>& entries, const LabelS
   return regions;
 }
 
-std::vector<std::string> read_channel_names(const Json& names) {
+std::vector<std::string> read_channel_names(const Json& names, const std::string& origin) {
+  bool has_numbers = false;
+  for (const auto& item : names.items()) has_numbers |= whole_number(item.key()).has_value();
   std::map<int64_t, std::string> numbered;
   for (const auto& item : names.items()) {
-    numbered[whole_number(item.key()).value_or(numbered.size())] = item.value().get<std::string>();
+    const std::optional<int64_t> number = whole_number(item.key());
+    if (has_numbers && !number) continue;  // A remark, such as "_comment".
+    const int64_t channel = number.value_or(numbered.size());
+    numbered[channel] = name_in(item.value(), fmt::format("{}: the channel {}", origin, channel));
   }
   std::vector<std::string> ordered;
   for (const auto& entry : numbered) ordered.push_back(entry.second);
@@ -164,15 +176,15 @@ Description read_description(const fs::path& file) {
   try {
     Description description;
     description.decathlon = !json.contains("channel_names") && json.contains("modality");
-    description.channel_names =
-        read_channel_names(json.value(description.decathlon ? "modality" : "channel_names", Json::object()));
+    description.channel_names = read_channel_names(
+        json.value(description.decathlon ? "modality" : "channel_names", Json::object()), file.string());
     if (json.contains("labels")) description.labels = labels_of_description(json, file.string());
     description.file_ending = json.value("file_ending", "");
     description.listed = read_listed(json, file.parent_path());
     return description;
   } catch (const Json::exception& error) {
     refuse("{} is neither nnU-Net's nor the Decathlon's: {}. docs/data.md shows the format.", file.string(),
-           error.what());
+           cause_of(error));
   }
 }
 

@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "core/json.h"
+#include "core/json_error.h"
 #include "core/random.h"
 #include "core/text.h"
 
@@ -112,7 +112,7 @@ std::vector<NamedSplit> read_splits(const fs::path& file) {
     return splits;
   } catch (const Json::exception& error) {
     refuse(R"({} holds no splits: {}. Write it as [{{"train": ["a", "b"], "val": ["c"]}}].)", file.string(),
-           error.what());
+           cause_of(error));
   }
 }
 

@@ -22,6 +22,12 @@ void settle_labels(Study& study, const DataConfig& config) {
   if (study.dataset.labels) {
     study.labels = *study.dataset.labels;
     if (config.ignore_label) set_ignore_label(study.labels, *config.ignore_label);
+    if (config.ignore_label == study.dataset.labels->values[0]) {
+      study.problems.warnings.push_back(fmt::format(
+          "data.ignore_label is the background's value, so '{}' becomes the background, and gets no score. "
+          "If that is meant, name the two 'ignore' and 'background' in dataset.json.",
+          study.labels.names[0]));
+    }
     return;
   }
   std::set<int64_t> values;

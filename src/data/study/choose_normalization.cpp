@@ -53,13 +53,21 @@ ChannelNormalization PreprocessingChooser::choose_channel(int64_t channel) const
         "Channel {} has no range of values under the labels for CT normalisation, so it gets a z-score.",
         channel));
   }
+  const bool named_otherwise = !names.empty() && !is_ct_name(name) && name != "zscore";
+  if (open && named_otherwise && looks_like_ct(channel)) {
+    study.problems.warnings.push_back(
+        fmt::format("The channel '{}' looks like a CT, but gets a z-score for its name. "
+                    "In dataset.json, call it CT if it is one, and else zscore.",
+                    names[channel]));
+  }
   std::vector<double> kept;
   for (const CaseSurvey* found : cases) {
     kept.push_back(static_cast<double>(product(upright(*found).shape)) /
                    static_cast<double>(product(found->shape)));
   }
   const bool masked = quantile(kept) < kMaskBelow;
-  because("zscore", masked ? "it is no CT; the zeros around the content are left out" : "it is no CT");
+  const std::string why = named_otherwise ? "dataset.json does not call it CT" : "the default";
+  because("zscore", masked ? why + "; the zeros around the content are left out" : why);
   return {masked ? Normalization::masked_zscore : Normalization::zscore};
 }
 

@@ -1,4 +1,5 @@
 // Finds the array in a store, and what OME-Zarr 0.1 to 0.5 says about its axes.
+#include "core/json_error.h"
 #include "io/checks.h"
 #include "io/formats.h"
 #include "io/geometry.h"
@@ -110,9 +111,7 @@ Image read_metadata(const fs::path& folder) {
   try {
     return find_image(folder, 4);
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    refuse_damaged(folder, fmt::format("its metadata is not as Zarr defines it ({})",
-                                       what.substr(what.find("] ") + 2, 200)));
+    refuse_damaged(folder, fmt::format("its metadata is not as Zarr defines it ({})", cause_of(error)));
   }
 }
 
