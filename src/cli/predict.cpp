@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cli/command.h"
 #include "core/fail.h"
 #include "core/log.h"
@@ -26,7 +24,7 @@ struct {
 
 /// "2,1,1" as a JSON list. One number stands for `copies`.
 std::string as_list(const std::string& text, size_t copies) {
-  if (text.empty() || text.starts_with("[")) return text;
+  if (text.empty() || text == "auto" || text.starts_with("[")) return text;
   return "[" + (text.find(',') == std::string::npos ? join(std::vector(copies, text)) : text) + "]";
 }
 

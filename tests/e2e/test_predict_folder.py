@@ -21,6 +21,10 @@ def predict(folder, *flags, source="in", out="out", **options):
     return shardseg("predict", "--model", ".", "--input", source, "--out", out, *flags, cwd=folder, **options)
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def written(folder):
     return {path.name: path.stat().st_mtime_ns for path in (folder / "out").glob("*.nii.gz")}
 
@@ -48,7 +52,8 @@ def test_a_case_is_skipped_only_if_all_matches(folder):
     stamp = image.stat()
     save(image, smooth_noise((9, 10, 13), 9))
     os.utime(image, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-    (folder / "out/c.nii.gz").write_bytes(b"damaged")
+    (folder / "out/c.nii.gz").unlink()
+    (folder / "out/.shardseg/c.nii.gz").write_text('{"version": 2, "orig')
     assert redone() == "ac"
 
     assert redone("--probabilities") == "abc"
@@ -56,7 +61,28 @@ def test_a_case_is_skipped_only_if_all_matches(folder):
     assert redone("--probabilities") == "b"
     SmallModel(seed=1).save(folder / "model.safetensors")
     assert redone("--probabilities") == "abc"
-    assert not (folder / "out/replaced").exists()
+    assert redone("--threshold", "auto", "--spacing", "auto") == ""
+    assert len(contents(folder / "out/probabilities")) == 9 and not (folder / "out/replaced").exists()
+
+
+def test_no_probabilities_stay_beside_labels_that_they_did_not_give(folder):
+    probabilities = folder / "out/probabilities"
+    SmallModel(4).save(folder / "model.safetensors")
+    predict(folder, "--probabilities")
+    first = contents(probabilities)
+    others = {name: b"mine" for name in ("a_0001_0000.nii.gz", "a_mean.nii.gz", "z_0000.nii.gz")}
+    for name, content in others.items():
+        (probabilities / name).write_bytes(content)
+
+    SmallModel(3).save(folder / "model.safetensors")
+    predict(folder, "--probabilities", out="./out/")
+    fourth = {name: content for name, content in first.items() if "_0003" in name}
+    assert contents(folder / "out/replaced/probabilities") == fourth and len(fourth) == 3
+
+    second = contents(probabilities)
+    assert predict(folder, "--threshold", 0.2, ranks=2).stderr.count("earlier prediction") == 3
+    assert contents(probabilities) == others
+    assert contents(folder / "out/replaced/probabilities") | others == second | fourth
 
 
 def test_inputs_are_never_written_over(folder):
@@ -66,6 +92,8 @@ def test_inputs_are_never_written_over(folder):
     (folder / "links/scan.nii").symlink_to("../plain/scan.nii")
     for source, out in [("plain", "plain/"), ("plain/scan.nii", "alias"), ("links", "plain"), ("in", "in/.")]:
         assert "input" in predict(folder, source=source, out=out, status=2).stderr
+    (folder / "in").rename(folder / "plain/probabilities")
+    assert "holds inputs" in predict(folder, source="plain/probabilities", out="plain", status=2).stderr
     assert (folder / "plain/scan.nii").read_bytes() == original
 
 
@@ -73,6 +101,13 @@ def test_files_of_others_are_set_aside(folder):
     labels = save(folder / "out/a.nii.gz", np.ones((9, 10, 13), np.uint8)).read_bytes()
     assert "moved" in predict(folder).stderr
     assert (folder / "out/replaced/a.nii.gz").read_bytes() == labels
+
+    corrected = save(folder / "out/a.nii.gz", np.full((9, 10, 13), 2, np.uint8)).read_bytes()
+    probability = save(folder / "out/probabilities/b_0001.nii.gz", smooth_noise((9, 10, 13))).read_bytes()
+    assert predict(folder, "--probabilities").stderr.count("moved") == 2
+    assert (folder / "out/replaced/a.nii.gz").read_bytes() == labels
+    assert (folder / "out/replaced/2/a.nii.gz").read_bytes() == corrected
+    assert contents(folder / "out/replaced/probabilities") == {"b_0001.nii.gz": probability}
 
 
 @pytest.mark.parametrize("ending", [".mrc", ".nrrd", ".tif", ".npy", ".zarr"])

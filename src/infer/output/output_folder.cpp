@@ -1,5 +1,6 @@
 #include "infer/output/output_folder.h"
 
+#include <cstdlib>
 #include <set>
 
 #include "core/fail.h"
@@ -16,6 +17,27 @@ fs::path resolved(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
   return ((error ? fs::absolute(path).lexically_normal() : real) / "").parent_path();
+}
+
+/// Whether one of `inputs` is `path` or lies within it. All are resolved.
+bool encloses_any(const fs::path& path, const std::set<fs::path>& inputs) {
+  const auto next = inputs.lower_bound(path);
+  return next != inputs.end() &&
+         std::mismatch(path.begin(), path.end(), next->begin(), next->end()).first == path.end();
+}
+
+/// A header may have its voxels in a second file beside it.
+std::vector<fs::path> parts_of(const fs::path& volume) {
+  std::vector<fs::path> parts{volume};
+  if (fs::is_directory(volume)) return parts;
+  try {
+    for (const fs::path& part : open_volume(volume)->files()) {
+      if (part != volume && part.parent_path() == volume.parent_path()) parts.push_back(part);
+    }
+  } catch (const InputError&) {
+    // What is no volume has one part.
+  }
+  return parts;
 }
 
 void write_probability(const fs::path& file, const BoxStore<float>& store, int64_t output, float outside,
@@ -38,14 +60,15 @@ OutputFolder::OutputFolder(fs::path folder, const Model& model, bool probabiliti
   for (const CaseFiles& files : cases) {
     for (const fs::path& image : files.images) inputs.insert(resolved(image));
   }
+  if (encloses_any(resolved(folder_ / kProbabilitiesFolder), inputs)) {
+    refuse("{} holds inputs, which would be mistaken for results. Choose another --out.",
+           (folder_ / kProbabilitiesFolder).string());
+  }
   for (const CaseFiles& files : cases) {
     for (const fs::path& output : files_of(files)) {
       // A volume may be a folder, so one may also lie within the other.
       const fs::path target = resolved(output);
-      const auto next = inputs.lower_bound(target);
-      bool clashes =
-          next != inputs.end() &&
-          std::mismatch(target.begin(), target.end(), next->begin(), next->end()).first == target.end();
+      bool clashes = encloses_any(target, inputs);
       for (fs::path above = target; above.has_relative_path(); above = above.parent_path()) {
         clashes = clashes || inputs.contains(above);
       }
@@ -70,37 +93,63 @@ std::vector<fs::path> OutputFolder::files_of(const CaseFiles& files) const {
 }
 
 bool OutputFolder::holds(const CaseFiles& files, const std::string& origin) const {
-  return Receipt(folder_, prediction_path({}, files)).vouches_for(origin, files_of(files));
+  const Receipt receipt(folder_, prediction_path({}, files));
+  const std::vector<fs::path> paths = files_of(files);
+  bool sound = receipt.origin() == origin;
+  for (size_t i = 0; sound && i < paths.size(); ++i) sound = receipt.vouches_for(i, paths[i]);
+  return sound;
 }
 
-fs::path OutputFolder::set_aside(const fs::path& file) const {
-  std::vector<fs::path> parts{file};
-  try {
-    // A header may have its voxels in a second file.
-    for (const fs::path& part : open_volume(file)->files()) {
-      if (!fs::is_directory(file) && part != file && part.parent_path() == file.parent_path())
-        parts.push_back(part);
-    }
-  } catch (const InputError&) {
-    // It is kept all the same.
+std::vector<fs::path> OutputFolder::stale_probabilities(const CaseFiles& files) const {
+  const int64_t written = probabilities_ ? model_.outputs() : 0;
+  const std::string prefix = files.name + "_";
+  std::vector<fs::path> stale;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_ / kProbabilitiesFolder, absent)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with(prefix)) continue;
+    const int64_t output = std::strtoll(&name[prefix.size()], nullptr, 10);
+    if (output >= written && entry.path() == probability_file(files, output)) stale.push_back(entry.path());
+  }
+  return stale;
+}
+
+fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
+  std::set<fs::path> parts;
+  for (const fs::path& volume : volumes) {
+    for (const fs::path& part : parts_of(volume)) parts.insert(part);
   }
   fs::path shelf = folder_ / kReplacedFolder;
-  for (int n = 2; fs::exists(shelf / file.filename()); ++n)
+  const auto place_of = [&](const fs::path& part) { return shelf / part.lexically_relative(folder_); };
+  const auto is_taken = [&](const fs::path& part) { return fs::exists(place_of(part)); };
+  for (int n = 2; std::any_of(parts.begin(), parts.end(), is_taken); ++n) {
     shelf = folder_ / kReplacedFolder / std::to_string(n);
-  make_folder(shelf);
-  for (const fs::path& part : parts) fs::rename(part, shelf / part.filename());
+  }
+  for (const fs::path& part : parts) {
+    make_folder(place_of(part).parent_path());
+    std::error_code error;
+    fs::rename(part, place_of(part), error);
+    if (error) {
+      refuse("Cannot move {} out of the way, to {}: {}. Move it yourself, or choose another --out.",
+             part.string(), shelf.string(), error.message());
+    }
+  }
   return shelf;
 }
 
 std::vector<std::string> OutputFolder::save(const CaseFiles& files, const std::string& origin,
                                             const Segmentation& result) const {
   const std::vector<fs::path> paths = files_of(files);
-  const Receipt receipt(folder_, prediction_path({}, files));
+  Receipt receipt(folder_, prediction_path({}, files));
   std::vector<std::string> notes;
-  for (const fs::path& path : paths) {
-    if (receipt.exists() || !fs::exists(path)) continue;
-    notes.push_back(fmt::format("{} was not written by predict, and has been moved to {}.", path.string(),
-                                set_aside(path).string()));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!fs::exists(paths[i]) || receipt.vouches_for(i, paths[i])) continue;
+    notes.push_back(fmt::format("{} was changed, or not written by predict, and has been moved to {}.",
+                                paths[i].string(), set_aside({paths[i]}).string()));
+  }
+  if (const std::vector<fs::path> stale = stale_probabilities(files); !stale.empty()) {
+    notes.push_back(fmt::format("Probabilities of {} from an earlier prediction have been moved to {}.",
+                                files.name, set_aside(stale).string()));
   }
   receipt.revoke();
   if (probabilities_) make_folder(folder_ / kProbabilitiesFolder);

@@ -6,7 +6,8 @@
 
 namespace shardseg {
 
-/// Where `predict` puts its results. It never writes over an input, and loses no file that it did not write.
+/// Where `predict` puts its results. It never writes over an input, loses no file that it did not write, and
+/// leaves no probabilities beside labels that they did not give.
 class OutputFolder {
  public:
   /// Throws InputError if a result would take an input's place, or lie among the inputs.
@@ -25,7 +26,10 @@ class OutputFolder {
 
  private:
   std::filesystem::path probability_file(const CaseFiles& files, int64_t output) const;
-  std::filesystem::path set_aside(const std::filesystem::path& file) const;
+  /// The case's probabilities on the disk that this run does not write.
+  std::vector<std::filesystem::path> stale_probabilities(const CaseFiles& files) const;
+  /// Moves volumes into one folder where their names are free, and returns it.
+  std::filesystem::path set_aside(const std::vector<std::filesystem::path>& volumes) const;
 
   std::filesystem::path folder_;
   const Model& model_;

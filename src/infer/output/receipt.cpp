@@ -12,11 +12,8 @@
 namespace shardseg {
 namespace {
 
-constexpr size_t kLargestReceipt = 4096;
-
-std::string text_of(const std::string& origin, const std::vector<fs::path>& files) {
-  return fmt::format("shardseg receipt 1\norigin {}\noutput {}\n", origin, digest_of_volumes(files));
-}
+constexpr int kFormatVersion = 2;
+constexpr size_t kLargestReceipt = size_t{1} << 20;
 
 }  // namespace
 
@@ -31,6 +28,8 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
     recipe.loss.kind = model.output;
     recipe.predict = config.predict;
     recipe.predict.memory = 0;
+    recipe.predict.probabilities = false;  // They add files, and change no label.
+    recipe.predict.tolerance = 0;
     recipe.predict.mode = member.mode;
     recipe.predict.patch = member.patch;
     digest.add(recipe.to_json())
@@ -59,19 +58,42 @@ std::string digest_of_volumes(const std::vector<fs::path>& volumes) {
   return digest.text();
 }
 
-Receipt::Receipt(const fs::path& folder, const std::string& name) : path_(folder / kReceiptsFolder / name) {}
-
-bool Receipt::vouches_for(const std::string& origin, const std::vector<fs::path>& files) const {
+Receipt::Receipt(const fs::path& folder, const std::string& name) : path_(folder / kReceiptsFolder / name) {
   try {
-    return exists() && read_file(path_, kLargestReceipt) == text_of(origin, files);
+    const Json note = Json::parse(read_file(path_, kLargestReceipt));
+    if (note.at("version") != kFormatVersion) return;
+    digests_ = note.at("results").get<std::vector<std::string>>();
+    origin_ = note.at("origin").get<std::string>();
+  } catch (const InputError&) {
+    // There is no note.
+  } catch (const Json::exception&) {
+    // It is damaged.
+  }
+}
+
+bool Receipt::vouches_for(size_t index, const fs::path& file) const {
+  try {
+    return index < digests_.size() && digests_[index] == digest_of_volumes({file});
   } catch (const InputError&) {
     return false;
   }
 }
 
-void Receipt::sign(const std::string& origin, const std::vector<fs::path>& files) const {
+void Receipt::revoke() {
+  origin_.clear();
+  write();
+}
+
+void Receipt::sign(const std::string& origin, const std::vector<fs::path>& files) {
+  origin_ = origin;
+  digests_.clear();
+  for (const fs::path& file : files) digests_.push_back(digest_of_volumes({file}));
+  write();
+}
+
+void Receipt::write() const {
   make_folder(path_.parent_path());
-  write_file(path_, text_of(origin, files));
+  write_json(path_, {{"version", kFormatVersion}, {"origin", origin_}, {"results", digests_}});
 }
 
 }  // namespace shardseg
