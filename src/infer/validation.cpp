@@ -8,6 +8,14 @@
 
 namespace shardseg {
 
+void check_validation(Runtime& runtime, const Config& config, const Model& model,
+                      const std::vector<CaseFiles>& cases) {
+  if (cases.empty()) return;
+  const std::vector<Member> members = make_members({&model}, config);
+  MemoryBudget(runtime, config, members, MemoryScope::prediction)
+      .choose_team_size(outline_cases(runtime.world, cases, members, config.predict));
+}
+
 Summary validate(Runtime& runtime, const Config& config, const Model& model,
                  const std::vector<CaseFiles>& cases, const ValidationOptions& options) {
   if (cases.empty()) return {};

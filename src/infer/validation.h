@@ -15,9 +15,13 @@ struct ValidationOptions {
   bool surfaces = true;               // HD95 and surface Dice, which a periodic validation can do without.
 };
 
+/// Throws the InputError that `validate` would for settings that cannot work, such as too small a budget. It
+/// reads only the cases' headers, and none of the weights. Collective.
+void check_validation(Runtime& runtime, const Config& config, const Model& model,
+                      const std::vector<CaseFiles>& cases);
+
 /// Predicts whole volumes and scores them, as `predict` and then `evaluate` would under `config.predict`.
-/// Collective, and all ranks get the same result. Ranks share out the cases, unless a patch only fits when it
-/// is split as `config.parallel.shards` says.
+/// Collective, and all ranks get the same result.
 Summary validate(Runtime& runtime, const Config& config, const Model& model,
                  const std::vector<CaseFiles>& cases, const ValidationOptions& options = {});
 

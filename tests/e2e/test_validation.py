@@ -37,6 +37,24 @@ def test_validation_equals_predict_then_evaluate(tmp_path, data, ranks, held_out
         assert json.loads((tmp_path / "scores.json").read_text())["mean"] == validated["mean"]
 
 
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"predict.memory": "1M"}, "Set predict.memory to"),
+        ({"predict.patch": [7, 8, 8]}, "total stride"),
+        ({"predict.threshold": [0.5] * 9}, "9 values"),
+    ],
+)
+def test_settings_that_cannot_validate_are_refused_before_training(tmp_path, data, values, cause):
+    earlier = tmp_path / "run/model.safetensors"
+    earlier.parent.mkdir()
+    earlier.write_text("earlier")
+    flags = settings({"data.patch": [8, 8, 8], "model.widths": [4, 8], "train.steps": 1} | values)
+    done = shardseg("train", "--data", data, "--out", earlier.parent, "--overwrite", *flags, status=2)
+    assert cause in done.stderr
+    assert earlier.read_bytes() == b"earlier" and not (tmp_path / "run/metrics.jsonl").exists()
+
+
 def test_a_patch_that_only_fits_when_sharded_is_validated(tmp_path, data):
     values = {"data.patch": [64, 96, 96], "data.batch": 1, "model.widths": [4, 8], "train.steps": 1}
     values |= {"parallel.shards": [3, 1, 1], "precision": "fp32", "predict.mode": "tiles"}

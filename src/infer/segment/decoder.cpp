@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "core/fail.h"
 #include "infer/segment/device_table.h"
 #include "kernels/kernel.h"
 
@@ -29,17 +28,9 @@ std::vector<float> head_table(const Model& model) {
 }
 
 std::vector<float> threshold_table(const Model& model, std::vector<double> given) {
-  const bool softmax = model.output == LossKind::softmax;
-  std::vector<float> table(model.outputs(), softmax ? -kUnreachable : 0.5F);
+  std::vector<float> table(model.outputs(), model.output == LossKind::softmax ? -kUnreachable : 0.5F);
   if (!given.empty()) {
-    const size_t foreground = table.size() - (softmax ? 1 : 0);
-    if (given.size() == 1) given = std::vector(foreground, given[0]);
-    if (given.size() != foreground) {
-      refuse(
-          "predict.threshold lists {} values, and the model has {} foreground labels. Give one each, or "
-          "one for all.",
-          given.size(), foreground);
-    }
+    if (given.size() == 1) given = std::vector(foreground_outputs(model), given[0]);
     table[0] = kUnreachable;  // A softmax's background is what remains.
     std::copy_backward(given.begin(), given.end(), table.end());
   }

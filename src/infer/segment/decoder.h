@@ -12,7 +12,7 @@ class Decoder {
   /// At most, on host and device together.
   static constexpr size_t kBytes = size_t{16} << 20;
 
-  /// Throws InputError if the thresholds don't fit the labels.
+  /// `members` come from `make_members` with the same settings.
   Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict);
 
   /// `fields` has one per member, each complete in `file_box`.

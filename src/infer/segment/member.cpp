@@ -45,7 +45,6 @@ Member member_of(const Model& model, const Config& config) {
     member.preprocessing.max_resampling = config.data.max_resampling;
   member.patch = config.predict.patch == Int3{} ? model.patch : config.predict.patch;
   member.overlap = config.predict.overlap;
-
   member.mirrors = mirrors_of(config.predict, member.preprocessing);
   return member;
 }
@@ -56,6 +55,13 @@ void check_tile(const Member& member) {
     refuse("Tiles of {} don't suit this network. Set predict.patch to a multiple of its total stride, {}.",
            to_string(member.patch), to_string(member.network.total_stride));
   }
+}
+
+void check_thresholds(const Model& model, const std::vector<double>& thresholds) {
+  const size_t labels = foreground_outputs(model);
+  if (thresholds.size() <= 1 || thresholds.size() == labels) return;
+  refuse("predict.threshold lists {} values, and the model has {} foreground labels. Give one, or one each.",
+         thresholds.size(), labels);
 }
 
 bool predict_the_same(const Model& a, const Model& b) {
@@ -101,6 +107,8 @@ std::vector<Member> make_members(const std::vector<const Model*>& models, const 
     Member& added = members.emplace_back(member_of(*model, config));
     while (members[added.image_of].preprocessing.to_json() != added.preprocessing.to_json()) ++added.image_of;
   }
+
+  check_thresholds(*models[0], config.predict.threshold);
 
   PredictMode mode = config.predict.mode;
   if (mode == PredictMode::automatic) {

@@ -16,7 +16,6 @@ struct Member {
   PredictMode mode = PredictMode::tiles;
   Int3 patch{};
   double overlap = 0;
-
   bool sees_everything = false;  // Exact mode must run the whole volume at once.
   std::vector<Flips> mirrors;    // The first flips nothing.
 
@@ -27,6 +26,11 @@ struct Member {
     return pad_channels(defers_head() ? model->network.widths[0] : model->outputs());
   }
 };
+
+/// All outputs but a softmax's background.
+inline size_t foreground_outputs(const Model& model) {
+  return model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
+}
 
 /// One case on the grid of each model.
 using CaseGrids = std::vector<CaseGrid>;

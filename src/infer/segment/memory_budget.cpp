@@ -34,6 +34,7 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
     : runtime_(runtime),
       members_(members),
       type_(config.hardware.precision.value()),
+      scope_(scope),
       finds_components_(config.predict.largest_component != LargestComponent::none) {
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = make_gpu_estimator(config.hardware.cuda);
@@ -119,13 +120,18 @@ void MemoryBudget::refuse_budget(size_t needed) const {
   // The process's own size varies a little from run to run.
   const int64_t mebibytes = ceil_div(static_cast<int64_t>(needed), kMebibyte) + 4;
   const Member& member = members_[0];
-  const char* remedy = "or use more ranks, a smaller predict.patch or a 16-bit precision";
-  if (member.mode == PredictMode::exact) remedy = "or use more ranks or --mode tiles";
-  refuse("{} needs at least {}M per rank, but {} {}. {} {}M, {}.",
+  // Only the command `predict`, which bounds its whole process, has flags for the keys.
+  const bool has_flags = scope_ == MemoryScope::process;
+  const char* raise = has_flags ? "Give --memory" : "Set predict.memory to";
+  const char* otherwise = "more ranks, a smaller predict.patch or a 16-bit precision";
+  if (member.mode == PredictMode::exact) {
+    otherwise = has_flags ? "more ranks or --mode tiles" : "more ranks or predict.mode=tiles";
+  }
+  refuse("{} needs at least {}M per rank, but {} {}. {} {}M, or use {}.",
          member.sees_everything ? "With this model's norm, exact mode runs the whole volume at once. That"
-                                : "This prediction",
+                                : "Prediction",
          mebibytes, limited_by_user_ ? "the budget is" : "what is free is", format_bytes(limit_),
-         limited_by_user_ ? "Give --memory" : "Find a device with", mebibytes, remedy);
+         limited_by_user_ ? raise : "Find a device with", mebibytes, otherwise);
 }
 
 }  // namespace shardseg

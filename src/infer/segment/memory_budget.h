@@ -32,6 +32,7 @@ class MemoryBudget {
   Runtime& runtime_;
   const std::vector<Member>& members_;
   DType type_;
+  MemoryScope scope_;
   bool finds_components_;
   std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
   size_t reader_bytes_ = 0;
