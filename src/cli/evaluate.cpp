@@ -39,7 +39,7 @@ fs::path output_stem() {
   if (out.extension() != ".json" && out.extension() != ".csv") {
     refuse("--out {} must end in .json or .csv, or be a folder.", arguments.out);
   }
-  if (out.filename() == "dataset.json") refuse("--out would replace a dataset.json. Choose another name.");
+  if (out.stem() == "dataset") refuse("--out would write a dataset.json. Choose another name.");
   return out.parent_path() / out.stem();
 }
 

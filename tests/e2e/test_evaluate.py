@@ -129,6 +129,13 @@ def test_bad_predictions_are_refused(tmp_path, name, volume, spacing, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.parametrize("name", ["dataset.json", "dataset.csv"])
+def test_the_description_of_a_data_set_is_never_replaced(tmp_path, name):
+    volume = save(tmp_path / "a.nii", cube(1))
+    done = shardseg("evaluate", "--pred", volume, "--truth", volume, "--out", tmp_path / name, status=2)
+    assert "dataset.json" in done.stderr and list(tmp_path.iterdir()) == [volume]
+
+
 def test_a_case_counts_once(tmp_path):
     save(tmp_path / "a.nii", cube(1))
     done = shardseg("evaluate", "--pred", tmp_path, "--pred", tmp_path, "--truth", tmp_path, status=2)
