@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
+#include <cctype>
 
+#include "infer/metrics/statistics.h"
 #include "report/html.h"
 #include "report/sections.h"
 #include "report/slices.h"
@@ -19,38 +20,27 @@ std::string structure_entry(const Summary& summary, size_t s) {
   return legend_entry(css_colour(class_colour(static_cast<int64_t>(s) + 1)), summary.structures[s].name);
 }
 
-template <class Metric>
-std::optional<double> mean_over_cases(const Summary& summary, size_t structure, Metric metric) {
-  double sum = 0;
-  int count = 0;
-  for (const CaseScores& scores : summary.cases) {
-    if (const std::optional<double> value = std::invoke(metric, scores.scores[structure])) {
-      sum += *value;
-      ++count;
-    }
-  }
-  return count > 0 ? std::optional(sum / count) : std::nullopt;
-}
-
 std::string structure_card(const Summary& summary) {
+  std::vector<std::string> headings{"Class"};
+  for (const Metric& metric : metrics()) {
+    std::string& heading = headings.emplace_back(metric.heading);
+    heading[0] = static_cast<char>(std::toupper(heading[0]));
+    if (metric.is_distance) heading += " (" + distance_units(summary) + ")";
+  }
+  headings.insert(headings.end(), {"Missed", "Spurious"});
+
   std::vector<std::vector<std::string>> rows;
   for (size_t s = 0; s < summary.structures.size(); ++s) {
-    const auto mean = [&](auto metric) { return mean_over_cases(summary, s, metric); };
-    const auto count = [&](auto event) {
-      return grouped(std::count_if(summary.cases.begin(), summary.cases.end(),
-                                   [&](const CaseScores& c) { return std::invoke(event, c.scores[s]); }));
-    };
-    rows.push_back({structure_entry(summary, s), "<b>" + fixed(summary.mean_dice(s)) + "</b>",
-                    fixed(mean(&Score::iou)), fixed(mean(&Score::precision)), fixed(mean(&Score::recall)),
-                    fixed(mean(&Score::hd95), 2), fixed(mean(&Score::surface_dice)), count(&Score::missed),
-                    count(&Score::spurious)});
+    std::vector<std::string>& row = rows.emplace_back(1, structure_entry(summary, s));
+    for (const Metric& metric : metrics()) {
+      row.push_back(fixed(spread_of(summary, s, metric).mean, metric.is_distance ? 2 : 3));
+    }
+    row[1] = "<b>" + row[1] + "</b>";
+    const Presence presence = presence_of(summary, s);
+    row.insert(row.end(), {grouped(presence.missed), grouped(presence.spurious)});
   }
-  const std::string unit = summary.cases.front().unit;
   return card(
-      "Scores per class",
-      table({"Class", "Dice", "IoU", "Precision", "Recall", unit.empty() ? "HD95" : "HD95 (" + unit + ")",
-             "Surface Dice", "Missed", "Spurious"},
-            rows),
+      "Scores per class", table(headings, rows),
       fmt::format(
           "Means over {} whole {}, with the final weights. Missed and spurious count the cases where a "
           "class is only in the truth, or only in the prediction.",

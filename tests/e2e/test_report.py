@@ -104,6 +104,15 @@ def test_the_page_shows_the_runs_own_figures(run):
     assert {"Loss", "Dice per class", "Learning rate"} <= {svg["aria-label"] for svg in page.all("svg")}
 
 
+def test_the_table_of_scores_is_the_summarys(run):
+    text, summary = Page(run / "report.html").text, json.loads((run / "summary.json").read_text())
+    assert "Recall\nHD95 (mm)\nSurface Dice\nMissed\nSpurious" in text
+    for means in summary["mean"].values():
+        keys = {"Dice": 3, "IoU": 3, "Precision": 3, "Recall": 3, "HD95": 2, "SurfaceDice": 3}
+        cells = ["\N{EN DASH}" if means[key] is None else f"{means[key]:.{n}f}" for key, n in keys.items()]
+        assert "\n".join([*cells, str(means["missed"]), str(means["spurious"])]) in text
+
+
 def test_names_stay_text_and_the_page_needs_no_network(run):
     page = Page(run / "report.html")
     assert ODD_CLASS in page.text and ODD_CASE in page.text and "<run>" in page.text

@@ -8,10 +8,14 @@ struct Metric {
   const char* key;      // In JSON and CSV.
   const char* heading;  // In the table.
   std::optional<double> (*of)(const Score&);
+  bool is_distance = false;
 };
 
 /// All that is averaged over cases, Dice first.
 const std::vector<Metric>& metrics();
+
+/// "mm", or "mm or voxels" where the cases differ.
+std::string distance_units(const Summary& summary);
 
 /// Over the cases where a metric is defined.
 struct Spread {
@@ -19,6 +23,8 @@ struct Spread {
   std::optional<double> deviation;  // The sample's standard deviation, which needs two cases.
 };
 
+/// Of those values that are defined.
+Spread spread_of(const std::vector<std::optional<double>>& values);
 Spread spread_of(const Summary& summary, size_t structure, const Metric& metric);
 /// The mean of the structures' means, as in nnU-Net.
 std::optional<double> foreground_mean(const Summary& summary, const Metric& metric);

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/table.h"
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
@@ -67,13 +65,9 @@ std::string summary_table(const Summary& summary) {
   }
   rows.push_back(overall);
 
-  Row units;
-  for (const CaseScores& scored : summary.cases) {
-    if (std::count(units.begin(), units.end(), scored.unit) == 0) units.push_back(scored.unit);
-  }
   return fmt::format("{}\n{} case{}, mean ±standard deviation. Distances in {}, surface Dice within {}.",
                      format_table(rows), summary.cases.size(), summary.cases.size() == 1 ? "" : "s",
-                     join(units, " or "), summary.tolerance);
+                     distance_units(summary), summary.tolerance);
 }
 
 }  // namespace shardseg

@@ -9,8 +9,6 @@
 namespace shardseg {
 namespace {
 
-constexpr size_t kMostLabels = 4096;
-
 /// Whole blocks of a chunked file where they are small enough, since each read unpacks all that it touches.
 Int3 reading_size(const VolumeReader& reader) {
   const Int3& shape = reader.info().shape;
@@ -39,9 +37,9 @@ ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file
     }
     const auto [entry, added] = numbers.try_emplace(*label, numbers.size());
     if (added) volume.values.push_back(entry->first);
-    if (numbers.size() > kMostLabels) {
+    if (numbers.size() > kMostClasses) {
       refuse("{} holds more than {} different values. Check that it is a segmentation, and not an image.",
-             file.string(), kMostLabels);
+             file.string(), kMostClasses);
     }
     return entry->second;
   };

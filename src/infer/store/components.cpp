@@ -102,9 +102,9 @@ Trail trace_components(const BoxStore<int16_t>& classes, bool per_class) {
   // The plane past the last one reads as background, which ends every component.
   for (int64_t d = 0; d <= shape[0]; ++d) {
     std::vector<int16_t> groups = classes.read(Box::of_size(shape).planes(d, d + 1));
-    if (!per_class)
-      std::replace_if(
-          groups.begin(), groups.end(), [](int16_t c) { return c > 1; }, 1);
+    if (!per_class) {
+      for (int16_t& group : groups) group = std::min<int16_t>(group, 1);
+    }
     std::vector<int32_t> successor;
     Plane plane = advance(before, groups, shape[1], shape[2], successor);
     for (int32_t c = 0; c < static_cast<int32_t>(successor.size()); ++c) {

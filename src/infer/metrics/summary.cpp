@@ -1,0 +1,57 @@
+#include "infer/metrics/summary.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "infer/metrics/statistics.h"
+
+namespace shardseg {
+namespace {
+
+std::optional<double> ratio(int64_t part, int64_t whole) {
+  if (whole == 0) return std::nullopt;
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+std::string Structure::key() const {
+  std::vector<std::string> words;
+  for (const int64_t value : values) words.push_back(std::to_string(value));
+  return words.size() == 1 ? words[0] : "(" + join(words) + ")";
+}
+
+std::optional<double> Score::dice() const { return ratio(2 * true_positive, predicted() + expected()); }
+std::optional<double> Score::iou() const { return ratio(true_positive, predicted() + false_negative); }
+std::optional<double> Score::precision() const { return ratio(true_positive, predicted()); }
+std::optional<double> Score::recall() const { return ratio(true_positive, expected()); }
+
+std::optional<double> CaseScores::mean_dice() const {
+  std::vector<std::optional<double>> values;
+  for (const Score& score : scores) values.push_back(score.dice());
+  return spread_of(values).mean;
+}
+
+std::optional<double> Summary::mean_dice(size_t structure) const {
+  return spread_of(*this, structure, metrics().front()).mean;
+}
+
+double Summary::foreground_dice() const { return foreground_mean(*this, metrics().front()).value_or(1); }
+
+void Summary::add(const Summary& other) {
+  const auto absent = [](const CaseScores& scored) { return Score{.true_negative = scored.voxels}; };
+  std::vector<size_t> places;
+  for (const Structure& structure : other.structures) {
+    places.push_back(std::find(structures.begin(), structures.end(), structure) - structures.begin());
+    if (places.back() < structures.size()) continue;
+    structures.push_back(structure);
+    for (CaseScores& scored : cases) scored.scores.push_back(absent(scored));
+  }
+  for (const CaseScores& scored : other.cases) {
+    std::vector<Score>& scores = cases.emplace_back(scored).scores;
+    scores.assign(structures.size(), absent(scored));
+    for (size_t s = 0; s < places.size(); ++s) scores[places[s]] = scored.scores[s];
+  }
+}
+
+}  // namespace shardseg
