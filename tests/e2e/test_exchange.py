@@ -49,6 +49,21 @@ def test_a_results_folder_is_searched(tmp_path):
     assert import_nnunet(tmp_path / "fold_1").preprocessing["mirror"] == [True, True, False]
     with pytest.raises(ExchangeError, match="2 folds"):
         import_nnunet(tmp_path)
+    fold = tmp_path / "fold_0"
+    exchange("nnunet", fold, "--out", fold / "checkpoint_final.pth", "--overwrite", status=2)
+    exchange("nnunet", fold, "--out", fold / "model.safetensors")
+    exchange("onnx", fold, "--out", fold / "model.safetensors", "--overwrite", status=2)
+
+
+def test_plans_without_resampling_keep_each_volumes_spacing(tmp_path, monkeypatch):
+    checkpoint = read_checkpoint(PLAIN)
+    configuration = checkpoint["init_args"]["plans"]["configurations"]["base"]
+    configuration |= {"resampling_fn_data": "no_resampling_hack", "spacing": [0.7, 0.7, 0.7]}
+    monkeypatch.setattr(nnunet, "read_checkpoint", lambda _: checkpoint)
+    exchange("nnunet", PLAIN, "--out", tmp_path / "model.safetensors")
+    _, probabilities = predict(tmp_path, PLAIN.with_name("images"), tmp_path / "out", "--mode", "tiles")
+    expected = np.load(PLAIN.with_name("probabilities.npy"))
+    np.testing.assert_allclose(probabilities, expected, atol=2e-3, equal_nan=False)
 
 
 @pytest.mark.parametrize(
@@ -67,9 +82,8 @@ def test_what_would_predict_differently_is_refused(monkeypatch, part, key, value
     checkpoint = read_checkpoint(PLAIN)
     configuration = checkpoint["init_args"]["plans"]["configurations"]["base"]
     options = configuration["architecture"]["arch_kwargs"]
-    {"weights": checkpoint["network_weights"], "configuration": configuration, "options": options}[part][
-        key
-    ] = value
+    parts = {"weights": checkpoint["network_weights"], "configuration": configuration, "options": options}
+    parts[part][key] = value
     monkeypatch.setattr(nnunet, "read_checkpoint", lambda _: checkpoint)
     with pytest.raises(ExchangeError, match=message):
         import_nnunet(PLAIN)

@@ -7,14 +7,20 @@ from pathlib import Path
 
 from .files import ExchangeError, Json
 from .importers.dynunet import XYZ, import_dynunet, import_membrain
-from .importers.nnunet import import_nnunet
-from .model import Model, load_model, save_model
+from .importers.nnunet import find_checkpoint, import_nnunet
+from .model import Model, load_model, model_file, save_model
 
 
 def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(text)
     return float(text)
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
 def _add_dynunet_options(parser: argparse.ArgumentParser) -> None:
@@ -47,13 +53,7 @@ def _add_dynunet_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--labels", nargs="+", default=[], metavar="NAME", help="names of the foreground labels")
     add("--sigmoid", action="store_true", help="each output is a label of its own (default for one output)")
-    add(
-        "--groups",
-        type=int,
-        choices=range(1, 8193),
-        metavar="N",
-        help="the network has group norm with N groups",
-    )
+    add("--groups", type=count, metavar="N", help="the network has group norm with N groups")
     add("--slope", type=float, default=0.01, help="of the leaky ReLU (default 0.01; 0 for a plain one)")
 
 
@@ -121,7 +121,8 @@ def _imported(options: argparse.Namespace) -> Model:
 def _run(options: argparse.Namespace) -> None:
     if options.out.exists() and not options.overwrite:
         raise ExchangeError(f"{options.out} exists. Choose another --out, or give --overwrite.")
-    if options.out.resolve() in (options.source.resolve(), (options.source / "model.safetensors").resolve()):
+    source = (find_checkpoint if options.command == "nnunet" else model_file)(options.source)
+    if options.out.resolve() == source.resolve():
         raise ExchangeError(f"{options.out} is the input. Choose another --out.")
     if options.command != "onnx":
         model = _imported(options)

@@ -60,9 +60,13 @@ class Model:
             )
 
 
+def model_file(path: PathLike) -> Path:
+    return Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
+
+
 def load_model(path: PathLike) -> Model:
     """`path` is a model file, or a run's folder."""
-    file = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
+    file = model_file(path)
     weights, metadata = read_safetensors(file)
     if METADATA_KEY not in metadata:
         raise ExchangeError(f"{file} has tensors, but does not describe a shardseg model. Import it first.")

@@ -47,6 +47,7 @@ def _network(state: State, groups: int | None, slope: float) -> Network:
     if np.max(strides) > 2:
         raise ValueError("MONAI pads a stride above 2 differently")
     residual = any(".conv3." in name for name in state.source)
+    stateless_norm = "group" if groups else "instance"
     return Network(
         widths=[shape[0] for shape in shapes],
         strides=strides,
@@ -54,11 +55,7 @@ def _network(state: State, groups: int | None, slope: float) -> Network:
         blocks=[1 if residual else 2] * len(encoder),
         decoder_blocks=[2] * len(decoder),
         block="monai_residual" if residual else "plain",
-        norm="batch"
-        if "input_block.norm1.running_mean" in state.source
-        else "group"
-        if groups
-        else "instance",
+        norm="batch" if "input_block.norm1.running_mean" in state.source else stateless_norm,
         groups=groups or 8,
         slope=slope,
     )

@@ -10,7 +10,7 @@ from .nnunet_plans import configuration_of, labels_of, layer_options, preprocess
 from .state import State, in_3d, reading
 
 
-def _find_checkpoint(path: Path) -> Path:
+def find_checkpoint(path: Path) -> Path:
     if not path.is_dir():
         return path
     for name in ("checkpoint_final.pth", "checkpoint_best.pth", "checkpoint_latest.pth"):
@@ -81,7 +81,7 @@ def _source_of(layer: Layer, network: Network) -> str:
 
 def import_nnunet(path: PathLike) -> Model:
     """`path` is a checkpoint, or the folder of one fold."""
-    file = _find_checkpoint(Path(path))
+    file = find_checkpoint(Path(path))
     with reading(file, "an nnU-Net v2 checkpoint"):
         checkpoint = read_checkpoint(file)
         state, arguments = State(checkpoint["network_weights"], "encoder.stages."), checkpoint["init_args"]

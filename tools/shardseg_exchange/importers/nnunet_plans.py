@@ -83,12 +83,15 @@ def preprocessing_of(plans: Json, configuration: Json, checkpoint: Json) -> Json
     intensities = plans["foreground_intensity_properties_per_channel"]
     schemes = zip(configuration["normalization_schemes"], configuration["use_mask_for_norm"], strict=True)
     flat = 3 - len(configuration["spacing"])
+    spacing = [0] * flat + configuration["spacing"]  # 0 keeps a volume's own, as a 2D model does its slices.
     mirrored = checkpoint.get("inference_allowed_mirroring_axes") or ()
     reader = plans["image_reader_writer"]
     # Only ITK converts units, and only NIfTI's.
     converts = reader.startswith("SimpleITK") and ".nii" in checkpoint["init_args"]["dataset_json"].get(
         "file_ending", ""
     )
+    # The plans name a spacing even where nothing is resampled.
+    resamples = configuration.get("resampling_fn_data") != "no_resampling_hack"
     return {
         "version": 1,
         "reorient": reader.endswith("WithReorient"),
@@ -98,7 +101,7 @@ def preprocessing_of(plans: Json, configuration: Json, checkpoint: Json) -> Json
             _normalization(scheme, masked, intensities.get(str(c), {}))
             for c, (scheme, masked) in enumerate(schemes)
         ],
-        "spacing": [0] * flat + configuration["spacing"],  # With 0, a 2D model keeps each volume's slices.
+        "spacing": spacing if resamples else None,
         "unit": "millimetre" if converts else "unknown",
         "mirror": [axis - flat in mirrored for axis in range(3)],
     }
