@@ -4,16 +4,21 @@ Each function saves a checkpoint and an image in `folder`, and returns the argum
 the program's own probabilities as [outputs, D, H, W]. Run alone, it renews tests/e2e/checkpoints.
 """
 
+import contextlib
+import functools
+import itertools
 import json
 import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import nibabel
 import numpy as np
 import torch
+from scipy import ndimage
 
 os.environ["nnUNet_compile"] = "0"  # noqa: SIM112
 
@@ -33,13 +38,15 @@ def randomise(network):
     return network.eval()
 
 
-def save_images(folder, shape, channels, margin=0, affine=None):
-    """One file for each channel. A margin of zeros is something to crop."""
-    affine = np.diag([*SPACING[::-1], 1]) if affine is None else affine
+def save_images(folder, shape, channels, affine, margin=0, blur=0):
+    """One file of noise for each channel. A margin of zeros is something to crop."""
     (folder / "images").mkdir()
     paths = [folder / f"images/case_{channel:04}.nii.gz" for channel in range(channels)]
     for channel, path in enumerate(paths):
         voxels = np.random.default_rng(channel).integers(1, 250, shape).astype("u1")
+        if blur:
+            voxels = ndimage.gaussian_filter(voxels.astype("f4"), blur)
+            voxels = 125 + 40 * (voxels - voxels.mean()) / voxels.std()
         nibabel.Nifti1Image(np.pad(voxels, (0, margin)).T, affine).to_filename(path)
     return [str(path) for path in paths]
 
@@ -84,6 +91,7 @@ def nnunet_plans(residual, flat, norm, order, reader, widths):
             "is_seg": kind == "seg",
             "order": degree,
             "order_z": 0,
+            "force_separate_z": None,
         }
     intensities = {"mean": 110, "std": 60, "percentile_00_5": 20, "percentile_99_5": 220}
     return {
@@ -99,6 +107,19 @@ def nnunet_plans(residual, flat, norm, order, reader, widths):
     }
 
 
+@contextlib.contextmanager
+def nnunet_in_single_precision():
+    """nnU-Net blends in half precision, where the weights of a tile's edges keep a few bits or none."""
+    from nnunetv2.inference import predict_from_raw_data as module
+
+    weights = functools.partial(module.compute_gaussian, dtype=torch.float32)
+    with (
+        mock.patch.object(torch, "half", torch.float32),
+        mock.patch.object(module, "compute_gaussian", weights),
+    ):
+        yield
+
+
 def nnunet(
     folder,
     residual=False,
@@ -109,8 +130,11 @@ def nnunet(
     shape=(8, 12, 16),
     reorient=False,
     widths=(3, 3, 4),
+    spacing=SPACING,
+    blur=0,
+    half=False,
 ):
-    """`shape` is what the network sees, and the patch by default."""
+    """`shape` follows the network's axes, and is the patch by default. `spacing` is the files'."""
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
     from nnunetv2.training.nnUNetTrainer import nnUNetTrainer as training
 
@@ -138,9 +162,7 @@ def nnunet(
     (folder / "plans.json").write_text(json.dumps(plans))
     (folder / "dataset.json").write_text(json.dumps(dataset))
 
-    # Its Gaussian underflows in half precision at the corners of a volume. One tile needs none.
     predictor = nnUNetPredictor(
-        use_gaussian=shape != (8, 12, 16),
         use_mirroring=False,
         perform_everything_on_device=False,
         device=torch.device("cpu"),
@@ -148,20 +170,43 @@ def nnunet(
     )
     predictor.initialize_from_trained_model_folder(str(folder), [0])
     reader = predictor.plans_manager.image_reader_writer_class()
-    affine = np.diag([-SPACING[2], SPACING[1], SPACING[0], 1])
+    affine = np.diag([-spacing[2], spacing[1], spacing[0], 1])
     images, properties = reader.read_images(
-        save_images(folder, [shape[i] for i in np.argsort(order)], 2, 2, affine)
+        save_images(folder, [shape[i] for i in np.argsort(order)], 2, affine, margin=2, blur=blur)
     )
-    _, probabilities = predictor.predict_single_npy_array(
-        images, properties, save_or_return_probabilities=True
-    )
-    return ["nnunet", folder / "fold_0/checkpoint_final.pth"], probabilities[
-        ..., ::-1
-    ] if reorient else probabilities
+    with contextlib.nullcontext() if half else nnunet_in_single_precision():
+        _, probabilities = predictor.predict_single_npy_array(
+            images, properties, save_or_return_probabilities=True
+        )
+    if reorient:
+        probabilities = probabilities[..., ::-1]
+    return ["nnunet", folder / "fold_0/checkpoint_final.pth"], probabilities
 
 
-def membrain(folder, shape=(40, 64, 53), patch=64):
-    """One padded window. Between several, MONAI blends by other weights than nnU-Net and shardseg."""
+@contextlib.contextmanager
+def monai_borrowing(parts):
+    """MONAI's sliding window with nnU-Net's "placement" of tiles, its "weights", both or neither."""
+    from nnunetv2.inference import sliding_window_prediction as lender
+
+    def placement(size, patch, *_, **__):
+        corners = itertools.product(*lender.compute_steps_for_sliding_window(size, patch, 0.5))
+        return [tuple(map(slice, corner, np.add(corner, patch))) for corner in corners]
+
+    def weights(patch, **_):
+        return lender.compute_gaussian(tuple(patch), dtype=torch.float32, device="cpu")
+
+    stand_ins = {
+        "placement": ("dense_patch_slices", placement),
+        "weights": ("compute_importance_map", weights),
+    }
+    with contextlib.ExitStack() as stack:
+        for name, stand_in in map(stand_ins.get, parts):
+            stack.enter_context(mock.patch(f"monai.inferers.utils.{name}", stand_in))
+        yield
+
+
+def membrain(folder, shape=(40, 64, 53), patch=64, borrows=()):
+    """One padded window by default."""
     import mrcfile
     import pytorch_lightning
     from membrain_seg.segmentation.networks.unet import SemanticSegmentationUnet
@@ -174,7 +219,8 @@ def membrain(folder, shape=(40, 64, 53), patch=64):
     tomogram = folder / "images/case.mrc"
     mrcfile.write(tomogram, np.random.default_rng(0).normal(3, 2, shape).astype("f4"), voxel_size=10)
     options = {"store_probabilities": True, "sw_roi_size": patch, "test_time_augmentation": False}
-    segment(str(tomogram), str(folder / "model.ckpt"), str(folder), **options)
+    with monai_borrowing(borrows):
+        segment(str(tomogram), str(folder / "model.ckpt"), str(folder), **options)
     scores = torch.tensor(mrcfile.read(folder / "case_scores.mrc"))
     return ["membrain", folder / "model.ckpt", "--patch", patch], scores.sigmoid().numpy()[None]
 
@@ -190,9 +236,7 @@ def dynunet(folder, flags=(), outputs=3, **options):
     steps.append(transforms.ScaleIntensityRange(20, 220, 0, 1, clip=True))
     affine = np.diag([SPACING[2], -SPACING[1], SPACING[0], 1])
     with torch.no_grad():
-        logits = network(
-            transforms.Compose(steps)(save_images(folder, (8, 12, 16), 1, affine=affine)[0])[None]
-        )[0]
+        logits = network(transforms.Compose(steps)(save_images(folder, (8, 12, 16), 1, affine)[0])[None])[0]
     probabilities = (logits.sigmoid() if outputs == 1 else logits.softmax(0)).numpy().transpose(0, 3, 2, 1)
     arguments = ["dynunet", folder / "model.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras", *flags]
     return arguments, probabilities[:, :, ::-1]

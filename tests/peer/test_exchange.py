@@ -18,16 +18,18 @@ from foreign_models import REGIONS, dynunet, membrain, nnunet
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from exchange_tool import exchange, predict, trained_model
 from shardseg_exchange.pytorch import load_module, save_module
+from small_models import SmallModel, smooth_noise
 
-# nnU-Net sums its tiles in half precision.
+TILES = {"shape": (13, 25, 30)}
+WINDOWS = {"shape": (40, 75, 110)}
 IMPORTS = {
-    "nnunet": (nnunet, {"widths": (8, 16, 32)}, 2e-3),
-    "nnunet batch norm": (nnunet, {"norm": "BatchNorm", "order": (0, 1, 2)}, 2e-3),
-    "nnunet reoriented": (nnunet, {"reorient": True, "order": (1, 2, 0)}, 2e-3),
-    "nnunet several tiles": (nnunet, {"shape": (13, 25, 30)}, 2e-3),
-    "nnunet 2D": (nnunet, {"flat": True, "order": (0, 1, 2)}, 2e-3),
-    "resenc": (nnunet, {"residual": True, "widths": (8, 16, 32)}, 2e-3),
-    "resenc regions": (nnunet, {"residual": True, "labels": REGIONS, "norm": "BatchNorm"}, 2e-3),
+    "nnunet": (nnunet, {"widths": (8, 16, 32)}, 1e-4),
+    "nnunet batch norm": (nnunet, {"norm": "BatchNorm", "order": (0, 1, 2)}, 1e-4),
+    "nnunet reoriented": (nnunet, {"reorient": True, "order": (1, 2, 0)}, 1e-4),
+    "nnunet several tiles": (nnunet, TILES, 1e-4),
+    "nnunet 2D": (nnunet, {"flat": True, "order": (0, 1, 2)}, 1e-4),
+    "resenc": (nnunet, {"residual": True, "widths": (8, 16, 32)}, 1e-4),
+    "resenc regions": (nnunet, {"residual": True, "labels": REGIONS, "norm": "BatchNorm"}, 1e-4),
     "dynunet": (dynunet, {"deep_supervision": True, "trans_bias": True}, 1e-4),
     "dynunet residual": (dynunet, {"res_block": True, "norm_name": "batch", "outputs": 1}, 1e-4),
     "dynunet bare norm": (
@@ -36,23 +38,45 @@ IMPORTS = {
         1e-4,
     ),
     "dynunet group": (dynunet, {"norm_name": ("group", {"num_groups": 2}), "flags": ["--groups", 2]}, 1e-4),
-    "membrain": (membrain, {}, 1e-3),
+    "membrain": (membrain, {}, 1e-4),
+    "membrain several windows": (membrain, WINDOWS | {"borrows": ["placement", "weights"]}, 1e-4),
 }
+
+
+def differences(folder, build, options):
+    """Per voxel, between the probabilities of a program and of its import."""
+    arguments, theirs = build(folder, **options)
+    exchange(*arguments, "--out", folder / "model.safetensors")
+    _, ours = predict(folder / "model.safetensors", folder / "images", folder / "out", "--mode", "tiles")
+    assert ours.shape == theirs.shape and theirs.std() > 0.05
+    found = np.abs(ours - theirs).max(0)
+    print(f"\n{build.__name__} {options}: at most {found.max():.1e}, on average {found.mean():.1e}")
+    return found
 
 
 @pytest.mark.parametrize("name", IMPORTS)
 def test_an_import_gives_the_same_probabilities(tmp_path, name):
     build, options, tolerance = IMPORTS[name]
-    arguments, theirs = build(tmp_path, **options)
-    exchange(*arguments, "--out", tmp_path / "model.safetensors")
-    _, ours = predict(
-        tmp_path / "model.safetensors", tmp_path / "images", tmp_path / "out", "--mode", "tiles"
-    )
-    assert ours.shape == theirs.shape and theirs.std() > 0.05
-    if "shape" in options and build is nnunet:  # See the note on its Gaussian.
-        ours, theirs = ours[:, 3:-5, 3:-5, 3:-5], theirs[:, 3:-5, 3:-5, 3:-5]
-    print(f"\n{name}: probabilities differ by at most {np.abs(ours - theirs).max():.1e}")
-    np.testing.assert_allclose(ours, theirs, atol=tolerance, rtol=0, equal_nan=False)
+    assert differences(tmp_path, build, options).max() < tolerance
+
+
+def test_half_precision_costs_nnunet_only_the_rim_of_a_volume(tmp_path):
+    inner = differences(tmp_path, nnunet, TILES | {"half": True})[3:-5, 3:-5, 3:-5]
+    print(f"Three voxels from the faces: at most {inner.max():.1e}")
+    assert inner.max() < 2e-3
+
+
+@pytest.mark.parametrize("borrows", [[], ["placement"], ["weights"]], ids=str)
+def test_membrain_differs_in_both_placement_and_weights(tmp_path, borrows):
+    assert differences(tmp_path, membrain, WINDOWS | {"borrows": borrows}).max() > 0.01
+
+
+@pytest.mark.parametrize(("blur", "tolerance"), [(3, 0.005), (0, 0.1)])
+@pytest.mark.parametrize("spacing", [(2.6, 1.4, 2.1), (1.4, 0.7, 1.1), (5, 1.3, 1.3)], ids=str)
+def test_a_resampled_volume_stays_close(tmp_path, spacing, blur, tolerance):
+    """The kernels differ, which a smooth image hides. No resampled size ends in a half."""
+    options = {"shape": (13, 26, 30), "spacing": spacing, "blur": blur}
+    assert differences(tmp_path, nnunet, options).mean() < tolerance
 
 
 @pytest.mark.parametrize(
@@ -94,3 +118,17 @@ def test_an_export_gives_the_same_labels(tmp_path, keys):
         for path in (run / "model.safetensors", tmp_path / "again.safetensors")
     )
     torch.testing.assert_close(new, old, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("regions", [False, True])
+def test_sigmoid_outputs_that_overlap_give_the_same_labels(tmp_path, regions):
+    described = {"values": [0, 5, 2], "names": [*"abc"]}
+    if regions:
+        described["regions"] = [{"name": str(c), "classes": [c], "paints": c} for c in (1, 2)]
+    model = SmallModel(output="sigmoid", labels=described).save(tmp_path / "model.safetensors")
+    np.save(tmp_path / "case.npy", image := smooth_noise((16, 16, 24)))
+    labels, (first, second) = predict(model, tmp_path / "case.npy", tmp_path / "out", "--mode", "exact")
+    assert ((first > second) & (second > 0.5)).any() and len(np.unique(labels)) == 3
+    exchange("onnx", model, "--out", tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    np.testing.assert_array_equal(session.run(["labels"], {"image": image[None, None]})[0][0], labels)
