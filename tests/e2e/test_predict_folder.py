@@ -126,6 +126,15 @@ def test_results_have_the_format_and_grid_of_the_input(tmp_path, ending):
     assert json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["Dice"] == 1
 
 
+def test_a_header_is_set_aside_with_its_voxels(tmp_path):
+    SmallModel().save(tmp_path / "model.safetensors")
+    shardseg("synth", "--size", 16, "--cases", 1, "--ending", ".nhdr", "--out", tmp_path / "data")
+    predict(tmp_path, "--probabilities", source="data/imagesTr")
+    before = contents(tmp_path / "out/probabilities")
+    predict(tmp_path, "--threshold", 0.2, source="data/imagesTr")
+    assert len(before) == 6 and contents(tmp_path / "out/replaced/probabilities") == before
+
+
 def test_an_overflow_is_no_empty_mask(folder):
     save(folder / "in/b_0000.nii.gz", smooth_noise((9, 10, 13)) * 1e6)
     assert "not finite" in predict(folder, "--set", "precision=fp16", status=2).stderr

@@ -32,7 +32,8 @@ std::vector<fs::path> parts_of(const fs::path& volume) {
   if (fs::is_directory(volume)) return parts;
   try {
     for (const fs::path& part : open_volume(volume)->files()) {
-      if (part != volume && part.parent_path() == volume.parent_path()) parts.push_back(part);
+      const fs::path beside = volume.parent_path() / part.filename();
+      if (beside != volume && beside.lexically_normal() == part.lexically_normal()) parts.push_back(beside);
     }
   } catch (const InputError&) {
     // What is no volume has one part.
