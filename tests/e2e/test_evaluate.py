@@ -37,6 +37,12 @@ def evaluate(folder, *flags, **options):
     return json.loads((folder / "scores.json").read_text()), done.stdout
 
 
+def evaluate_refusal(folder, *flags):
+    return shardseg(
+        "evaluate", "--pred", folder / "pred", "--truth", folder / "truth", *flags, status=2
+    ).stderr
+
+
 def assert_scores(scores, expected):
     assert {key: scores[key] for key in expected} == pytest.approx(expected, abs=1e-5)
 
@@ -70,6 +76,20 @@ def test_regions_and_ignore_label_come_from_the_data_set(tmp_path):
     assert_scores(summary["mean"]["(1, 2)"], expected)
     counts = summary["metric_per_case"][0]["metrics"]["2"]
     assert sum(counts[key] for key in ("TP", "FP", "FN", "TN")) == known.sum()
+    assert "--ignore-label is 2" in evaluate_refusal(tmp_path, "--ignore-label", 2)
+
+
+@pytest.mark.parametrize(("ignored", "scored"), [(0, [1, 2]), (1, [2])])
+def test_ignoring_one_label_leaves_all_others_scored(tmp_path, ignored, scored):
+    truth, found = blobs(3, (20, 30, 25), 3), blobs(4, (20, 30, 25), 3)
+    save(tmp_path / "truth/labelsTr/a.nii", truth)
+    save(tmp_path / "pred/a.nii", found)
+    (tmp_path / "truth/dataset.json").write_text(json.dumps({"labels": {"background": 0, "a": 1, "b": 2}}))
+    summary, _ = evaluate(tmp_path, "--ignore-label", ignored)
+    assert list(map(int, summary["mean"])) == scored
+    for label in scored:
+        expected = expected_scores((found == label) & (truth != ignored), truth == label, (1, 1, 1), 1)
+        assert_scores(summary["mean"][str(label)], expected)
 
 
 def cube(label, start=2):
@@ -125,8 +145,7 @@ def test_names_stay_text_in_the_csv(tmp_path):
 def test_bad_predictions_are_refused(tmp_path, name, volume, spacing, cause):
     save(tmp_path / "truth/a.nii", cube(1))
     save(tmp_path / f"pred/{name}.nii", volume, [spacing] * 3)
-    done = shardseg("evaluate", "--pred", tmp_path / "pred", "--truth", tmp_path / "truth", status=2)
-    assert cause in done.stderr
+    assert cause in evaluate_refusal(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["dataset.json", "dataset.csv"])

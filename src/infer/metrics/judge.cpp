@@ -9,12 +9,14 @@
 namespace shardseg {
 namespace {
 
-std::vector<Structure> structures_of(const LabelSet& labels) {
+std::vector<Structure> structures_of(const LabelSet& labels, std::optional<int64_t> ignore) {
   std::vector<Structure> structures;
   for (const Region& region : labels.foreground()) {
-    Structure& structure = structures.emplace_back();
-    structure.name = region.name;
-    for (const int number : region.classes) structure.values.push_back(labels.values[number]);
+    Structure structure{region.name};
+    for (const int number : region.classes) {
+      if (labels.values[number] != ignore) structure.values.push_back(labels.values[number]);
+    }
+    if (!structure.values.empty()) structures.push_back(std::move(structure));
   }
   return structures;
 }
@@ -29,9 +31,13 @@ std::string unit_name(const Geometry& geometry) {
 Judge::Judge(JudgeOptions options, const fs::path& first_truth)
     : options_(std::move(options)), unit_(open_volume(first_truth)->info().geometry.unit) {
   if (options_.labels) {
-    if (options_.ignore) set_ignore_label(*options_.labels, *options_.ignore);
-    options_.ignore = options_.labels->ignore;
-    summary_.structures = structures_of(*options_.labels);
+    const std::optional<int64_t> own = options_.labels->ignore;
+    if (own && options_.ignore && own != options_.ignore) {
+      refuse("--ignore-label is {}, but the run or data set ignores {}. Leave the flag out.",
+             *options_.ignore, *own);
+    }
+    if (own) options_.ignore = own;
+    summary_.structures = structures_of(*options_.labels, options_.ignore);
   }
   summary_.tolerance = options_.tolerance;
 }

@@ -8,7 +8,7 @@ namespace shardseg {
 
 struct JudgeOptions {
   std::optional<LabelSet> labels;  // Without them, every value but 0 is a structure.
-  std::optional<int64_t> ignore;   // In place of the labels' own.
+  std::optional<int64_t> ignore;   // Where the labels name none.
   bool surfaces = true;
   double tolerance = 1;
   bool shape_only = false;  // Spacing, orientation and origin need not agree.
