@@ -109,7 +109,6 @@ SHARDSEG_HD void transform_square(auto component, auto read, auto write) {
 constexpr auto kInput = [](int which, auto value) { return Transform::input(which, value); };
 constexpr auto kWeight = [](int which, auto value) { return Transform::weight(which, value); };
 constexpr auto kOutput = [](int which, auto value) { return Transform::output(which, value); };
-constexpr auto kOutputAdjoint = [](int which, auto value) { return Transform::output_adjoint(which, value); };
 constexpr auto kWeightAdjoint = [](int which, auto value) { return Transform::weight_adjoint(which, value); };
 
 }  // namespace
