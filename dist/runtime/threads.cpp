@@ -59,13 +59,23 @@ int fair_thread_count(const std::vector<std::vector<int>>& bindings, int rank) {
   return std::max(1, static_cast<int>(share + 1e-6));
 }
 
+int quota_thread_count(const std::vector<CpuQuota>& quotas, int rank) {
+  const auto sharers = std::count_if(
+      quotas.begin(), quotas.end(), [&](const CpuQuota& other) { return other.group == quotas[rank].group; });
+  return static_cast<int>(
+      std::clamp<double>(quotas[rank].cores / static_cast<double>(sharers), 1, CPU_SETSIZE));
+}
+
 std::vector<int> bound_cores() { return cores_of(own_affinity()); }
 
 void size_threads(const Group& node, bool computes_on_cpu) {
   std::vector<std::vector<int>> bindings;
   for (const cpu_set_t& mask : node.all_gather_value(own_affinity())) bindings.push_back(cores_of(mask));
-  if (std::getenv("OMP_NUM_THREADS") == nullptr)
-    omp_set_num_threads(fair_thread_count(bindings, node.rank()));
+  const std::vector<CpuQuota> quotas = node.all_gather_value(ControlGroups().cpu_quota());
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) {
+    omp_set_num_threads(
+        std::min(fair_thread_count(bindings, node.rank()), quota_thread_count(quotas, node.rank())));
+  }
   if (computes_on_cpu) warn_of_idle_cores(bindings);
 }
 

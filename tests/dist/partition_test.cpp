@@ -93,5 +93,13 @@ TEST(Threads, RanksShareTheCoresThatTheyAreBoundTo) {
   EXPECT_EQ(fair_thread_count({{0}, {0}}, 1), 1);
 }
 
+TEST(Threads, RanksOfOneControlGroupShareItsQuota) {
+  const std::vector<CpuQuota> quotas{{9, 1}, {9, 1}, {3, 2}, {0.5, 3}, {}};
+  EXPECT_EQ(quota_thread_count(quotas, 0), 4);
+  EXPECT_EQ(quota_thread_count(quotas, 2), 3);
+  EXPECT_EQ(quota_thread_count(quotas, 3), 1);
+  EXPECT_GE(quota_thread_count(quotas, 4), 1024);
+}
+
 }  // namespace
 }  // namespace shardseg::test
