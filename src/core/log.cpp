@@ -22,7 +22,6 @@ void write_to(std::FILE* stream, const std::string& text) {
 }  // namespace
 
 void set_speaker(bool speaks) { speaker = speaks; }
-bool is_speaker() { return speaker; }
 
 void log_line(const std::string& line) {
   if (!speaker) return;

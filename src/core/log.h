@@ -8,7 +8,6 @@ namespace shardseg {
 
 /// Only one rank speaks, so that a job reads like one program.
 void set_speaker(bool speaks);
-bool is_speaker();
 
 /// A line on stderr, above the status line if there is one.
 void log_line(const std::string& line);

@@ -42,6 +42,11 @@ Values naive_convolution(const ConvShape& shape, ConvDirection direction, const 
 
 Values device_convolution(Device& device, const ConvShape& shape, ConvDirection direction,
                           const NaiveOperands& operands) {
+  return device_convolution(device, *device.plan_convolution(shape, direction), shape, direction, operands);
+}
+
+Values device_convolution(Device& device, Convolution& plan, const ConvShape& shape, ConvDirection direction,
+                          const NaiveOperands& operands) {
   const auto unless_written = [&](const Values& values, ConvDirection by, double filler) {
     return direction == by ? Values(values.size(), filler) : values;
   };
@@ -49,17 +54,16 @@ Values device_convolution(Device& device, const ConvShape& shape, ConvDirection 
                           shape.type);
   const DeviceArray output(device, unless_written(operands.output, ConvDirection::forward, NAN), shape.type);
   const DeviceArray weights(device, unless_written(operands.weights, ConvDirection::weight_gradient, 1));
-  const auto plan = device.plan_convolution(shape, direction);
-  const Memory workspace = to_device(device, std::vector<uint8_t>(plan->workspace_bytes() + 1, 0xff));
-  const Memory packed = to_device(device, std::vector<uint8_t>(plan->packed_bytes() + 1, 0xff));
+  const Memory workspace = to_device(device, std::vector<uint8_t>(plan.workspace_bytes() + 1, 0xff));
+  const Memory packed = to_device(device, std::vector<uint8_t>(plan.packed_bytes() + 1, 0xff));
   if (direction == ConvDirection::weight_gradient) {
-    plan->run({input.data(), weights.data(), output.data(), workspace.get()}, Stream::compute);
+    plan.run({input.data(), weights.data(), output.data(), workspace.get()}, Stream::compute);
     Values gradient = weights.read();
     for (double& value : gradient) value -= 1;
     return gradient;
   }
-  plan->pack(weights.floats(), packed.get(), Stream::compute);
-  plan->run({input.data(), packed.get(), output.data(), workspace.get()}, Stream::compute);
+  plan.pack(weights.floats(), packed.get(), Stream::compute);
+  plan.run({input.data(), packed.get(), output.data(), workspace.get()}, Stream::compute);
   return (direction == ConvDirection::forward ? output : input).read();
 }
 

@@ -17,6 +17,8 @@ Values naive_convolution(const ConvShape& shape, ConvDirection direction, const 
 
 /// Runs the direction on the device, from buffers full of NaN. The weight gradient is added to ones, which
 /// are taken off again.
+Values device_convolution(Device& device, Convolution& plan, const ConvShape& shape, ConvDirection direction,
+                          const NaiveOperands& operands);
 Values device_convolution(Device& device, const ConvShape& shape, ConvDirection direction,
                           const NaiveOperands& operands);
 

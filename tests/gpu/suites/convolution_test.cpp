@@ -2,50 +2,12 @@
 
 #include <cmath>
 
-#include "core/random.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/kernel.h"
 #include "tests/gpu/suites/convolve.h"
 #include "tests/gpu/suites/subject.h"
+#include "tests/support/naive_convolution.h"
 
 namespace shardseg::test {
-namespace {
-
-std::vector<float> random_values(int64_t count, uint64_t seed) {
-  std::vector<float> values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = Random(seed).uniform(i, -1, 1);
-  return values;
-}
-
-void convert(Device& device, const void* from, DType from_type, void* to, DType to_type, size_t count) {
-  const Domain all = Domain::flat(static_cast<int64_t>(count));
-  device.launch(Transfer{all, flat_view(from, from_type, all), flat_view(to, to_type, all)}, Stream::compute);
-}
-
-std::vector<float> result_of(Device& device, Convolution& plan, const ConvShape& shape,
-                             ConvDirection direction) {
-  const Floats x(device, random_values(shape.input_elements(), 1));
-  const Floats w(device, random_values(shape.weight_elements(), 2));
-  const Floats y(device, random_values(shape.output_elements(), 3));
-  const Memory input = device.allocate(x.count() * size_of(shape.type));
-  const Memory output = device.allocate(y.count() * size_of(shape.type));
-  const Memory packed = device.allocate(plan.packed_bytes());
-  const Memory workspace = device.allocate(plan.workspace_bytes());
-  convert(device, x.data(), DType::fp32, input.get(), shape.type, x.count());
-  convert(device, y.data(), DType::fp32, output.get(), shape.type, y.count());
-  if (direction == ConvDirection::weight_gradient) {
-    plan.run({input.get(), w.data(), output.get(), workspace.get()}, Stream::compute);
-    return w.read();
-  }
-  plan.pack(w.data(), packed.get(), Stream::compute);
-  plan.run({input.get(), packed.get(), output.get(), workspace.get()}, Stream::compute);
-  const bool forward = direction == ConvDirection::forward;
-  const Floats& result = forward ? y : x;
-  convert(device, (forward ? output : input).get(), shape.type, result.data(), DType::fp32, result.count());
-  return result.read();
-}
-
-}  // namespace
 
 std::vector<ConvShape> small_shapes(DType type) {
   return {{type, 2, 8, 16, {5, 6, 7}, {5, 6, 7}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}},
@@ -60,9 +22,9 @@ std::vector<ConvShape> small_shapes(DType type) {
 void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape,
                             ConvDirection direction) {
   const auto cpu = make_cpu_device({CpuAlgorithm::direct});
-  const std::vector<float> expected =
-      result_of(*cpu, *cpu->plan_convolution(shape, direction), shape, direction);
-  const std::vector<float> found = result_of(device, plan, shape, direction);
+  const NaiveOperands operands = NaiveOperands::random(shape, 1);
+  const Values expected = device_convolution(*cpu, shape, direction, operands);
+  const Values found = device_convolution(device, plan, shape, direction, operands);
   double error = 0;
   double size = 0;
   for (size_t i = 0; i < found.size(); ++i) {
