@@ -5,6 +5,7 @@
 #include "core/encoding.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/json_error.h"
 
 namespace shardseg {
 namespace {
@@ -49,8 +50,7 @@ Json parse_json(std::string text, const std::string& origin) {
   try {
     return Json::parse(text, check, true, true);
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    refuse("{} is not valid JSON: {}. Correct it there.", origin, what.substr(what.find("] ") + 2, 300));
+    refuse("{} is not valid JSON: {}. Correct it there.", origin, cause_of(error));
   }
 }
 

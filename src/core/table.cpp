@@ -1,15 +1,24 @@
 #include "core/table.h"
 
 #include <algorithm>
+#include <clocale>
+#include <cstdlib>
+#include <cwchar>
 
 #include "core/text.h"
 
 namespace shardseg {
 namespace {
 
-/// Counts characters, and not UTF-8's bytes.
+/// In a terminal's columns, of which a combining accent takes none, and a Chinese character two.
 size_t width_of(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  std::wstring wide(text.size(), 0);
+  const size_t count = std::mbstowcs(wide.data(), text.c_str(), wide.size());
+  const int width = count <= wide.size() ? wcswidth(wide.data(), count) : -1;
+  uselocale(before);
+  return width < 0 ? text.size() : width;
 }
 
 }  // namespace

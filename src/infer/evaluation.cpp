@@ -11,7 +11,9 @@
 namespace shardseg {
 namespace {
 
-bool is_one_volume(const fs::path& path) { return !volume_ending(path).empty() || !fs::is_directory(path); }
+bool is_one_volume(const fs::path& path) {
+  return !volume_ending(path).empty() || !fs::is_directory(path) || is_zarr_image(path);
+}
 
 void append(VolumeList& volumes, const VolumeList& more) {
   for (const auto& [name, files] : more)

@@ -13,10 +13,7 @@
 namespace shardseg {
 namespace {
 
-/// Starting from trained weights calls for smaller steps.
-constexpr double kFineTuningRate = 0.1;
-
-void require_same_data(const TrainingData& data, const Group& world) {
+void require_same_digest(const TrainingData& data, const Group& world) {
   if (world.broadcast(data.digest()) == data.digest()) return;
   refuse("Rank {} sees other data than rank 0. Give all machines the same copy of the data set.",
          world.rank());
@@ -49,16 +46,12 @@ Setup::Setup(Config config, const std::filesystem::path& data, const Group& worl
 
 StepSpec Setup::plan() {
   const Group& world = runtime_.world;
-  require_same_data(data_, world);
+  require_same_digest(data_, world);
   const std::vector<size_t> memory = world.all_gather_value(runtime_.device->info().memory_bytes);
   const PlanTarget target{world.size(), *std::min_element(memory.begin(), memory.end()),
                           config_.hardware.device};
   for (const std::string& reason : plan_training(config_, data_.fingerprint(), target)) inform("{}", reason);
 
-  if (start_.given() && !config_.is_given("optimizer.lr")) {
-    config_.optimizer.lr *= kFineTuningRate;
-    inform("optimizer.lr is {:.3g}: a tenth of the usual rate, for fine-tuning.", config_.optimizer.lr);
-  }
   LossConfig& loss = config_.loss;
   if (loss.auto_class_weights)
     loss.class_weights = automatic_class_weights(data_.labels(), loss.kind, data_.class_voxels());

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "core/files.h"
+#include "core/table.h"
 #include "core/text.h"
 #include "shardseg/config.h"
 #include "tests/support/environment.h"
@@ -66,6 +67,11 @@ TEST(Text, SizesArePowersOf1024) {
 TEST(Text, UsersTextStaysText) {
   EXPECT_EQ(shell_word("a b'$(c)"), R"x('a b'\''$(c)')x");
   EXPECT_EQ(printable("\033[2J"), "\\u001b[2J");
+}
+
+TEST(Text, TablesAlignByTheWidthOnScreen) {
+  EXPECT_EQ(format_table({{"e\u0301", "1"}, {"\u809d", "2"}, {"\xff", "3"}, {"abc", "4"}}),
+            "e\u0301    1\n\u809d   2\n\xff    3\nabc  4");
 }
 
 TEST(Files, APendingPathLeavesNothingUnlessCommitted) {

@@ -34,7 +34,7 @@ TEST(Partition, EveryVoxelHasOneOwnerAtEveryLevel) {
     std::vector<int> owners(layout.whole.voxels());
     for (int shard = 0; shard < layout.grid.shard_count(); ++shard) {
       const Box fine = layout.grid.box(shard, layout.patch);
-      each_voxel(layout.owned[shard], [&](const Int3& voxel) {
+      for_each_voxel(layout.owned[shard], [&](const Int3& voxel) {
         ++owners.at(voxel_index(layout.whole, 0, voxel));
         EXPECT_TRUE(is_inside(fine, per_axis([&](int a) { return voxel[a] * layout.scale[a]; })));
       });

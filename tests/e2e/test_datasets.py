@@ -92,6 +92,12 @@ def test_zarr_without_an_ending_is_validated_and_predicted(tmp_path):
     validated, predicted = (zarr.load(str(path / "case1")) for path in (run / "validation", tmp_path / "out"))
     assert predicted.shape == case(1)[1].shape
     np.testing.assert_array_equal(predicted, validated)
+    pair = ["--pred", tmp_path / "out/case1", "--truth", data / "labels/case1"]
+    shardseg("evaluate", *pair, "--out", tmp_path / "scores.json")
+    scores, summary = (
+        json.loads(path.read_text()) for path in (tmp_path / "scores.json", run / "summary.json")
+    )
+    assert scores["foreground_mean"]["Dice"] == summary["foreground_mean"]["Dice"]
 
 
 def test_channels_come_from_files_or_from_one_volume(tmp_path):

@@ -14,8 +14,8 @@ std::vector<size_t> component_sizes(const Box& whole, const std::vector<int16_t>
   for_each_block(whole, {1, 1, 1}, [&](const Box& seed) {
     std::vector<Box> found;
     const auto visit = [&](const Box& voxel) {
-      const int64_t at = index_in(whole, voxel.low);
-      if (sizes[at] > 0 || classes[at] != classes[index_in(whole, seed.low)]) return;
+      const int64_t at = offset_in(whole, voxel.low);
+      if (sizes[at] > 0 || classes[at] != classes[offset_in(whole, seed.low)]) return;
       sizes[at] = 1;
       found.push_back(voxel);
     };
@@ -23,7 +23,7 @@ std::vector<size_t> component_sizes(const Box& whole, const std::vector<int16_t>
     for (size_t i = 0; i < found.size(); ++i) {
       for_each_block(found[i].grow({1, 1, 1}).intersect(whole), {1, 1, 1}, visit);
     }
-    for (const Box& voxel : found) sizes[index_in(whole, voxel.low)] = found.size();
+    for (const Box& voxel : found) sizes[offset_in(whole, voxel.low)] = found.size();
   });
   return sizes;
 }

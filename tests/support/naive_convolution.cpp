@@ -19,8 +19,8 @@ Values naive_convolution(const ConvShape& shape, ConvDirection direction, const 
                     ? y.size()
                     : (direction == ConvDirection::data_gradient ? x.size() : w.size()));
   for (int64_t n = 0; n < shape.samples; ++n) {
-    each_voxel(Box::of_size(shape.output), [&](const Int3& to) {
-      each_voxel(Box::of_size(shape.kernel), [&](const Int3& tap) {
+    for_each_voxel(Box::of_size(shape.output), [&](const Int3& to) {
+      for_each_voxel(Box::of_size(shape.kernel), [&](const Int3& tap) {
         const Int3 from =
             per_axis([&](int a) { return to[a] * shape.stride[a] - shape.pad_low[a] + tap[a]; });
         if (!is_inside(Box::of_size(shape.input), from)) return;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <vector>
 
+#include "core/voxels.h"
 #include "shardseg/device.h"
 
 namespace shardseg::test {
@@ -46,25 +47,13 @@ Memory to_device(Device& device, const std::vector<T>& values) {
   return memory;
 }
 
-/// Calls `visit(voxel)` in memory order.
-template <class Visit>
-void each_voxel(const Box& box, Visit visit) {
-  for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
-    for (int64_t h = box.low[1]; h < box.high[1]; ++h) {
-      for (int64_t w = box.low[2]; w < box.high[2]; ++w) visit(Int3{d, h, w});
-    }
-  }
-}
-
 inline bool is_inside(const Box& box, const Int3& voxel) {
   return box.contains(Box::of_size({1, 1, 1}).shift(voxel));
 }
 
 /// In a packed NDHWC tensor, before multiplying by its channels.
 inline int64_t voxel_index(const Box& box, int64_t sample, const Int3& voxel) {
-  int64_t index = sample;
-  for (int a = 0; a < 3; ++a) index = index * box.size()[a] + voxel[a] - box.low[a];
-  return index;
+  return sample * box.voxels() + offset_in(box, voxel);
 }
 
 }  // namespace shardseg::test

@@ -32,7 +32,7 @@ SmallTraining::SmallTraining(const std::vector<std::string>& settings, const Gro
     auto* values = reinterpret_cast<float*>(staging);
     auto* classes = reinterpret_cast<int16_t*>(values + samples * box.voxels());
     for (int64_t n = replica * samples; n < (replica + 1) * samples; ++n) {
-      each_voxel(box, [&](const Int3& voxel) {
+      for_each_voxel(box, [&](const Int3& voxel) {
         *values++ = image(pass, n, voxel);
         *classes++ = truth(pass, n, voxel);
       });

@@ -17,7 +17,7 @@ void Surfaces::add(const Box& box, std::span<const int16_t> classes) {
   for_each_block(box, {kBlockEdge, kBlockEdge, kBlockEdge}, [&](const Box& block) {
     const int64_t width = block.size()[2];
     for_each_block(block, {1, 1, width}, [&](const Box& line) {
-      const int16_t* voxel = &classes[index_in(held, line.low)];
+      const int16_t* voxel = &classes[offset_in(held, line.low)];
       const auto d = static_cast<uint8_t>(line.low[0] - block.low[0]);
       const auto h = static_cast<uint8_t>(line.low[1] - block.low[1]);
       for (int64_t w = 0; w < width; ++w, ++voxel) {

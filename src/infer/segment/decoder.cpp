@@ -127,7 +127,7 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
                                  as<float>(thresholds_),
                                  as<int16_t>(class_of_),
                                  regions_,
-                                 as<int16_t>(classes_) + index_in(stripe, box.low)},
+                                 as<int16_t>(classes_) + offset_in(stripe, box.low)},
                      Stream::compute);
       if (result.probabilities) keep_probabilities(box, *result.probabilities);
     });

@@ -24,8 +24,8 @@ void ImageWindow::cut(const Box& box, const Flips& flips, float* to) const {
       const Int3 target =
           per_axis([&](int a) { return flips[a] ? box.low[a] + box.high[a] - 1 - row.low[a] : row.low[a]; });
       for (int64_t c = 0; c < channels; ++c) {
-        const float* first = &slab.values[c * slab.box.voxels() + index_in(slab.box, row.low)];
-        float* out = to + index_in(box, target) * channels + c;
+        const float* first = &slab.values[c * slab.box.voxels() + offset_in(slab.box, row.low)];
+        float* out = to + offset_in(box, target) * channels + c;
         for (int64_t w = 0; w < width; ++w) out[w * step] = first[w];
       }
     });

@@ -25,7 +25,7 @@ std::vector<T> BoxStore<T>::read(const Box& box, int64_t channel, T elsewhere) c
     if (run[1] < piece.box.size()[1]) run[0] = 1;
     rows.resize(product(run));
     for_each_block(wanted, run, [&](const Box& part) {
-      const int64_t first = channel * piece.box.voxels() + index_in(piece.box, part.low);
+      const int64_t first = channel * piece.box.voxels() + offset_in(piece.box, part.low);
       spill_.read(piece.extent.offset + first * sizeof(T), rows.data(), rows.size() * sizeof(T));
       copy_overlap(part, rows.data(), box, values.data());
     });

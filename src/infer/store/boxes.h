@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shardseg/box.h"
+#include "core/voxels.h"
 
 namespace shardseg {
 
@@ -44,19 +44,13 @@ void for_each_stripe(const Box& box, int64_t voxels, Visit visit) {
   if (!box.empty()) for_each_block(box, stripe_size(box.size(), voxels), visit);
 }
 
-/// Where a voxel lies in a packed copy of `box`.
-constexpr int64_t index_in(const Box& box, const Int3& voxel) {
-  const Int3 size = box.size();
-  return ((voxel[0] - box.low[0]) * size[1] + voxel[1] - box.low[1]) * size[2] + voxel[2] - box.low[2];
-}
-
 /// Copies the voxels that two packed boxes share.
 template <class T>
 void copy_overlap(const Box& from_box, const T* from, const Box& to_box, T* to) {
   const Box shared = from_box.intersect(to_box);
   const int64_t width = shared.size()[2];
   for_each_block(shared, {1, 1, width}, [&](const Box& row) {
-    std::copy_n(from + index_in(from_box, row.low), width, to + index_in(to_box, row.low));
+    std::copy_n(from + offset_in(from_box, row.low), width, to + offset_in(to_box, row.low));
   });
 }
 

@@ -111,10 +111,7 @@ class Planner {
 
   void plan_method(Config& config) const {
     if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
-    if (!config.model.init.empty() && is_open("optimizer.lr")) {
-      config.optimizer.lr *= kFineTuningRate;
-      config.given.insert("optimizer.lr");  // So that it is lowered only once.
-    }
+    if (!config.model.init.empty() && is_open("optimizer.lr")) config.optimizer.lr *= kFineTuningRate;
     if (!on_gpu() || !asked_.model.widths.empty()) return;
     if (is_open("model.deep_supervision")) config.model.deep_supervision = config.model.widths.size() > 2;
     // AdamW gets further in a short run, so SGD is for the planner's own full length only.

@@ -29,7 +29,7 @@ Model random_model(NormKind norm, int64_t width) {
 void expect_the_cpus_prediction(NormKind norm, const std::string& mode) {
   const ScratchFolder folder(world());
   const std::vector<CaseFiles> cases{{"a", {folder / "a.nii"}}};
-  const auto noise = [](const Int3& at) { return Random(1).normal(index_in(Box::of_size(kShape), at)); };
+  const auto noise = [](const Int3& at) { return Random(1).normal(offset_in(Box::of_size(kShape), at)); };
   if (world().is_root()) write_volume(cases[0].images[0], kShape, noise, spaced({1, 1, 1}));
   world().barrier();
 

@@ -65,7 +65,7 @@ TEST_P(OpTest, TransferActivatesIntoAChannelSliceOfABox) {
         const int64_t n = i / channels;
         const int64_t c = i % channels;
         const auto row = [&](int which) { return table[(n * Activation::kRows + which) * channels + c]; };
-        each_voxel(box, [&](const Int3& voxel) {
+        for_each_voxel(box, [&](const Int3& voxel) {
           const double raw = source[voxel_index(from_box, n, voxel) * channels + c];
           const double x = (raw - row(Activation::kMean)) * row(Activation::kScale) + row(Activation::kShift);
           double& target = expected[voxel_index(to_box, n, voxel) * (channels + 8) + 8 + c];
@@ -81,7 +81,8 @@ TEST_P(OpTest, UnfoldGathersWindowsAndZeroesThePadding) {
   const Box in = Box::of_size({4, 5, 7});
   const Box out = Box::of_size({2, 3, 5});
   std::vector<int64_t> offsets;
-  each_voxel(Box::of_size({3, 3, 3}), [&](const Int3& tap) { offsets.push_back(voxel_index(in, 0, tap)); });
+  for_each_voxel(Box::of_size({3, 3, 3}),
+                 [&](const Int3& tap) { offsets.push_back(voxel_index(in, 0, tap)); });
   offsets.resize(32);
   const Memory table = to_device(device(), offsets);
   for (const DType type : kTypes) {
@@ -95,9 +96,9 @@ TEST_P(OpTest, UnfoldGathersWindowsAndZeroesThePadding) {
                   27});
     Values expected;
     for (const int64_t n : {0, 1}) {
-      each_voxel(out, [&](const Int3& corner) {
-        each_voxel(Box::of_size({3, 3, 3}).shift(corner),
-                   [&](const Int3& at) { expected.push_back(image[voxel_index(in, n, at)]); });
+      for_each_voxel(out, [&](const Int3& corner) {
+        for_each_voxel(Box::of_size({3, 3, 3}).shift(corner),
+                       [&](const Int3& at) { expected.push_back(image[voxel_index(in, n, at)]); });
         expected.insert(expected.end(), 5, 0);
       });
     }
@@ -118,10 +119,10 @@ TEST_P(OpTest, PoolingAndItsGradient) {
       Values pooled(upstream.size());
       Values gradient(x.size());
       for (int64_t c = 0; c < channels; ++c) {
-        each_voxel(coarse, [&](const Int3& at) {
+        for_each_voxel(coarse, [&](const Int3& at) {
           std::vector<int64_t> window;
-          each_voxel(Box::of_size({1, 1, 1}).shift(at).refine(size),
-                     [&](const Int3& v) { window.push_back(voxel_index(fine, 0, v) * channels + c); });
+          for_each_voxel(Box::of_size({1, 1, 1}).shift(at).refine(size),
+                         [&](const Int3& v) { window.push_back(voxel_index(fine, 0, v) * channels + c); });
           if (kind == PoolKind::max)
             window = {
                 *std::max_element(window.begin(), window.end(), [&](auto a, auto b) { return x[a] < x[b]; })};

@@ -12,9 +12,9 @@ struct Channel {
 
 Values morphed(const Values& image, const Box& box, bool erode) {
   Values result = image;
-  each_voxel(box, [&](const Int3& at) {
+  for_each_voxel(box, [&](const Int3& at) {
     double& best = result[voxel_index(box, 0, at)];
-    each_voxel(Box::of_size({1, 1, 1}).shift(at).grow({1, 1, 1}).intersect(box), [&](const Int3& other) {
+    for_each_voxel(Box::of_size({1, 1, 1}).shift(at).grow({1, 1, 1}).intersect(box), [&](const Int3& other) {
       const double value = image[voxel_index(box, 0, other)];
       const int64_t distance =
           std::abs(other[0] - at[0]) + std::abs(other[1] - at[1]) + std::abs(other[2] - at[2]);

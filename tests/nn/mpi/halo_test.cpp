@@ -60,7 +60,7 @@ double value_at(int64_t n, const Int3& voxel, int64_t c) {
 template <class Visit>
 void each_element(int64_t first_sample, int64_t samples, const Box& box, Visit visit) {
   for (int64_t n = first_sample; n < first_sample + samples; ++n) {
-    each_voxel(box, [&](const Int3& voxel) {
+    for_each_voxel(box, [&](const Int3& voxel) {
       for (int64_t c = 0; c < kChannels; ++c) visit(n, voxel, c);
     });
   }
