@@ -1,6 +1,6 @@
 """What sharding, recomputation and larger patches cost, as ratios of medians from interleaved runs.
 
-usage: sharding.py BINARY [--rounds N]
+usage: sharding.py BINARY [--rounds N] [--only shards|recompute|size]
 """
 
 import argparse
@@ -32,33 +32,43 @@ def show(what, above, below):
     print(f"{what}: {median:.3f} ({min(ratios):.3f} to {max(ratios):.3f})")
 
 
+def column(rounds, name, key="step_seconds"):
+    return [results[name][key] for results in rounds]
+
+
+def show_shards(rounds):
+    steps, parts = column(rounds, "two shards"), column(rounds, "two shards", "parts")
+    show("Two shards over one rank", steps, column(rounds, "one rank"))
+    show("Norm collectives' share", column(rounds, "two shards", "norm_transfer_seconds"), steps)
+    show("The same with waiting", [each["norm"] for each in parts], steps)
+    show("The parts' sum over the step", [sum(each.values()) for each in parts], steps)
+
+
+def show_recompute(rounds):
+    for what, key in (("time", "step_seconds"), ("memory", "peak_bytes")):
+        show(f"Recomputing, {what}", column(rounds, "recomputing", key), column(rounds, "one rank", key))
+
+
+def show_size(rounds):
+    speeds = [column(rounds, name, "voxels_per_second") for name in ("64^3", "144^3")]
+    show("Time per voxel, 144^3 over 64^3", *speeds)
+
+
+COMPARISONS = {
+    "shards": (["one rank", "two shards"], show_shards),
+    "recompute": (["one rank", "recomputing"], show_recompute),
+    "size": (["144^3", "64^3"], show_size),
+}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=COMPARISONS)
     options = parser.parse_args()
-    rounds = [{name: bench(options.binary, name) for name in RUNS} for _ in range(options.rounds)]
-
-    def column(name, key="step_seconds"):
-        return [results[name][key] for results in rounds]
-
-    print(rounds[0]["one rank"]["device"], f"{statistics.median(column('one rank')):.3f} s per step")
-    show("Two shards over one rank", column("two shards"), column("one rank"))
-    show("Norm collectives' share", column("two shards", "norm_transfer_seconds"), column("two shards"))
-    show(
-        "The same with waiting",
-        [parts["norm"] for parts in column("two shards", "parts")],
-        column("two shards"),
-    )
-    show(
-        "The parts' sum over the step",
-        [sum(p.values()) for p in column("two shards", "parts")],
-        column("two shards"),
-    )
-    show("Recomputing, time", column("recomputing"), column("one rank"))
-    show("Recomputing, memory", column("recomputing", "peak_bytes"), column("one rank", "peak_bytes"))
-    show(
-        "Time per voxel, 144^3 over 64^3",
-        column("64^3", "voxels_per_second"),
-        column("144^3", "voxels_per_second"),
-    )
+    chosen = [COMPARISONS[options.only]] if options.only else COMPARISONS.values()
+    names = [name for name in RUNS if any(name in runs for runs, _ in chosen)]
+    measured = [{name: bench(options.binary, name) for name in names} for _ in range(options.rounds)]
+    print(measured[0][names[0]]["device"], f"{statistics.median(column(measured, names[0])):.3f} s per step")
+    for _, show_comparison in chosen:
+        show_comparison(measured)

@@ -70,6 +70,12 @@ def measure_pytorch(size: str, precision: str, steps: int) -> list[float]:
     return json.loads(output_of([sys.executable, "-B", __file__, "pytorch", size, precision, str(steps)]))
 
 
+def pytorch_precisions() -> list[str]:
+    """Without oneDNN's bf16, as on AVX2, PyTorch falls back to code that is 80 times slower, and larger."""
+    probe = "import torch; print(torch.ops.mkldnn._is_mkldnn_bf16_supported())"
+    return ["bf16", "fp32"] if output_of([sys.executable, "-c", probe]).strip() == "True" else ["fp32"]
+
+
 def prepare(folder: Path, size: str) -> None:
     config, rng = config_of(size), np.random.default_rng(0)
     cases = [random_case(rng, config["data"]["patch"], 1, 3) for _ in range(config["data"]["batch"])]
@@ -89,7 +95,7 @@ def measure_shardseg(binary: str, folder: Path, shards: int, settings: list[str]
 
 def compare(binary: str, size: str, rounds: int, shards: int, settings: list[str]) -> tuple[float, float]:
     """Median speed-up over PyTorch, and median share of its memory."""
-    probes = {precision: measure_pytorch(size, precision, WARM_UP + 1) for precision in ("bf16", "fp32")}
+    probes = {precision: measure_pytorch(size, precision, WARM_UP + 1) for precision in pytorch_precisions()}
     fastest = min(probes, key=lambda precision: probes[precision][0])
     leanest = min(megabytes for _, megabytes in probes.values())
     speed_ups, shares = [], []
