@@ -35,3 +35,9 @@ endforeach()
 shardseg_winograd(Bf16 2 16 ${avx512_flags} -mavx512bf16)
 
 shardseg_isa_objects(gathered kernels/cpu/isa/gathered.cpp X86_FLAGS ${avx2_flags} DEFINITIONS SHARDSEG_LANES=8)
+
+# With every check on, the unrolled transforms take GCC many minutes each. Their memory accesses stay checked.
+if(SHARDSEG_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(kernels/cpu/isa/winograd.cpp PROPERTIES COMPILE_OPTIONS
+                              "-g1;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
+endif()
