@@ -62,10 +62,15 @@ StepSpec Setup::plan() {
 
 void Setup::initialize() { stepper_.reset(start_.take_weights(spec_.network, config_.train.seed)); }
 
-Model Setup::model() {
+Model Setup::model_without_weights() const {
   const Config& c = config();
-  return {c.model,        c.loss.kind,           c.data.patch,      data_.channels(),
-          data_.labels(), data_.preprocessing(), stepper_.weights()};
+  return {c.model, c.loss.kind, c.data.patch, data_.channels(), data_.labels(), data_.preprocessing()};
+}
+
+Model Setup::model() {
+  Model whole = model_without_weights();
+  whole.weights = stepper_.weights();
+  return whole;
 }
 
 std::vector<std::string> Setup::case_names(int64_t step) const {

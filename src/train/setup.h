@@ -22,6 +22,7 @@ class Setup {
 
   /// Puts the first weights on the device: seeded ones, or those of model.init. Once only.
   void initialize();
+  Model model_without_weights() const;
   /// With the weights as they are now.
   Model model();
   /// The cases of all passes of a step, counted from 1.

@@ -100,7 +100,7 @@ TrainResult train(const Config& config, const TrainOptions& options, const Group
               checkpoint ? std::optional(checkpoint->preprocessing) : std::nullopt);
   Config settled = setup.config();
   settle_validation(settled, setup.data());
-  check_validation(setup.runtime(), settled, setup.model(), setup.data().validation_cases());
+  check_validation(setup.runtime(), settled, setup.model_without_weights(), setup.data().validation_cases());
   if (!checkpoint) start_run(setup, settled, options);
   LoopState state = checkpoint ? continue_run(setup, settled, std::move(*checkpoint)) : LoopState();
   state.steps_are_fitted = settled.train.max_minutes > 0 && !config.is_given("train.steps") &&
