@@ -13,15 +13,9 @@ add_library(shardseg STATIC)
 add_library(shardseg::shardseg ALIAS shardseg)
 target_compile_features(shardseg PUBLIC cxx_std_20)
 target_include_directories(shardseg PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(shardseg PRIVATE $<BUILD_INTERFACE:shardseg_internal>)
+target_link_libraries(shardseg PRIVATE $<BUILD_INTERFACE:shardseg_base>)
 
-file(GLOB library_sources CONFIGURE_DEPENDS dist/*.cpp dist/*/*.cpp kernels/*.cpp kernels/cpu/*.cpp
-     kernels/cpu/convolution/*.cpp)
-foreach(folder core io data nn train infer report)
-  file(GLOB_RECURSE folder_sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
-  list(APPEND library_sources ${folder_sources})
-endforeach()
-target_sources(shardseg PRIVATE ${library_sources})
+include(Folders)
 set_source_files_properties(src/core/version.cpp PROPERTIES COMPILE_DEFINITIONS
                             SHARDSEG_VERSION="${PROJECT_VERSION}")
 

@@ -1,4 +1,4 @@
-# Flags shared by every target. `shardseg_internal` carries what the project's own code needs, and users don't.
+# Flags shared by every target. `shardseg_base` carries what the project's own code needs, and users don't.
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,9 +18,8 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
 endif()
 
-add_library(shardseg_internal INTERFACE)
-target_include_directories(shardseg_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
-                                                       ${PROJECT_SOURCE_DIR}/include)
+add_library(shardseg_base INTERFACE)
+target_include_directories(shardseg_base INTERFACE ${PROJECT_SOURCE_DIR}/include)
 set(cxx_flags -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -fno-semantic-interposition)
 if(SHARDSEG_WERROR)
   list(APPEND cxx_flags -Werror)
@@ -31,6 +30,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(SHARDSEG_SANITIZE)
   list(APPEND cxx_flags -fsanitize=${SHARDSEG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_link_options(shardseg_internal INTERFACE -fsanitize=${SHARDSEG_SANITIZE})
+  target_link_options(shardseg_base INTERFACE -fsanitize=${SHARDSEG_SANITIZE})
 endif()
-target_compile_options(shardseg_internal INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
+target_compile_options(shardseg_base INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")

@@ -4,7 +4,7 @@
 function(shardseg_isa_objects name source)
   cmake_parse_arguments(isa "" "" "X86_FLAGS;DEFINITIONS" ${ARGN})
   add_library(${name} OBJECT ${source})
-  target_link_libraries(${name} PRIVATE shardseg_internal)
+  target_link_libraries(${name} PRIVATE shardseg_kernels)
   target_compile_definitions(${name} PRIVATE ${isa_DEFINITIONS})
   target_compile_options(${name} PRIVATE -O2 -fno-math-errno -ffp-contract=fast)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

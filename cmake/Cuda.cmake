@@ -43,7 +43,8 @@ if(SHARDSEG_CUDA)
   endif()
 endif()
 if(NOT SHARDSEG_HAS_CUDA)
-  target_sources(shardseg PRIVATE kernels/cuda/absent.cpp dist/transport/nccl/absent.cpp)
+  target_sources(shardseg_kernels PRIVATE kernels/cuda/absent.cpp)
+  target_sources(shardseg_dist PRIVATE dist/transport/nccl/absent.cpp)
   return()
 endif()
 
@@ -78,7 +79,7 @@ target_compile_options(shardseg_cuda_kernels PRIVATE --expt-relaxed-constexpr --
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp dist/transport/nccl/*.cpp)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent.cpp$")
 add_library(shardseg_cuda OBJECT ${cuda_sources})
-target_link_libraries(shardseg_cuda PRIVATE shardseg_internal shardseg_cuda_headers)
+target_link_libraries(shardseg_cuda PRIVATE shardseg_dist shardseg_cuda_headers)
 get_filename_component(cudnn_folder ${CUDNN_LIBRARY} DIRECTORY)
 get_filename_component(nccl_folder ${NCCL_LIBRARY} DIRECTORY)
 target_compile_definitions(shardseg_cuda PRIVATE SHARDSEG_CUDNN_FOLDER="${cudnn_folder}"

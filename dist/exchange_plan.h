@@ -4,7 +4,7 @@
 
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 struct Piece {
   int peer = 0;
@@ -33,4 +33,4 @@ struct ExchangePlan {
   ExchangePlan adjoint() const { return {receives, sends}; }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 ProcessGrid ProcessGrid::of(const Int3& shards, int ranks, int rank, int64_t batch) {
   const int64_t count = product(shards);
@@ -37,4 +37,4 @@ std::vector<Box> ProcessGrid::boxes(const Int3& patch, const Int3& scale) const 
   return all;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -4,7 +4,7 @@
 
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// Ranks as replicas x [d, h, w] shards. The shards of one replica are adjacent ranks, so they share a
 /// machine.
@@ -27,4 +27,4 @@ struct ProcessGrid {
   std::vector<Box> boxes(const Int3& patch, const Int3& scale = {1, 1, 1}) const;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -5,7 +5,7 @@
 #include "dist/process_grid.h"
 #include "shardseg/communicator.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// Who takes part in a collective. `gradients` spans all ranks like `world`, but buckets travel beside the
 /// other traffic, and so need a communicator of their own.
@@ -31,4 +31,4 @@ class Teams {
   std::unique_ptr<Communicator> gradients_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -5,8 +5,8 @@
 #include "kernels/ops/sample_warp.h"
 #include "kernels/ops/sample_wedge.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 using DataOps = OpList<SampleWarp, SampleFilter, SampleWedge, SampleTone>;
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

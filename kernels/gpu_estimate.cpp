@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 namespace {
 
 /// In fp32, an input with asymmetric padding is copied.
@@ -57,4 +57,4 @@ size_t engine_workspace_limit(const ConvShape& shape) {
   return kPartialSums + padded_input_bytes(shape) + sizeof(float) * shape.output_elements();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

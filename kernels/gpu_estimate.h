@@ -5,7 +5,7 @@
 #include "shardseg/config/device.h"
 #include "shardseg/convolution.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Plans a GPU's memory without a GPU, in any build, and at no cost. Its convolutions give sizes and cannot
 /// run.
@@ -18,4 +18,4 @@ constexpr size_t gpu_overhead_bytes(int ranks) { return size_t{ranks > 1 ? 1536U
 /// The most workspace that a cuDNN engine gets, unless none works within it. The estimator charges all of it.
 size_t engine_workspace_limit(const ConvShape& shape);
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -3,8 +3,8 @@
 #include "kernels/ops/blend.h"
 #include "kernels/ops/decide.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 using InferOps = OpList<BlendTile, SampleField, ApplyHead, AddProbabilities, ChooseClass>;
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -6,12 +6,16 @@
 #include "kernels/infer_kernels.h"
 #include "kernels/training_kernels.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 template <class... A, class... B, class... C>
 std::variant<A..., B..., C...> variant_of(OpList<A...>, OpList<B...>, OpList<C...>);
 
 using AnyOp = decltype(variant_of(TrainingOps{}, DataOps{}, InferOps{}));
+
+}  // namespace shardseg::kernels
+
+namespace shardseg {
 
 /// Any op with its arguments. Listing an op is all it takes to run it on every device.
 struct Kernel {
@@ -19,7 +23,7 @@ struct Kernel {
   requires requires { Op::kLanes; }
   Kernel(const Op& any) : op(any) {}
 
-  AnyOp op;
+  kernels::AnyOp op;
 };
 
 }  // namespace shardseg

@@ -26,7 +26,7 @@
 //   v.sqrt(), v.exp(), v.sum(), v.largest()
 //   V::max(a, b), V::where_less(a, b, then, otherwise)
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Counted from the domain's corner.
 struct Site {
@@ -98,4 +98,4 @@ inline View strided(View view, const Int3& step) {
 template <class... Ops>
 struct OpList {};
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/kernel.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 namespace {
 
 int64_t width(const View& view) { return size_of(view.type); }
@@ -40,4 +40,4 @@ double moved_bytes(const Kernel& kernel) {
       [](const auto& op) { return static_cast<double>(op.domain.elements() * per_element(op)); }, kernel.op);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -17,7 +17,7 @@
 #include "kernels/ops/update.h"
 #include "kernels/ops/verdict.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 using TrainingOps =
     OpList<Fill, Transfer, Unfold, Pool, PoolGradient, ShiftedSums, LocalMoments, MergeMoments, FixedAffine,
@@ -26,4 +26,4 @@ using TrainingOps =
            DilateGradient, ErodeGradient, CountZeros, TallyZeros, GradientSquares, Verdict, SgdUpdate,
            AdamUpdate, Commit, FindNonFinite>;
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <ctime>
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 /// More than the threads of idle libraries use.
@@ -34,4 +34,4 @@ Vitals ActivityMeter::sample(double elapsed_seconds, double own_cpu_seconds) {
   return vitals_;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -5,7 +5,7 @@
 
 #include "dist/job/liveness.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// What PeerWait leaves behind for the watchdog.
 struct WaitTrace {
@@ -29,4 +29,4 @@ class ActivityMeter {
   double recent_work_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -17,7 +17,8 @@ void complete(const char* operation, Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
   start(&request);
   int done = 0;
-  for (PeerWait wait(operation); MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
+  for (dist::PeerWait wait(operation);
+       MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
     wait.pause();
 }
 

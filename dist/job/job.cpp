@@ -18,7 +18,7 @@
 #include "shardseg/config/parallel.h"
 #include "shardseg/version.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 /// How long a failed rank waits for peers that are busy, before it aborts them.
@@ -137,13 +137,17 @@ void PeerWait::pause() {
   }
 }
 
+}  // namespace shardseg::dist
+
+namespace shardseg {
+
 Job::Job() {
   int running = 0;
   MPI_Initialized(&running);
   if (running == 0) {
     // Starting MPI without a launcher would cost a daemon and a third of a second.
-    if (!started_by_launcher()) {
-      refuse_launcher_mistake(1);
+    if (!dist::started_by_launcher()) {
+      dist::refuse_launcher_mistake(1);
       return;
     }
     // The main thread makes all calls but the watchdog's, and polls transfers between kernels.
@@ -153,36 +157,36 @@ Job::Job() {
   }
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  MPI_Comm_dup(MPI_COMM_WORLD, &failures);
+  MPI_Comm_dup(MPI_COMM_WORLD, &dist::failures);
   world_ = Group(std::make_shared<Group::Handle>(comm));
   set_speaker(world_.is_root());
-  if (started_mpi_) refuse_launcher_mistake(world_.size());
-  refuse_mixed_versions(world_);
-  if (world_.size() > 1) start_watchdog(world_);
+  if (started_mpi_) dist::refuse_launcher_mistake(world_.size());
+  dist::refuse_mixed_versions(world_);
+  if (world_.size() > 1) dist::start_watchdog(world_);
 }
 
 Job::~Job() {
-  if (failures == MPI_COMM_NULL) return;
+  if (dist::failures == MPI_COMM_NULL) return;
   world_.barrier();  // A peer may yet fail.
-  delete std::exchange(watchdog, nullptr);
+  delete std::exchange(dist::watchdog, nullptr);
   world_ = Group();
-  MPI_Comm_free(&failures);
+  MPI_Comm_free(&dist::failures);
   if (started_mpi_) MPI_Finalize();
 }
 
 void Job::fail(int status, const std::string& message) {
-  if (failures == MPI_COMM_NULL) {
-    print_error(message);
-    exit_now(status);
+  if (dist::failures == MPI_COMM_NULL) {
+    dist::print_error(message);
+    dist::exit_now(status);
   }
   int size = 0;
-  MPI_Comm_size(failures, &size);
+  MPI_Comm_size(dist::failures, &size);
   for (int peer = 0; peer < size; ++peer) {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(nullptr, 0, MPI_BYTE, peer, 0, failures, &request);
+    MPI_Isend(nullptr, 0, MPI_BYTE, peer, 0, dist::failures, &request);
     MPI_Request_free(&request);
   }
-  end_together(status, &message);
+  dist::end_together(status, &message);
 }
 
 }  // namespace shardseg

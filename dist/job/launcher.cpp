@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 struct Launcher {
@@ -57,4 +57,4 @@ std::optional<LauncherMistake> find_launcher_mistake(int joined_ranks) {
   return std::nullopt;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

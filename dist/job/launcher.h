@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// Whether a launcher offers MPI a way to find the other ranks.
 bool started_by_launcher();
@@ -16,4 +16,4 @@ struct LauncherMistake {
 
 std::optional<LauncherMistake> find_launcher_mistake(int joined_ranks);
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

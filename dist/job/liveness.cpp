@@ -8,7 +8,7 @@
 
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 constexpr size_t kMostNamed = 4;
@@ -81,4 +81,4 @@ std::string diagnose_hang(std::span<const RankState> ranks, double timeout) {
   return "";
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// What a rank says of itself in a heartbeat. Plain bytes.
 struct Vitals {
@@ -25,4 +25,4 @@ struct RankState {
 /// other.
 std::string diagnose_hang(std::span<const RankState> ranks, double timeout);
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

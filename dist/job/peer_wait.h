@@ -2,7 +2,7 @@
 
 #include "core/stopwatch.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// Paces a loop that waits for other ranks. Every such loop uses one, since it is how a rank learns that a
 /// peer has failed, and how the watchdog tells waiting from working. It sets no deadline of its own.
@@ -24,4 +24,4 @@ class PeerWait {
 /// How long the watchdog bears with a rank that is silent or stuck: `parallel.timeout`.
 void set_peer_timeout(double seconds);
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -12,7 +12,7 @@
 #include "core/text.h"
 #include "dist/job/activity.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 constexpr int kFewestBeatsMissed = 4;
@@ -136,4 +136,4 @@ void Watchdog::judge() {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -10,7 +10,7 @@
 
 #include "dist/job/liveness.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
 /// Ends a job that hangs. Rank 0 trades heartbeats with every other rank, and watches all; the others watch
 /// rank 0. One thread carries the heartbeats. A second one judges them, and never enters MPI, which may be
@@ -56,4 +56,4 @@ class Watchdog {
   std::thread judge_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

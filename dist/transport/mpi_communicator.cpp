@@ -4,7 +4,7 @@
 #include "dist/job/mpi_handle.h"
 #include "dist/job/peer_wait.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 /// MPI counts in ints, so longer messages go in parts.
@@ -130,4 +130,4 @@ std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, Device& 
   return std::make_unique<MpiCommunicator>(group.split(0), device);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -6,7 +6,7 @@
 #include "dist/transport/mpi_communicator.h"
 #include "kernels/cpu/cpu_device.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 /// The way through the host. Calls take turns, so related communicators share one.
@@ -45,7 +45,7 @@ class Stage {
  private:
   Device& device_;
   Event done_;
-  std::unique_ptr<Device> host_ = make_cpu_device();
+  std::unique_ptr<Device> host_ = kernels::make_cpu_device();
   Memory buffer_;
   size_t capacity_ = 0;
 };
@@ -123,4 +123,4 @@ std::unique_ptr<Communicator> make_staged_communicator(Device& device, const Gro
   return std::make_unique<StagedCommunicator>(stage, make_mpi_communicator(group, stage->host()));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

@@ -10,7 +10,7 @@
 
 // Everything here depends on the instruction set that the including file is compiled for, so none of it has
 // linkage.
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 extern const bool kHasBf16Instructions;
 
@@ -105,4 +105,4 @@ struct Convert<16> : PortableConvert<16> {
 #endif
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

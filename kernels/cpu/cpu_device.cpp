@@ -12,7 +12,7 @@
 #include "kernels/cpu/convolution/cpu_convolution.h"
 #include "kernels/cpu/launch.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
@@ -139,4 +139,4 @@ std::unique_ptr<Device> make_cpu_device(const CpuConfig& config, int sharers) {
   return std::make_unique<CpuDevice>(config, sharers);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 #ifdef __x86_64__
@@ -50,4 +50,4 @@ bool has_amx() {
          (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx;
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 enum class Isa : uint8_t { portable, avx2, avx512 };
 
@@ -15,4 +15,4 @@ bool has_bf16();
 /// Whether oneDNN runs them on matrix units.
 bool has_amx();
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -5,7 +5,7 @@
 #include "kernels/cpu/convert.h"
 #include "shardseg/tensor.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 SHARDSEG_HD int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -105,4 +105,4 @@ struct LaneVector {
 };
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -1,6 +1,6 @@
 #include "kernels/cpu/launch.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 void launch(const Kernel& kernel, Isa isa, double* scratch) {
   switch (isa) {
@@ -10,4 +10,4 @@ void launch(const Kernel& kernel, Isa isa, double* scratch) {
   }
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

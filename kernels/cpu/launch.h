@@ -6,7 +6,7 @@ namespace shardseg {
 struct Kernel;
 }
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 /// The doubles that a reduction needs for its partial sums.
 constexpr int64_t kReductionScratch = int64_t{1} << 18;
@@ -18,4 +18,4 @@ void launch_portable(const Kernel& kernel, double* scratch);
 void launch_avx2(const Kernel& kernel, double* scratch);
 void launch_avx512(const Kernel& kernel, double* scratch);
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -1,7 +1,7 @@
 #include "core/fail.h"
 #include "kernels/cuda/gpus.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 namespace {
 
 constexpr const char* kAbsent =
@@ -14,4 +14,4 @@ GpuSurvey survey_gpus() { return {.problem = kAbsent}; }
 std::string describe_cudnn() { fail("{}", kAbsent); }
 std::unique_ptr<Device> open_gpu(const GpuInfo&, const CudaConfig&, int) { fail("{}", kAbsent); }
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

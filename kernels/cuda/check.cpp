@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 namespace {
 
 const char* remedy(cudaError_t status) {
@@ -39,4 +39,4 @@ void fail_on_channels(const char* op, int64_t channels) {
   fail("The op '{}' needs a multiple of 8 channels, and was given {}.", op, channels);
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

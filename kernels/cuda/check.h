@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// Throws Error unless `status` is success. `doing` completes "CUDA failed while ...".
 void check(cudaError_t status, const char* doing);
@@ -12,4 +12,4 @@ void check(cudaError_t status, const char* doing);
 /// Here, so that nvcc need not parse the formatting library.
 [[noreturn]] void fail_on_channels(const char* op, int64_t channels);
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

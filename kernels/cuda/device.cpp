@@ -10,7 +10,7 @@
 #include "kernels/gpu_estimate.h"
 #include "kernels/kernel.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 namespace {
 
 class CudaDevice : public Device {
@@ -141,9 +141,9 @@ class CudaDevice : public Device {
 
 Streams& streams_of(Device& gpu) { return dynamic_cast<CudaDevice&>(gpu).streams(); }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda
 
-std::unique_ptr<shardseg::Device> shardseg::open_gpu(const GpuInfo& gpu, const CudaConfig& config,
-                                                     int sharers) {
+std::unique_ptr<shardseg::Device> shardseg::kernels::open_gpu(const GpuInfo& gpu, const CudaConfig& config,
+                                                              int sharers) {
   return std::make_unique<cuda::CudaDevice>(gpu, config, sharers);
 }

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "kernels/cuda/check.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 namespace {
 
 std::string version_text(int code) { return fmt::format("{}.{}", code / 1000, code % 1000 / 10); }
@@ -68,4 +68,4 @@ GpuSurvey survey_gpus() {
   return survey;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -9,7 +9,7 @@
 
 // The CUDA back end's entrance. It names no vendor type, and absent.cpp answers for a build without CUDA.
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 struct GpuInfo {
   int index = 0;       // Among the visible ones.
@@ -37,4 +37,4 @@ std::string describe_cudnn();
 /// `sharers` is the number of ranks that use this GPU.
 std::unique_ptr<Device> open_gpu(const GpuInfo& gpu, const CudaConfig& config, int sharers = 1);
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

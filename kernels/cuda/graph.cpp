@@ -1,7 +1,7 @@
 #include "kernels/cuda/check.h"
 #include "kernels/cuda/streams.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// Towards events, a launch counts as one piece of work on the compute stream.
 class Streams::CapturedGraph : public Graph {
@@ -53,4 +53,4 @@ std::unique_ptr<Graph> Streams::capture(const std::function<void()>& enqueue) {
   return std::make_unique<CapturedGraph>(*this, graph, std::move(captured));
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -9,7 +9,7 @@
 #include "core/portable.h"
 #include "shardseg/tensor.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// nvcc would split a plain assignment back into the narrow values that it was made from.
 SHARDSEG_HD void store_word(uint4* to, uint4 word) {
@@ -137,4 +137,4 @@ struct LaneVector {
   }
 };
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -7,7 +7,7 @@
 #include "kernels/cuda/tiling.h"
 #include "kernels/kernel.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 namespace {
 
 constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
@@ -136,4 +136,4 @@ void launch(const cudnn::SpotCheck& op, float* scratch, cudaStream_t stream) {
   launch_op(op, scratch, stream);
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -8,12 +8,12 @@ namespace shardseg {
 struct Kernel;
 }
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 struct RandomFill;
 struct SpotCheck;
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// The floats that a reduction needs for its partial sums.
 constexpr int64_t kReductionScratch = int64_t{1} << 20;
@@ -22,4 +22,4 @@ void launch(const Kernel& kernel, float* scratch, cudaStream_t stream);
 void launch(const cudnn::RandomFill& op, cudaStream_t stream);
 void launch(const cudnn::SpotCheck& op, float* scratch, cudaStream_t stream);
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

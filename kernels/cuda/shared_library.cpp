@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 namespace {
 
 /// Folders that hold a Python's bin and lib. An activated environment comes first on PATH.
@@ -67,4 +67,4 @@ void* SharedLibrary::symbol(const char* name) {
   return address;
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// One of NVIDIA's libraries, loaded when first needed and kept for good. A CPU run then neither needs it nor
 /// pays for it, and a GPU run may take it from PyTorch's wheels.
@@ -25,4 +25,4 @@ class SharedLibrary {
   std::string path_;
 };
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

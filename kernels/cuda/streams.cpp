@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "kernels/cuda/check.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 Streams::Streams(int gpu) {
   check(cudaSetDevice(gpu), "opening the GPU");
@@ -112,4 +112,4 @@ bool Streams::drain() noexcept {
   }
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -11,7 +11,7 @@
 
 #include "shardseg/device.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 /// Something that enqueues work which only other ranks can complete.
 class Transport {
@@ -78,4 +78,4 @@ class Streams {
 /// Of a device that open_gpu has made.
 Streams& streams_of(Device& gpu);
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

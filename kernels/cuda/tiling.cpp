@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 namespace {
 
 /// The widest that leaves no thread idle, or else a width that covers 128 bytes if the channels do.
@@ -31,4 +31,4 @@ Tiling::Tiling(const Domain& domain, int lanes, int64_t wanted_blocks, int64_t v
   step = {voxels / width / height, voxels / width % height, voxels % width};
 }
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg::cuda {
+namespace shardseg::kernels::cuda {
 
 constexpr int kWarpThreads = 32;
 constexpr int kBlockThreads = 256;
@@ -60,4 +60,4 @@ class Walk {
   const Int3& step_;
 };
 
-}  // namespace shardseg::cuda
+}  // namespace shardseg::kernels::cuda

@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Norm and leaky ReLU. Layers store their raw output only, and whoever reads it applies this on the way.
 struct Activation {
@@ -42,4 +42,4 @@ struct Activation {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/ops/activation.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Adds a tile's output to a running sum. The weights are a product of one factor per axis, already divided
 /// by their sum over all tiles, so no volume of weights is kept.
@@ -60,4 +60,4 @@ struct SampleField {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -5,7 +5,7 @@
 // These ops work on packed fp32 rows, one per voxel, which are padded with zeros to `width`. Their domains
 // list the voxels along W.
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// The network's last layer, for where blending its input is cheaper than blending its output.
 struct ApplyHead {
@@ -104,4 +104,4 @@ struct ChooseClass {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

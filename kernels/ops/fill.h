@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 struct Fill {
   static constexpr const char* kName = "fill";
@@ -18,4 +18,4 @@ struct Fill {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

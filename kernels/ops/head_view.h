@@ -2,7 +2,7 @@
 
 #include "kernels/ops/activation.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// One head's logits beside the truth. The loss makes no one-hot or softmax tensor: its ops work them out
 /// here.
@@ -38,4 +38,4 @@ struct HeadView {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

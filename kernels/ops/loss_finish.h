@@ -3,7 +3,7 @@
 #include "kernels/ops/loss_sums.h"
 #include "kernels/ops/step_state.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// All ranks' sums of one loss term, as [sample of the whole batch][term][channel].
 struct BatchSums {
@@ -90,4 +90,4 @@ struct LossFinish {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

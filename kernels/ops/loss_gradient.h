@@ -2,7 +2,7 @@
 
 #include "kernels/ops/loss_finish.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// The gradient of the logits. One call takes all of a voxel's outputs, so the domain has 8 channels.
 struct LossGradient {
@@ -62,4 +62,4 @@ struct LossGradient {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -4,7 +4,7 @@
 
 #include "kernels/ops/head_view.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Softmax's denominator. One call takes all of a voxel's outputs, so the domain has 8 channels.
 struct LogSumExp {
@@ -68,4 +68,4 @@ struct LossSums {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

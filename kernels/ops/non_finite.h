@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Sums 0 * x, which is 0 unless a value is infinite or NaN.
 struct FindNonFinite {
@@ -20,4 +20,4 @@ struct FindNonFinite {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -3,7 +3,7 @@
 #include "kernels/ops/activation.h"
 #include "kernels/ops/norm_span.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// With g the gradient behind the ReLU and x the normalised value: the sums of g and of g * x.
 struct NormGradientSums {
@@ -107,4 +107,4 @@ struct NormGradient {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -5,7 +5,7 @@
 #include "kernels/ops/activation.h"
 #include "kernels/ops/norm_span.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Sums of x - pivot and its square. The pivot is one of the values, so a large mean cancels before squaring.
 struct ShiftedSums {
@@ -128,4 +128,4 @@ struct FixedAffine {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 constexpr double kNormEpsilon = 1e-5;
 constexpr double kNormMomentum = 0.1;
@@ -23,4 +23,4 @@ struct NormSpan {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

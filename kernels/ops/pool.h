@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// `first` keeps a window's corner, which is what a 1x1x1 convolution with a stride sees.
 enum class PoolKind : uint8_t { max, average, first };
@@ -89,4 +89,4 @@ struct PoolGradient {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

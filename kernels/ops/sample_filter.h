@@ -2,7 +2,7 @@
 
 #include "kernels/ops/staged_sample.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Blur and low resolution along one axis. Both are separable, so the host folds them into one row of taps
 /// for each position. The axes run in order, and each leaves what the later ones read.
@@ -37,4 +37,4 @@ struct SampleFilter {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/ops/staged_sample.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Gamma, contrast, brightness and noise, and the rounding to the network's precision. The domain is the
 /// owned box.
@@ -38,4 +38,4 @@ struct SampleTone {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

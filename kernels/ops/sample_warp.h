@@ -2,7 +2,7 @@
 
 #include "kernels/ops/staged_sample.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Crops, mirrors, rotates, scales and bends in one resampling, so that the image is interpolated only once.
 /// The domain has one channel: a site finds its sources once for all channels and the class.
@@ -142,4 +142,4 @@ struct SampleWarp {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/ops/staged_sample.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// A tomogram's missing wedge, as a small filter in the plane of the beam (D) and of W. Masking a Fourier
 /// transform would need the whole patch on one rank.
@@ -34,4 +34,4 @@ struct SampleWedge {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/ops/head_view.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 // The soft skeleton of clDice (Shit et al., 2021). With e[0] the image and e[j + 1] the erosion of e[j],
 // ridge j is max(e[j] - dilation of e[j + 1], 0), and the skeleton is 1 - product(1 - ridge j). All tensors
@@ -111,4 +111,4 @@ struct RidgeStack {
   SHARDSEG_HD float skeleton(const Site& at) const { return 1 - rest(at, -1); }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

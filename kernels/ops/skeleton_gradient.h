@@ -2,7 +2,7 @@
 
 #include "kernels/ops/skeleton_loss.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 // The way back through one ridge. Each voxel asks its neighbours whether they chose it, so no atomics are
 // needed.
@@ -69,4 +69,4 @@ struct MorphologyGradient {
 using ErodeGradient = MorphologyGradient<true>;
 using DilateGradient = MorphologyGradient<false>;
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -3,7 +3,7 @@
 #include "kernels/ops/loss_finish.h"
 #include "kernels/ops/skeleton.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// How much of each skeleton lies inside the other mask, over the labelled voxels.
 struct SkeletonSums {
@@ -69,4 +69,4 @@ struct SkeletonFinish {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

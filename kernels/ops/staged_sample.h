@@ -7,7 +7,7 @@
 // steps is in here, so one recorded step serves all. Coordinates count from the corner of the whole patch,
 // which makes a voxel's value the same on any rank.
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 constexpr int kBendSpans = 4;  // Of the elastic deformation's quadratic spline, along each axis of the patch.
 constexpr int kBendKnots = kBendSpans + 2;
@@ -85,4 +85,4 @@ struct StagedSamples {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

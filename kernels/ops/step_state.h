@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// What the host decides for a step. It travels with the batch.
 struct StepInput {
@@ -42,4 +42,4 @@ struct StepRecord {
 /// Floats in front of the gradients, which the last bucket sums over the ranks along with them.
 enum Tally { kTallyStop, kTallyZeros, kTallyCounted, kTallySize = 64 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

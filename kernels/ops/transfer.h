@@ -2,7 +2,7 @@
 
 #include "kernels/ops/activation.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Copies or adds between any two views, converting and activating on the way. It packs halos, fills a
 /// convolution's input, concatenates, and scatters gradients.
@@ -24,4 +24,4 @@ struct Transfer {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -3,7 +3,7 @@
 #include "kernels/op.h"
 #include "kernels/ops/step_state.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Counts exact zeros. Behind a norm layer a gradient is hardly ever zero, unless fp16 has flushed it.
 struct CountZeros {
@@ -42,4 +42,4 @@ struct TallyZeros {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -2,7 +2,7 @@
 
 #include "kernels/op.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Lays each voxel's window out as channels. A convolution of one input channel would leave vector units and
 /// tensor cores nearly idle; unfolded, it is a dense 1x1x1 one.
@@ -25,4 +25,4 @@ struct Unfold {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -3,7 +3,7 @@
 #include "kernels/op.h"
 #include "kernels/ops/step_state.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// PyTorch's SGD with Nesterov momentum, fused with unscaling and clipping.
 struct SgdUpdate {
@@ -81,4 +81,4 @@ struct Commit {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -5,7 +5,7 @@
 #include "kernels/op.h"
 #include "kernels/ops/step_state.h"
 
-namespace shardseg {
+namespace shardseg::kernels {
 
 /// Unscales before squaring, so that a large loss scale cannot overflow the norm.
 struct GradientSquares {
@@ -105,4 +105,4 @@ struct Verdict {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::kernels

@@ -7,13 +7,14 @@ namespace {
 
 std::string config_file;
 std::vector<std::string> assignments;
-BenchOptions options;
+training::BenchOptions options;
 bool json = false;
 bool operations = false;
 
 int run(const Group& world) {
-  const BenchResult result = run_bench(Config::load(config_file, assignments), options, world);
-  print_result(json ? bench_json(result) : bench_table(result, operations));
+  const training::BenchResult result =
+      training::run_bench(Config::load(config_file, assignments), options, world);
+  print_result(json ? training::bench_json(result) : training::bench_table(result, operations));
   return 0;
 }
 

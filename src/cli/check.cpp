@@ -15,12 +15,13 @@ bool every_case = false;
 
 int run(const Group& world) {
   Config config = Config::load(config_file, assignments);
-  const StartingPoint start(config);
-  const Study study = study_dataset(folder, config, world, Reading::always, start.preprocessing());
-  print_result(study_table(study, every_case));
+  const training::StartingPoint start(config);
+  const data::Study study =
+      data::study_dataset(folder, config, world, data::Reading::always, start.preprocessing());
+  print_result(data::study_table(study, every_case));
   const size_t errors = study.problems.errors.size();
   for (const std::string& warning : study.problems.warnings) warn("{}", warning);
-  if (errors > 0) refuse("{}", list_errors(study, errors));
+  if (errors > 0) refuse("{}", data::list_errors(study, errors));
   print_result(fmt::format("\nReady to train, with {} warning(s).", study.problems.warnings.size()));
   return 0;
 }

@@ -64,19 +64,20 @@ int run(const Group& world) {
   const Config config = make_config(folder, world.size());
 
   inform("1/3 Making noisy volumes of balls, boxes and rings.");
-  synthesize({.cases = 40}, folder / "data", world);
-  synthesize({.cases = 1, .seed = 1}, folder / "unseen", world);
+  data::synthesize({.cases = 40}, folder / "data", world);
+  data::synthesize({.cases = 1, .seed = 1}, folder / "unseen", world);
 
   inform("2/3 Training a 3D U-Net on them.");
   const TrainResult result = train(config, {.data = folder / "data", .out = folder / "run"}, world);
 
   inform("3/3 Predicting a volume that it has not seen.");
   const fs::path image = folder / "unseen/imagesTr/shapes_000_0000.nii.gz";
-  const CaseScores unseen{.prediction = predict(config, folder / "run", image, folder / "prediction", world),
-                          .truth = folder / "unseen/labelsTr/shapes_000.nii.gz"};
+  const infer::CaseScores unseen{
+      .prediction = predict(config, folder / "run", image, folder / "prediction", world),
+      .truth = folder / "unseen/labelsTr/shapes_000.nii.gz"};
   if (!world.is_root()) return 0;
   const auto slices = report::draw_slices(image, unseen, {{"ball", {1}}, {"box", {2}}, {"ring", {3}}}, {});
-  write_png(folder / "demo.png", report::side_by_side(slices));
+  io::write_png(folder / "demo.png", report::side_by_side(slices));
 
   if (result.dice) print_result(fmt::format("Validation Dice: {:.3f}", *result.dice));
   print_result(

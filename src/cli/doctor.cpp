@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 #include "core/log.h"
-#include "dist/runtime/placed_runtime.h"
-#include "dist/runtime/site_check.h"
-#include "dist/runtime/threads.h"
+#include "runtime/placed_runtime.h"
+#include "runtime/site_check.h"
+#include "runtime/threads.h"
 #include "train/doctor/checks.h"
 #include "train/doctor/inventory.h"
 
@@ -16,32 +16,32 @@ std::vector<std::string> assignments;
 /// Prints as it goes, so that a test which ends the job leaves all before it on the screen.
 int run(const Group& world) {
   Config config = Config::load({}, assignments);
-  const GpuSurvey survey = survey_gpus();
-  print_result(version_table(survey) + "\n");
-  if (!survey.gpus.empty()) print_result(gpu_table(survey) + "\n");
+  const kernels::GpuSurvey survey = kernels::survey_gpus();
+  print_result(training::version_table(survey) + "\n");
+  if (!survey.gpus.empty()) print_result(training::gpu_table(survey) + "\n");
 
   const Group node = world.node();
-  const Placement placement = place_rank(config.hardware.device, world, node);
-  const SiteFacts facts = gather_site_facts(placement, world, node);
-  size_threads(node, false);
-  print_result(rank_table(world, placement, facts.shared_memory_bytes) + "\n");
+  const runtime::Placement placement = runtime::place_rank(config.hardware.device, world, node);
+  const runtime::SiteFacts facts = runtime::gather_site_facts(placement, world, node);
+  runtime::size_threads(node, false);
+  print_result(training::rank_table(world, placement, facts.shared_memory_bytes) + "\n");
   if (!placement.survey.problem.empty()) print_result("note     " + placement.survey.problem);
   if (world.size() == 1)
     print_result("note     To test the transport too, start this as you would a training job.");
-  for (const std::string& warning : site_warnings(facts, world)) print_result("warning  " + warning);
+  for (const std::string& warning : runtime::site_warnings(facts, world)) print_result("warning  " + warning);
 
   bool healthy = true;
-  const auto show = [&](const CheckResult& result) {
+  const auto show = [&](const training::CheckResult& result) {
     print_result(fmt::format("{:9}{}: {}", result.passed ? "ok" : "FAILED", result.name, result.detail));
     healthy = healthy && result.passed;
   };
   Runtime runtime = open_runtime(config, world, node, placement);
   if (world.size() > 1) {
-    show(check_all_reduce(runtime));
-    show(check_halo(runtime));
+    show(training::check_all_reduce(runtime));
+    show(training::check_halo(runtime));
   }
   for (const DType precision : std::set{DType::fp32, *config.hardware.precision}) {
-    show(check_steps(runtime, config, precision));
+    show(training::check_steps(runtime, config, precision));
   }
   world.barrier();  // The launcher ends all ranks once one has failed.
   return healthy ? 0 : 1;

@@ -49,13 +49,13 @@ int run(const Group& world) {
   }
   const fs::path stem = arguments.out.empty() ? fs::path() : output_stem();
   make_folder(stem.parent_path());
-  const Summary summary = evaluate(
+  const infer::Summary summary = infer::evaluate(
       world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
       {std::nullopt, ignore_label(), !arguments.no_surfaces, arguments.tolerance, arguments.shape_only});
-  print_result(summary_table(summary));
+  print_result(infer::summary_table(summary));
   if (world.is_root() && !stem.empty()) {
-    write_summary(stem.string() + ".json", summary);
-    write_file(stem.string() + ".csv", summary_csv(summary));
+    infer::write_summary(stem.string() + ".json", summary);
+    write_file(stem.string() + ".csv", infer::summary_csv(summary));
   }
   return 0;
 }

@@ -20,10 +20,10 @@ int run(const Group& world) {
     refuse("{} holds a sweep already. Add --overwrite to replace it, or choose another --out.", out);
   }
   if (world.is_root()) make_folder(out);
-  Setup setup(config, data, world);
+  training::Setup setup(config, data, world);
   setup.initialize();
-  const Sweep sweep = sweep_rates(setup.stepper(), config.optimizer.sweep);
-  if (world.is_root()) write_sweep(out, sweep);
+  const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep);
+  if (world.is_root()) training::write_sweep(out, sweep);
   print_result(fmt::format("Suggested optimizer.lr: {:.3g}", sweep.suggested));
   print_result("Plot: " + (fs::path(out) / "lr.svg").string());
   return 0;

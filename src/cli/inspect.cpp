@@ -21,8 +21,8 @@ std::string orientation(const std::array<Double3, 3>& direction) {
   return join(sides);
 }
 
-std::string json_report(const VolumeInfo& info, const ValueStatistics& values) {
-  const Geometry& geometry = info.geometry;
+std::string json_report(const io::VolumeInfo& info, const io::ValueStatistics& values) {
+  const io::Geometry& geometry = info.geometry;
   return dump_json({{"shape", info.shape},
                     {"channels", info.channels},
                     {"spacing", geometry.spacing.value_or(Double3{1, 1, 1})},
@@ -37,18 +37,18 @@ std::string json_report(const VolumeInfo& info, const ValueStatistics& values) {
                     {"direction", geometry.direction ? Json(*geometry.direction) : Json()}});
 }
 
-std::string text_report(const VolumeInfo& info, const ValueStatistics& values) {
-  const Geometry& geometry = info.geometry;
+std::string text_report(const io::VolumeInfo& info, const io::ValueStatistics& values) {
+  const io::Geometry& geometry = info.geometry;
   const std::string unit =
-      geometry.unit == LengthUnit::unknown ? "(no unit given)" : to_string(geometry.unit);
+      geometry.unit == io::LengthUnit::unknown ? "(no unit given)" : to_string(geometry.unit);
   std::vector<std::string> lines{
       "shape        " + to_string(info.shape) + " as [D, H, W]",
       "channels     " + std::to_string(info.channels),
       "type         " + to_string(info.type),
-      "spacing      " + (geometry.spacing ? lengths_text(*geometry.spacing) + " " + unit : "not set"),
+      "spacing      " + (geometry.spacing ? io::lengths_text(*geometry.spacing) + " " + unit : "not set"),
       "orientation  " +
           (geometry.direction ? "D, H, W run to " + orientation(*geometry.direction) : "not set"),
-      "origin       " + lengths_text(geometry.origin) + " as [x, y, z]"};
+      "origin       " + io::lengths_text(geometry.origin) + " as [x, y, z]"};
   if (values.count > 0) {
     lines.push_back(
         fmt::format("values       {:.7g} to {:.7g}, mean {:.7g}", values.min, values.max, values.mean()));
@@ -62,8 +62,8 @@ std::string text_report(const VolumeInfo& info, const ValueStatistics& values) {
 
 int run(const Group& world) {
   if (!world.is_root()) return 0;
-  const auto reader = open_volume(file);
-  const ValueStatistics values = measure_values(*reader);
+  const auto reader = io::open_volume(file);
+  const io::ValueStatistics values = io::measure_values(*reader);
   print_result(as_json ? json_report(reader->info(), values) : text_report(reader->info(), values));
   return 0;
 }

@@ -26,7 +26,7 @@ std::string memory;
 std::string out;
 bool as_json = false;
 
-PlanTarget choose_target(Config& config, const Group& world) {
+training::PlanTarget choose_target(Config& config, const Group& world) {
   if (ranks == INT64_MIN) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
   if (ranks < 1 || ranks > kMostRanks) refuse("--ranks is {}. Give 1 to {}.", ranks, kMostRanks);
   size_t own_memory = kUsualGpuMemory;
@@ -40,37 +40,39 @@ PlanTarget choose_target(Config& config, const Group& world) {
 }
 
 int run(const Group& world) {
-  Plan plan{Config::load(config_file, assignments)};
+  training::Plan plan{Config::load(config_file, assignments)};
   Config& config = plan.config;
   std::error_code error;
   if (fs::equivalent(out, config_file, error))
     refuse("--out would overwrite the config {}. Name a new file.", out);
   plan.target = choose_target(config, world);
-  const StartingPoint start(config);
-  const Study study = study_dataset(folder, config, world, Reading::if_changed, start.preprocessing());
-  require_sound(study);
+  const training::StartingPoint start(config);
+  const data::Study study =
+      data::study_dataset(folder, config, world, data::Reading::if_changed, start.preprocessing());
+  data::require_sound(study);
   if (!world.is_root()) return 0;
 
-  const Fingerprint& data = study.fingerprint;
-  plan.reasons = plan_training(config, data, plan.target);
+  const data::Fingerprint& data = study.fingerprint;
+  plan.reasons = training::plan_training(config, data, plan.target);
   if (plan.target.device == DeviceKind::cpu && !config.is_given("device")) {
     plan.reasons.emplace_back("device cpu: this machine has no GPU; to plan for GPUs, add --set device=cuda");
   }
-  plan.estimate = estimate_step(config, data.channels, data.labels, plan.target.ranks);
+  plan.estimate = training::estimate_step(config, data.channels, data.labels, plan.target.ranks);
   if (plan.estimate.peak_bytes() > plan.target.memory_bytes) {
     const size_t overhead = plan.estimate.overhead_bytes;
     if (!memory.empty()) {
-      require_memory(StepSpec::of(config, data.channels, data.labels, plan.target.ranks, 0), plan.estimate,
-                     std::max(plan.target.memory_bytes, overhead) - overhead);
+      training::require_memory(
+          training::StepSpec::of(config, data.channels, data.labels, plan.target.ranks, 0), plan.estimate,
+          std::max(plan.target.memory_bytes, overhead) - overhead);
     }
     warn("this needs more than {} per rank. With --memory, plan names settings that fit.",
          format_bytes(plan.target.memory_bytes));
   }
   if (!out.empty()) {
     make_folder(fs::path(out).parent_path());
-    write_file(out, frozen_config(plan));
+    write_file(out, training::frozen_config(plan));
   }
-  print_result(as_json ? plan_json(plan) : plan_text(plan));
+  print_result(as_json ? training::plan_json(plan) : training::plan_text(plan));
   return 0;
 }
 

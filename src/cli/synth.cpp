@@ -7,12 +7,12 @@
 namespace shardseg::cli {
 namespace {
 
-SynthOptions options;
+data::SynthOptions options;
 std::string out;
 
 int run(const Group& world) {
   if (!options.ending.starts_with(".")) options.ending.insert(0, ".");
-  synthesize(options, out, world);
+  data::synthesize(options, out, world);
   print_result(fmt::format("Wrote {} cases to {}. Train on them with:\n  shardseg train --data {} --out RUN",
                            options.cases, out, shell_word(out)));
   return 0;

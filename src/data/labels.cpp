@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 std::optional<int64_t> whole_label(float value) {
   // A file's value scaling can leave a label a few bits off.
@@ -82,4 +82,4 @@ void set_ignore_label(LabelSet& labels, int64_t value) {
   std::erase_if(labels.regions, [](const Region& region) { return region.classes.empty(); });
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -7,7 +7,7 @@
 
 #include "core/json_fwd.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// The class of a voxel that is unlabelled, or padding.
 constexpr int16_t kIgnoredClass = -1;
@@ -55,4 +55,4 @@ LabelSet labels_of_values(std::vector<int64_t> values, std::optional<int64_t> ig
 /// Makes `value` the ignore label, and no longer a class.
 void set_ignore_label(LabelSet& labels, int64_t value);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

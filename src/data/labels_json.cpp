@@ -4,7 +4,7 @@
 #include "core/json.h"
 #include "data/labels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 LabelSet read_labels(const Json& json) {
@@ -46,4 +46,4 @@ LabelSet labels_from_json(const Json& json, const std::string& origin) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

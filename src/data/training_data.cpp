@@ -1,11 +1,11 @@
 #include "data/training_data.h"
 
+#include "core/digest.h"
 #include "core/log.h"
 #include "data/cache/cache_build.h"
-#include "data/sharing/digest.h"
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 TrainingData::TrainingData(const fs::path& folder, Config& config, const Group& world,
                            const std::string& inherited_preprocessing) {
@@ -42,4 +42,4 @@ TrainingData::TrainingData(const fs::path& folder, Config& config, const Group& 
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -7,7 +7,7 @@
 #include "shardseg/config.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 class Cache;
 
@@ -46,4 +46,4 @@ class TrainingData {
   std::shared_ptr<const Cache> cache_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

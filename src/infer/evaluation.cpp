@@ -6,29 +6,29 @@
 #include "core/progress.h"
 #include "data/dataset/dataset.h"
 #include "infer/output/output_names.h"
-#include "nn/model.h"
+#include "nn/file/model.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 bool is_one_volume(const fs::path& path) {
-  return !volume_ending(path).empty() || !fs::is_directory(path) || is_zarr_image(path);
+  return !io::volume_ending(path).empty() || !fs::is_directory(path) || io::is_zarr_image(path);
 }
 
-void append(VolumeList& volumes, const VolumeList& more) {
+void append(data::VolumeList& volumes, const data::VolumeList& more) {
   for (const auto& [name, files] : more)
     volumes[name].insert(volumes[name].end(), files.begin(), files.end());
 }
 
 /// The volumes in those of `subfolders` that exist, or else in `path` itself.
-VolumeList volumes_at(const fs::path& path, std::initializer_list<const char*> subfolders) {
+data::VolumeList volumes_at(const fs::path& path, std::initializer_list<const char*> subfolders) {
   if (!fs::exists(path)) refuse("{} does not exist. Check the path.", path.string());
-  if (is_one_volume(path)) return {{volume_name(path), {path}}};
-  VolumeList volumes;
+  if (is_one_volume(path)) return {{data::volume_name(path), {path}}};
+  data::VolumeList volumes;
   for (const char* subfolder : subfolders) {
-    if (fs::is_directory(path / subfolder)) append(volumes, list_volumes(path / subfolder));
+    if (fs::is_directory(path / subfolder)) append(volumes, data::list_volumes(path / subfolder));
   }
-  if (volumes.empty()) volumes = list_volumes(path);
+  if (volumes.empty()) volumes = data::list_volumes(path);
   for (const char* own : {kProbabilitiesFolder, kReplacedFolder}) {
     if (fs::is_directory(path / own)) volumes.erase(own);
   }
@@ -51,9 +51,9 @@ struct Comparison {
 };
 
 std::vector<Comparison> match_cases(const std::vector<fs::path>& predictions, const fs::path& truth) {
-  VolumeList predicted;
+  data::VolumeList predicted;
   for (const fs::path& path : predictions) append(predicted, volumes_at(path, {"validation"}));
-  const VolumeList expected = volumes_at(truth, {"labelsTr", "labelsVal", "labelsTs", "labels"});
+  const data::VolumeList expected = volumes_at(truth, {"labelsTr", "labelsVal", "labelsTs", "labels"});
   const bool two_files = predictions.size() == 1 && is_one_volume(predictions[0]) && is_one_volume(truth);
 
   std::vector<Comparison> comparisons;
@@ -80,17 +80,17 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, c
   // A run also knows the labels that its config or its data set's layout gave.
   if (!options.labels && fs::exists(predictions[0] / "model.safetensors") &&
       fs::exists(predictions[0] / "validation")) {
-    options.labels = load_model(predictions[0]).labels;
+    options.labels = nn::load_model(predictions[0]).labels;
   }
   if (!options.labels) {
-    options.labels = find_labels(is_one_volume(truth) ? fs::absolute(truth).parent_path() : truth);
+    options.labels = data::find_labels(is_one_volume(truth) ? fs::absolute(truth).parent_path() : truth);
   }
   Judge judge(std::move(options), comparisons[0].truth);
   const auto count = static_cast<int64_t>(comparisons.size());
   Progress progress("case", count);
   for (int64_t i = world.rank(); i < count; i += world.size()) {
     const Comparison& pair = comparisons[i];
-    const std::unique_ptr<VolumeReader> reader = open_volume(pair.prediction);
+    const std::unique_ptr<io::VolumeReader> reader = io::open_volume(pair.prediction);
     judge.add(pair.name, read_classes(*reader, pair.prediction, {}), reader->info(), pair.prediction,
               pair.truth);
     progress.update(std::min(i + world.size(), count));
@@ -98,4 +98,4 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, c
   return judge.verdict(world);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -2,7 +2,7 @@
 
 #include "infer/metrics/judge.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Scores every prediction against the truth of the same name. Each of `predictions` is a file, a folder or a
 /// run, and their cases are pooled. `truth` is a file, a folder or a data set. Unless `options` has labels,
@@ -10,4 +10,4 @@ namespace shardseg {
 Summary evaluate(const Group& world, const std::vector<std::filesystem::path>& predictions,
                  const std::filesystem::path& truth, JudgeOptions options);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -24,7 +24,7 @@ void share(const Group& world, std::vector<std::string>& texts) {
   for (std::string& text : texts) text = join(world.all_gather(text), "");
 }
 
-void announce(const Segmenter& segmenter, const Member& member, const BlockPlan& plan) {
+void announce(const infer::Segmenter& segmenter, const infer::Member& member, const infer::BlockPlan& plan) {
   inform("{} mode: tiles of {}{}, in {} block{}, within {} per rank",
          member.mode == PredictMode::exact ? "exact" : "tiles", to_string(plan.footprints[0].tile),
          segmenter.team_size() > 1 ? fmt::format(" sharded over {} ranks", segmenter.team_size()) : "",
@@ -36,9 +36,9 @@ void announce(const Segmenter& segmenter, const Member& member, const BlockPlan&
 /// One call of `predict`. Its lists have an entry per case.
 struct Batch {
   const Group& world;
-  const std::vector<Member>& members;
-  std::vector<CaseFiles> cases;
-  OutputFolder folder;
+  const std::vector<infer::Member>& members;
+  std::vector<data::CaseFiles> cases;
+  infer::OutputFolder folder;
   std::vector<std::string> origins = std::vector<std::string>(cases.size());  // Empty if it is finished.
   std::vector<std::string> problems = origins;
   std::vector<std::string> warnings = origins;  // That the root has not printed yet.
@@ -47,7 +47,7 @@ struct Batch {
     for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
       try {
         if (!cases[i].problem.empty()) throw InputError(cases[i].problem);
-        const std::string origin = recipe + digest_of_volumes(cases[i].images);
+        const std::string origin = recipe + infer::digest_of_volumes(cases[i].images);
         if (!folder.holds(cases[i], origin)) origins[i] = origin;
       } catch (const InputError& error) {
         problems[i] = error.what();
@@ -56,7 +56,7 @@ struct Batch {
     share(world, origins);
   }
 
-  void save(size_t index, const Segmentation& result) {
+  void save(size_t index, const infer::Segmentation& result) {
     if (result.not_finite > 0) {
       refuse(
           "{}: the network's output is not finite in {} voxels. Check the image's range, or set precision to "
@@ -69,7 +69,7 @@ struct Batch {
     if (world.is_root() && !notes.empty()) warn("{}", std::exchange(warnings[index], ""));
   }
 
-  void predict(Segmenter& segmenter, const std::vector<size_t>& indices) {
+  void predict(infer::Segmenter& segmenter, const std::vector<size_t>& indices) {
     const int64_t count = std::ssize(indices);
     // With one case for each crew, cases would show no progress.
     const bool counts_tiles = count <= segmenter.crews();
@@ -77,7 +77,7 @@ struct Batch {
     for (int64_t k = 0; k < count; ++k) {
       if (!segmenter.takes(k)) continue;
       const size_t i = indices[k];
-      const auto show = [&](const Segmenter::Status& status) {
+      const auto show = [&](const infer::Segmenter::Status& status) {
         if (!progress) {
           announce(segmenter, members[0], status.plan);
           progress.emplace(counts_tiles ? "tile" : "case", counts_tiles ? status.tiles : count);
@@ -87,7 +87,7 @@ struct Batch {
         progress->update(k, fmt::format("{}, tile {}/{}", cases[i].name, status.tiles_done, status.tiles));
       };
       try {
-        const Segmentation result = segmenter.segment(cases[i], folder.path(), show);
+        const infer::Segmentation result = segmenter.segment(cases[i], folder.path(), show);
         if (segmenter.crew().is_root()) save(i, result);
       } catch (const InputError& error) {
         if (segmenter.crew().is_root()) problems[i] = error.what();
@@ -116,37 +116,37 @@ struct Predictor::State {
   Runtime& runtime;
   Config config;
   MemoryScope scope;
-  std::deque<Model> models;
-  std::vector<Member> members;
+  std::deque<nn::Model> models;
+  std::vector<infer::Member> members;
 };
 
 Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path>& models, MemoryScope scope)
     : state_(new State{runtime, std::move(config), scope}) {
   std::optional<DType>& precision = state_->config.hardware.precision;
   if (!precision) precision = runtime.world.all_gather_value(runtime.device->info().fastest_type)[0];
-  std::vector<const Model*> loaded;
-  for (const fs::path& path : models) loaded.push_back(&state_->models.emplace_back(load_model(path)));
-  state_->members = make_members(loaded, state_->config);
+  std::vector<const nn::Model*> loaded;
+  for (const fs::path& path : models) loaded.push_back(&state_->models.emplace_back(nn::load_model(path)));
+  state_->members = infer::make_members(loaded, state_->config);
 }
 
 Predictor::~Predictor() = default;
 
 std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out) {
   const Config& config = state_->config;
-  const Model& model = state_->models[0];
-  const std::vector<CaseFiles> cases = find_cases(input, model.channels);
+  const nn::Model& model = state_->models[0];
+  const std::vector<data::CaseFiles> cases = data::find_cases(input, model.channels);
   Batch batch{
       state_->runtime.world, state_->members, cases, {out, model, config.predict.probabilities, cases}};
-  batch.find_unfinished(digest_of_recipe(state_->members, config));
+  batch.find_unfinished(infer::digest_of_recipe(state_->members, config));
 
   std::vector<size_t> indices;
-  std::vector<CaseFiles> unfinished;
+  std::vector<data::CaseFiles> unfinished;
   for (size_t i = 0; i < cases.size(); ++i) {
     if (batch.origins[i].empty()) continue;
     indices.push_back(i);
     unfinished.push_back(cases[i]);
   }
-  Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope);
+  infer::Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope);
   if (!indices.empty()) make_folder(out);
   batch.predict(segmenter, indices);
   return batch.outcomes();

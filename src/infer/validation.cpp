@@ -6,18 +6,18 @@
 #include "infer/output/output_names.h"
 #include "infer/segment/segmenter.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
-void check_validation(Runtime& runtime, const Config& config, const Model& model,
-                      const std::vector<CaseFiles>& cases) {
+void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
+                      const std::vector<data::CaseFiles>& cases) {
   if (cases.empty()) return;
   const std::vector<Member> members = make_members({&model}, config);
   MemoryBudget(runtime, config, members, MemoryScope::prediction)
       .choose_team_size(outline_cases(runtime.world, cases, members, config.predict));
 }
 
-Summary validate(Runtime& runtime, const Config& config, const Model& model,
-                 const std::vector<CaseFiles>& cases, const ValidationOptions& options) {
+Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
+                 const std::vector<data::CaseFiles>& cases, const ValidationOptions& options) {
   if (cases.empty()) return {};
   Config settings = config;
   settings.predict.probabilities = false;
@@ -45,4 +45,4 @@ Summary validate(Runtime& runtime, const Config& config, const Model& model,
   return judge.verdict(runtime.world);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

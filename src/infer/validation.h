@@ -5,10 +5,10 @@
 
 #include "data/dataset/case_files.h"
 #include "infer/metrics/summary.h"
-#include "nn/model.h"
+#include "nn/file/model.h"
 #include "shardseg/runtime.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 struct ValidationOptions {
   std::filesystem::path predictions;  // The folder that keeps them. If empty, none is kept.
@@ -17,12 +17,12 @@ struct ValidationOptions {
 
 /// Throws the InputError that `validate` would for settings that cannot work, such as too small a budget. It
 /// reads only the cases' headers, and none of the weights. Collective.
-void check_validation(Runtime& runtime, const Config& config, const Model& model,
-                      const std::vector<CaseFiles>& cases);
+void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
+                      const std::vector<data::CaseFiles>& cases);
 
 /// Predicts whole volumes and scores them, as `predict` and then `evaluate` would under `config.predict`.
 /// Collective, and all ranks get the same result.
-Summary validate(Runtime& runtime, const Config& config, const Model& model,
-                 const std::vector<CaseFiles>& cases, const ValidationOptions& options = {});
+Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
+                 const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -23,7 +23,7 @@ void check_size(const fs::path& path, const VolumeInfo& info) {
   int64_t samples = info.channels;
   for (const int64_t length : info.shape) samples = capped_product(samples, length);
   const std::string size =
-      fmt::format("the shape {} with {} channel(s)", to_string(info.shape), info.channels);
+      fmt::format("the shape {} with {} channel(s)", shardseg::to_string(info.shape), info.channels);
   if (samples == 0) refuse_damaged(path, size + " holds no voxel");
   if (*std::max_element(info.shape.begin(), info.shape.end()) > kLongestAxis ||
       info.channels > kMostChannels || samples > kMostSamples) {

@@ -6,7 +6,7 @@
 
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::io {
 namespace {
 
 struct UnitFacts {
@@ -36,8 +36,6 @@ std::string lengths_text(const Double3& lengths, LengthUnit unit) {
   return fmt::format("[{:.6g}, {:.6g}, {:.6g}]{}", lengths[0], lengths[1], lengths[2],
                      unit == LengthUnit::unknown ? "" : " " + to_string(unit));
 }
-
-namespace io {
 
 std::optional<Double3> valid_spacing(const Double3& spacing) {
   const auto valid = [](double length) { return std::isfinite(length) && length > 0; };
@@ -94,5 +92,4 @@ Geometry in_unit(Geometry geometry, LengthUnit unit) {
   return geometry;
 }
 
-}  // namespace io
-}  // namespace shardseg
+}  // namespace shardseg::io

@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 
-namespace shardseg {
+namespace shardseg::io {
 
 Colour class_colour(int64_t foreground_class) {
   // Okabe and Ito's colours, which stay apart under colour blindness. Later rounds are lighter or darker.
@@ -44,4 +44,4 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
   write_file(path, encode_png(picture));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::io

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace shardseg {
+namespace shardseg::io {
 
 /// Red, green and blue.
 using Colour = std::array<uint8_t, 3>;
@@ -31,4 +31,4 @@ Colour class_colour(int64_t foreground_class);
 std::string encode_png(const Picture& picture);
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
-}  // namespace shardseg
+}  // namespace shardseg::io

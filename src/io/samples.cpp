@@ -6,8 +6,7 @@
 
 #include "core/half.h"
 
-namespace shardseg {
-namespace io {
+namespace shardseg::io {
 namespace {
 
 struct Half {
@@ -121,11 +120,9 @@ void encode_samples(SampleType type, const float* values, int64_t count, char* b
   });
 }
 
-}  // namespace io
-
 std::string to_string(SampleType type) {
-  const char kind = io::sample_kind(type);
-  return (kind == 'f' ? "float" : kind == 'i' ? "int" : "uint") + std::to_string(8 * io::sample_bytes(type));
+  const char kind = sample_kind(type);
+  return (kind == 'f' ? "float" : kind == 'i' ? "int" : "uint") + std::to_string(8 * sample_bytes(type));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::io

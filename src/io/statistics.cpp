@@ -4,7 +4,7 @@
 
 #include "io/blocks.h"
 
-namespace shardseg {
+namespace shardseg::io {
 namespace {
 
 /// Whole blocks, as many as fit a buffer and `limit`, and at least one.
@@ -47,8 +47,8 @@ ValueStatistics measure_values(VolumeReader& reader) {
   std::vector<float> values(product(piece));
   ValueStatistics statistics;
   for (int64_t channel = 0; channel < reader.info().channels; ++channel) {
-    io::for_each_block(Box::of_size(shape), group, [&](const Int3& /*index*/, const Box& blocks) {
-      io::for_each_block(blocks, piece, [&](const Int3& /*index*/, const Box& box) {
+    for_each_block(Box::of_size(shape), group, [&](const Int3& /*index*/, const Box& blocks) {
+      for_each_block(blocks, piece, [&](const Int3& /*index*/, const Box& box) {
         reader.read(box, channel, values.data());
         statistics.add(values.data(), box.voxels());
       });
@@ -57,4 +57,4 @@ ValueStatistics measure_values(VolumeReader& reader) {
   return statistics;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::io

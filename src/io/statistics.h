@@ -4,7 +4,7 @@
 
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::io {
 
 /// Of the finite values. With none, they are NaN.
 struct ValueStatistics {
@@ -26,4 +26,4 @@ struct ValueStatistics {
 /// Reads all channels once, in bounded memory.
 ValueStatistics measure_values(VolumeReader& reader);
 
-}  // namespace shardseg
+}  // namespace shardseg::io

@@ -5,7 +5,7 @@
 #include "io/formats.h"
 #include "io/zarr/array.h"
 
-namespace shardseg {
+namespace shardseg::io {
 namespace {
 
 struct Format {
@@ -16,14 +16,14 @@ struct Format {
 
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{
-      {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, io::open_nifti, io::create_nifti},
+      {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, open_nifti, create_nifti},
       {{".mrc", ".map", ".rec", ".mrc.gz", ".map.gz", ".rec.gz", ".mrc.bz2", ".map.bz2", ".rec.bz2"},
-       io::open_mrc,
-       io::create_mrc},
-      {{".nrrd", ".nhdr"}, io::open_nrrd, io::create_nrrd},
-      {{".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"}, io::open_tiff, io::create_tiff},
-      {{".npy"}, io::open_npy, io::create_npy},
-      {{".ome.zarr", ".zarr"}, io::open_zarr, io::create_zarr},
+       open_mrc,
+       create_mrc},
+      {{".nrrd", ".nhdr"}, open_nrrd, create_nrrd},
+      {{".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"}, open_tiff, create_tiff},
+      {{".npy"}, open_npy, create_npy},
+      {{".ome.zarr", ".zarr"}, open_zarr, create_zarr},
   };
   return all;
 }
@@ -60,19 +60,18 @@ std::unique_ptr<VolumeReader> open_volume(const fs::path& path) {
   const bool folder = fs::is_directory(path, error);
   if (error)
     refuse("Cannot read {}: {}. Check the path and its permissions.", path.string(), error.message());
-  if (folder && io::is_zarr(path)) return io::open_zarr(without_final_slash(path));
-  if (folder && (format == nullptr || format->open == io::open_tiff)) return io::open_slices(path);
+  if (folder && is_zarr(path)) return open_zarr(without_final_slash(path));
+  if (folder && (format == nullptr || format->open == open_tiff)) return open_slices(path);
   if (format == nullptr) refuse_ending(path);
   return format->open(without_final_slash(path));
 }
 
 std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeInfo& info) {
-  io::check_size(path, info);
+  check_size(path, info);
   const Format* format = match(path).format;
   if (format != nullptr) return format->create(without_final_slash(path), info);
-  if (info.native_header.starts_with(io::zarr::kNativeTag))
-    return io::create_zarr(without_final_slash(path), info);
-  auto slices = io::create_slices(without_final_slash(path), info);
+  if (info.native_header.starts_with(zarr::kNativeTag)) return create_zarr(without_final_slash(path), info);
+  auto slices = create_slices(without_final_slash(path), info);
   if (!slices) refuse_ending(path);
   return slices;
 }
@@ -81,7 +80,7 @@ std::string volume_ending(const fs::path& path) { return match(path).ending; }
 
 SampleType label_type(const fs::path& path, int64_t lowest, int64_t highest) {
   const Format* format = match(path).format;
-  const bool signed_bytes = format != nullptr && format->open == io::open_mrc;
+  const bool signed_bytes = format != nullptr && format->open == open_mrc;
   if (signed_bytes && lowest >= 0 && highest <= INT8_MAX) return SampleType::int8;
   if (!signed_bytes && lowest >= 0 && highest <= UINT8_MAX) return SampleType::uint8;
   if (lowest >= INT16_MIN && highest <= INT16_MAX) return SampleType::int16;
@@ -89,4 +88,4 @@ SampleType label_type(const fs::path& path, int64_t lowest, int64_t highest) {
   return lowest >= INT32_MIN && highest <= INT32_MAX ? SampleType::int32 : SampleType::int64;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::io

@@ -9,7 +9,7 @@
 
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::io {
 
 enum class SampleType : uint8_t {
   uint8,
@@ -91,4 +91,4 @@ std::string to_string(LengthUnit unit);
 /// "[2.5, 0.8, 0.8] mm". An unknown unit is left out.
 std::string lengths_text(const Double3& lengths, LengthUnit unit = LengthUnit::unknown);
 
-}  // namespace shardseg
+}  // namespace shardseg::io

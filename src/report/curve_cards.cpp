@@ -38,7 +38,7 @@ std::string dice_card(const History& history) {
   Chart chart{.title = "Dice per class", .y_from = 0, .y_to = 1};
   for (const size_t c : shown) {
     const auto& [name, series] = history.class_dice[c];
-    chart.curves.push_back({name, &series, css_colour(class_colour(static_cast<int64_t>(c) + 1)), true});
+    chart.curves.push_back({name, &series, css_colour(io::class_colour(static_cast<int64_t>(c) + 1)), true});
   }
   chart.curves.push_back({"mean", &history.dice, "currentColor", true});
   return chart_card(chart, history, note);

@@ -23,7 +23,7 @@ std::string escape(std::string_view text) {
   return safe;
 }
 
-std::string css_colour(const Colour& colour) {
+std::string css_colour(const io::Colour& colour) {
   return fmt::format("#{:02x}{:02x}{:02x}", colour[0], colour[1], colour[2]);
 }
 
@@ -31,9 +31,9 @@ std::string legend_entry(std::string_view colour, std::string_view name) {
   return fmt::format(R"(<span class="key"><i style="background:{}"></i>{}</span> )", colour, escape(name));
 }
 
-std::string data_url(const Picture& picture) {
+std::string data_url(const io::Picture& picture) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const std::string bytes = encode_png(picture);
+  const std::string bytes = io::encode_png(picture);
   std::string url = "data:image/png;base64,";
   for (size_t at = 0; at < bytes.size(); at += 3) {
     const size_t present = std::min<size_t>(bytes.size() - at, 3);

@@ -13,11 +13,11 @@ namespace shardseg::report {
 std::string escape(std::string_view text);
 
 /// "#e69f00".
-std::string css_colour(const Colour& colour);
+std::string css_colour(const io::Colour& colour);
 /// A coloured square and its name, for a legend.
 std::string legend_entry(std::string_view colour, std::string_view name);
 /// A picture that the page carries inside itself.
-std::string data_url(const Picture& picture);
+std::string data_url(const io::Picture& picture);
 
 /// "1,234,567".
 std::string grouped(int64_t number);

@@ -6,10 +6,9 @@
 
 #include "report/chart.h"
 
-namespace shardseg {
+namespace shardseg::report {
 
 std::string lr_plot(const std::vector<double>& lr, const std::vector<double>& loss, double suggested) {
-  using namespace report;
   Series series;
   for (size_t i = 0; i < std::min(lr.size(), loss.size()); ++i) {
     // A loss that has exploded would flatten the part that matters.
@@ -32,4 +31,4 @@ std::string lr_plot(const std::vector<double>& lr, const std::vector<double>& lo
                      series.empty() ? "No loss was finite" : "Smoothed loss", chart);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::report

@@ -16,7 +16,7 @@ std::vector<int64_t> spread(int64_t voxels, double share_of_side) {
 
 }  // namespace
 
-PlaneSampler::PlaneSampler(const VolumeInfo& info) {
+PlaneSampler::PlaneSampler(const io::VolumeInfo& info) {
   const Double3 spacing = info.geometry.spacing.value_or(Double3{1, 1, 1});
   const double tall = static_cast<double>(info.shape[1]) * spacing[1];
   const double wide = static_cast<double>(info.shape[2]) * spacing[2];
@@ -27,7 +27,7 @@ PlaneSampler::PlaneSampler(const VolumeInfo& info) {
     upside_down_ = (*direction)[1][1] + (*direction)[1][2] > 0;
 }
 
-std::vector<float> PlaneSampler::read(VolumeReader& reader, int64_t plane) const {
+std::vector<float> PlaneSampler::read(io::VolumeReader& reader, int64_t plane) const {
   const Int3 shape = reader.info().shape;
   std::vector<float> pixels(width() * height());
   std::vector<float> values;

@@ -11,12 +11,12 @@ class PlaneSampler {
  public:
   static constexpr int64_t kLongerSide = 320;
 
-  explicit PlaneSampler(const VolumeInfo& info);
+  explicit PlaneSampler(const io::VolumeInfo& info);
 
   int64_t width() const { return static_cast<int64_t>(columns_.size()); }
   int64_t height() const { return static_cast<int64_t>(rows_.size()); }
   /// A value per pixel, from the first channel.
-  std::vector<float> read(VolumeReader& reader, int64_t plane) const;
+  std::vector<float> read(io::VolumeReader& reader, int64_t plane) const;
 
  private:
   std::vector<int64_t> rows_;  // Ascending, as a compressed file likes to be read.

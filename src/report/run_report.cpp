@@ -11,10 +11,8 @@
 #include "report/sections.h"
 #include "shardseg/error.h"
 
-namespace shardseg {
+namespace shardseg::report {
 namespace {
-
-using namespace report;
 
 std::string tile(std::string_view name, std::string_view value, std::string_view detail) {
   return fmt::format(R"(<div class="card"><dt>{}</dt><dd>{}<small>{}</small></dd></div>)", name, value,
@@ -96,9 +94,9 @@ struct RunReport::State {
     if (!missing && written == validation_time) return;
     validation_time = written;
     try {
-      Summary summary = read_summary(run / "summary.json");
+      infer::Summary summary = infer::read_summary(run / "summary.json");
       // The run's folder may have moved since, or been named from another directory.
-      for (CaseScores& scores : summary.cases)
+      for (infer::CaseScores& scores : summary.cases)
         scores.prediction = run / "validation" / scores.prediction.filename();
       validation = validation_cards(summary, facts);
     } catch (const InputError&) {
@@ -143,4 +141,4 @@ void RunReport::refresh() {
                                               escape(name), kStyleSheet, body));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::report

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-namespace shardseg {
+namespace shardseg::report {
 
 /// Keeps a run's report.html in step with its other files. One rank uses it.
 class RunReport {
@@ -22,4 +22,4 @@ class RunReport {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::report

@@ -14,7 +14,7 @@ std::string curve_cards(const History& history, const RunFacts& facts);
 /// Time, memory and the shard layout.
 std::string resource_cards(const History& history, const RunFacts& facts);
 /// Scores per structure and case, and slices of the best, median and worst case.
-std::string validation_cards(const Summary& summary, const RunFacts& facts);
+std::string validation_cards(const infer::Summary& summary, const RunFacts& facts);
 
 extern const char* const kStyleSheet;
 

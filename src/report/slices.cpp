@@ -16,7 +16,7 @@ constexpr int kUnlabelled = -1;
 /// Turns the files' label values into structures, counted from 1. Later regions cover earlier ones.
 class Legend {
  public:
-  Legend(const std::vector<Structure>& structures, std::optional<int64_t> ignore_label) {
+  Legend(const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label) {
     for (size_t s = 0; s < structures.size(); ++s) {
       for (const int64_t value : structures[s].values)
         known_[static_cast<float>(value)] = static_cast<int>(s) + 1;
@@ -48,7 +48,8 @@ double interest(const std::vector<int>& structures) {
   return sum;
 }
 
-std::optional<int64_t> choose_plane(VolumeReader& labels, const PlaneSampler& sampler, const Legend& legend) {
+std::optional<int64_t> choose_plane(io::VolumeReader& labels, const PlaneSampler& sampler,
+                                    const Legend& legend) {
   const int64_t depth = labels.info().shape[0];
   const int64_t tries = std::min(depth, kMostPlanesTried);
   std::optional<int64_t> best;
@@ -62,8 +63,8 @@ std::optional<int64_t> choose_plane(VolumeReader& labels, const PlaneSampler& sa
   return best;
 }
 
-Picture to_grey(const std::vector<float>& values, int64_t width, int64_t height) {
-  Picture picture(width, height);
+io::Picture to_grey(const std::vector<float>& values, int64_t width, int64_t height) {
+  io::Picture picture(width, height);
   std::vector<float> sorted = values;
   std::erase_if(sorted, [](float value) { return !std::isfinite(value); });
   if (sorted.empty()) return picture;
@@ -77,13 +78,13 @@ Picture to_grey(const std::vector<float>& values, int64_t width, int64_t height)
   return picture;
 }
 
-void tint(Colour& pixel, const Colour& colour, int percent) {
+void tint(io::Colour& pixel, const io::Colour& colour, int percent) {
   for (int c = 0; c < 3; ++c)
     pixel[c] = static_cast<uint8_t>((pixel[c] * (100 - percent) + colour[c] * percent) / 100);
 }
 
 /// A wash of colour with a solid outline. Unlabelled parts are hatched.
-Picture overlay(Picture picture, const std::vector<int>& structures) {
+io::Picture overlay(io::Picture picture, const std::vector<int>& structures) {
   const auto at = [&](int64_t x, int64_t y) {
     return structures[std::clamp<int64_t>(y, 0, picture.height - 1) * picture.width +
                       std::clamp<int64_t>(x, 0, picture.width - 1)];
@@ -95,13 +96,14 @@ Picture overlay(Picture picture, const std::vector<int>& structures) {
       if (own <= 0) continue;
       const bool edge =
           at(x - 2, y) != own || at(x + 2, y) != own || at(x, y - 2) != own || at(x, y + 2) != own;
-      tint(picture.at(x, y), class_colour(own), edge ? 100 : 50);
+      tint(picture.at(x, y), io::class_colour(own), edge ? 100 : 50);
     }
   }
   return picture;
 }
 
-Picture mark_errors(Picture picture, const std::vector<int>& truth, const std::vector<int>& predicted) {
+io::Picture mark_errors(io::Picture picture, const std::vector<int>& truth,
+                        const std::vector<int>& predicted) {
   for (size_t i = 0; i < truth.size(); ++i) {
     tint(picture.pixels[i], {}, 45);
     if (truth[i] == predicted[i] || truth[i] == kUnlabelled) continue;
@@ -112,11 +114,11 @@ Picture mark_errors(Picture picture, const std::vector<int>& truth, const std::v
 
 }  // namespace
 
-Slices draw_slices(const std::filesystem::path& image, const CaseScores& scores,
-                   const std::vector<Structure>& structures, std::optional<int64_t> ignore_label) {
-  const auto image_reader = open_volume(image);
-  const auto truth_reader = open_volume(scores.truth);
-  const auto prediction_reader = open_volume(scores.prediction);
+Slices draw_slices(const std::filesystem::path& image, const infer::CaseScores& scores,
+                   const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label) {
+  const auto image_reader = io::open_volume(image);
+  const auto truth_reader = io::open_volume(scores.truth);
+  const auto prediction_reader = io::open_volume(scores.prediction);
   const Int3 shape = image_reader->info().shape;
   if (truth_reader->info().shape != shape || prediction_reader->info().shape != shape) {
     refuse("The image, truth and prediction of {} differ in shape. Validate the run again.", scores.name);
@@ -126,7 +128,7 @@ Slices draw_slices(const std::filesystem::path& image, const CaseScores& scores,
   std::optional<int64_t> chosen = choose_plane(*truth_reader, sampler, legend);
   if (!chosen) chosen = choose_plane(*prediction_reader, sampler, legend);
   const int64_t plane = chosen.value_or(shape[0] / 2);
-  const Picture grey = to_grey(sampler.read(*image_reader, plane), sampler.width(), sampler.height());
+  const io::Picture grey = to_grey(sampler.read(*image_reader, plane), sampler.width(), sampler.height());
   const std::vector<int> truth = legend.translate(sampler.read(*truth_reader, plane));
   const std::vector<int> predicted = legend.translate(sampler.read(*prediction_reader, plane));
   return {plane,
@@ -137,11 +139,11 @@ Slices draw_slices(const std::filesystem::path& image, const CaseScores& scores,
           mark_errors(grey, truth, predicted)};
 }
 
-Picture side_by_side(const Slices& slices) {
+io::Picture side_by_side(const Slices& slices) {
   constexpr int64_t kGap = 8;
-  Picture row(3 * slices.image.width + 2 * kGap, slices.image.height, {255, 255, 255});
+  io::Picture row(3 * slices.image.width + 2 * kGap, slices.image.height, {255, 255, 255});
   int64_t left = 0;
-  for (const Picture* panel : {&slices.image, &slices.truth, &slices.prediction}) {
+  for (const io::Picture* panel : {&slices.image, &slices.truth, &slices.prediction}) {
     for (int64_t y = 0; y < panel->height; ++y) std::copy_n(&panel->at(0, y), panel->width, &row.at(left, y));
     left += panel->width + kGap;
   }

@@ -7,13 +7,14 @@
 #include <chrono>
 #include <cmath>
 
+#include "core/crc32c.h"
 #include "core/files.h"
 #include "report/run_files.h"
 
 // An event file is a row of TFRecords, each holding one Event message. The few fields that scalars need are
 // shorter to write out than Protocol Buffers is to depend on.
 
-namespace shardseg {
+namespace shardseg::report {
 namespace {
 
 enum class Wire : uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
@@ -44,12 +45,7 @@ std::string nested(int field, const std::string& bytes) {
 
 /// CRC-32C, masked as TFRecords ask.
 std::string checksum(const std::string& bytes) {
-  uint32_t crc = ~0U;
-  for (const unsigned char byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (0x82f63b78U & -(crc & 1));
-  }
-  return little_endian<uint32_t>(std::rotr(~crc, 15) + 0xa282ead8U);
+  return little_endian<uint32_t>(std::rotr(crc32c(bytes.data(), bytes.size()), 15) + 0xa282ead8U);
 }
 
 double wall_time() {
@@ -82,7 +78,7 @@ TensorBoardWriter::TensorBoardWriter(const fs::path& run, int64_t done_steps)
 }
 
 void TensorBoardWriter::add(const std::string& line) {
-  const auto parsed = report::parse_metrics_line(line);
+  const auto parsed = parse_metrics_line(line);
   if (!parsed) return;
   std::string summary;
   for (const auto& [name, value] : parsed->numbers) {
@@ -92,4 +88,4 @@ void TensorBoardWriter::add(const std::string& line) {
   append_file(file_, event_record(parsed->step, nested(kSummary, summary)));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::report

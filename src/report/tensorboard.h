@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-namespace shardseg {
+namespace shardseg::report {
 
 /// Writes an event file in RUN/tensorboard. One rank uses it.
 class TensorBoardWriter {
@@ -19,4 +19,4 @@ class TensorBoardWriter {
   std::filesystem::path file_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::report

@@ -14,29 +14,29 @@ namespace {
 
 constexpr size_t kMostClassColumns = 12;
 
-using Ranking = std::vector<const CaseScores*>;
+using Ranking = std::vector<const infer::CaseScores*>;
 
-std::string structure_entry(const Summary& summary, size_t s) {
-  return legend_entry(css_colour(class_colour(static_cast<int64_t>(s) + 1)), summary.structures[s].name);
+std::string structure_entry(const infer::Summary& summary, size_t s) {
+  return legend_entry(css_colour(io::class_colour(static_cast<int64_t>(s) + 1)), summary.structures[s].name);
 }
 
-std::string structure_card(const Summary& summary) {
+std::string structure_card(const infer::Summary& summary) {
   std::vector<std::string> headings{"Class"};
-  for (const Metric& metric : metrics()) {
+  for (const infer::Metric& metric : infer::metrics()) {
     std::string& heading = headings.emplace_back(metric.heading);
     heading[0] = static_cast<char>(std::toupper(heading[0]));
-    if (metric.is_distance) heading += " (" + distance_units(summary) + ")";
+    if (metric.is_distance) heading += " (" + infer::distance_units(summary) + ")";
   }
   headings.insert(headings.end(), {"Missed", "Spurious"});
 
   std::vector<std::vector<std::string>> rows;
   for (size_t s = 0; s < summary.structures.size(); ++s) {
     std::vector<std::string>& row = rows.emplace_back(1, structure_entry(summary, s));
-    for (const Metric& metric : metrics()) {
-      row.push_back(fixed(spread_of(summary, s, metric).mean, metric.is_distance ? 2 : 3));
+    for (const infer::Metric& metric : infer::metrics()) {
+      row.push_back(fixed(infer::spread_of(summary, s, metric).mean, metric.is_distance ? 2 : 3));
     }
     row[1] = "<b>" + row[1] + "</b>";
-    const Presence presence = presence_of(summary, s);
+    const infer::Presence presence = infer::presence_of(summary, s);
     row.insert(row.end(), {grouped(presence.missed), grouped(presence.spurious)});
   }
   return card(
@@ -48,12 +48,12 @@ std::string structure_card(const Summary& summary) {
           summary.cases.size() == 1 ? "volume" : "volumes"));
 }
 
-std::string figure(const Picture& picture, const char* caption) {
+std::string figure(const io::Picture& picture, const char* caption) {
   return fmt::format(R"(<figure><img alt="{0}" src="{1}"><figcaption>{0}</figcaption></figure>)", caption,
                      data_url(picture));
 }
 
-std::string case_card(const char* role, const CaseScores& scores, const Summary& summary,
+std::string case_card(const char* role, const infer::CaseScores& scores, const infer::Summary& summary,
                       const RunFacts& facts) {
   const std::string title = fmt::format("{}: {} · Dice {}", role, scores.name, fixed(scores.mean_dice()));
   const auto image = facts.validation_images.find(scores.name);
@@ -77,12 +77,12 @@ std::string case_card(const char* role, const CaseScores& scores, const Summary&
   }
 }
 
-std::string case_table(const Summary& summary, const Ranking& worst_first) {
+std::string case_table(const infer::Summary& summary, const Ranking& worst_first) {
   const size_t columns = summary.structures.size() <= kMostClassColumns ? summary.structures.size() : 0;
   std::vector<std::string> headings{"Case", "Mean"};
   for (size_t s = 0; s < columns; ++s) headings.push_back(summary.structures[s].name);
   std::vector<std::vector<std::string>> rows;
-  for (const CaseScores* scores : worst_first) {
+  for (const infer::CaseScores* scores : worst_first) {
     rows.push_back({escape(scores->name), fixed(scores->mean_dice())});
     for (size_t s = 0; s < columns; ++s) rows.back().push_back(fixed(scores->scores[s].dice()));
   }
@@ -92,10 +92,10 @@ std::string case_table(const Summary& summary, const Ranking& worst_first) {
 
 }  // namespace
 
-std::string validation_cards(const Summary& summary, const RunFacts& facts) {
+std::string validation_cards(const infer::Summary& summary, const RunFacts& facts) {
   if (summary.cases.empty()) return "";
   Ranking ranking;
-  for (const CaseScores& scores : summary.cases) ranking.push_back(&scores);
+  for (const infer::CaseScores& scores : summary.cases) ranking.push_back(&scores);
   std::stable_sort(ranking.begin(), ranking.end(),
                    [](auto* a, auto* b) { return a->mean_dice().value_or(2) < b->mean_dice().value_or(2); });
   const auto scored =

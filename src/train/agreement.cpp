@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "dist/job/peer_wait.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 void require_same_config(const Config& config, const Group& world) {
   std::istringstream mine(config.to_json());
@@ -21,8 +21,8 @@ void require_same_config(const Config& config, const Group& world) {
 
 Config agreed(Config config, const Group& world) {
   require_same_config(config, world);
-  set_peer_timeout(config.parallel.timeout);
+  dist::set_peer_timeout(config.parallel.timeout);
   return config;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

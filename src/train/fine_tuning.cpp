@@ -3,9 +3,9 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 /// Inherited values count as given, so that planning leaves them alone.
@@ -25,7 +25,7 @@ void inherit_levels(Config& config, const ModelConfig& source) {
   inherit(config, "model.decoder_blocks", model.decoder_blocks, source.decoder_blocks);
 }
 
-void inherit_model(Config& config, const Model& source) {
+void inherit_model(Config& config, const nn::Model& source) {
   ModelConfig& model = config.model;
   inherit_levels(config, source.network);
   inherit(config, "model.block", model.block, source.network.block);
@@ -38,7 +38,7 @@ void inherit_model(Config& config, const Model& source) {
 }
 
 /// The plain network that bare tensors imply. Its widths are empty if they imply none.
-ModelConfig implied_network(const Weights& tensors) {
+ModelConfig implied_network(const nn::Weights& tensors) {
   const auto filter = [&](const std::string& name) {
     const auto found = tensors.find(name);
     return found != tensors.end() && found->second.shape.size() == 5 ? &found->second.shape : nullptr;
@@ -59,8 +59,8 @@ ModelConfig implied_network(const Weights& tensors) {
 
 StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
   if (!given()) return;
-  TensorFile file = read_safetensors(model_file(path_));
-  if (std::optional<Model> model = model_in(file, path_)) {
+  nn::TensorFile file = nn::read_safetensors(nn::model_file(path_));
+  if (std::optional<nn::Model> model = nn::model_in(file, path_)) {
     inherit_model(config, *model);
     preprocessing_ = model->preprocessing;
     tensors_ = std::move(model->weights);
@@ -71,8 +71,8 @@ StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
   }
 }
 
-Weights StartingPoint::take_weights(const Network& network, uint64_t seed) {
-  Weights weights = initial_weights(network, seed);
+nn::Weights StartingPoint::take_weights(const nn::Network& network, uint64_t seed) {
+  nn::Weights weights = nn::initial_weights(network, seed);
   if (!given()) return weights;
   std::vector<std::string> fresh;
   for (auto& [name, tensor] : weights) {
@@ -80,8 +80,8 @@ Weights StartingPoint::take_weights(const Network& network, uint64_t seed) {
     if (stored && stored.mapped().shape == tensor.shape) {
       tensor = std::move(stored.mapped());
     } else {
-      fresh.push_back(stored ? fmt::format("{} (was {}, is {})", name, shape_text(stored.mapped().shape),
-                                           shape_text(tensor.shape))
+      fresh.push_back(stored ? fmt::format("{} (was {}, is {})", name, nn::shape_text(stored.mapped().shape),
+                                           nn::shape_text(tensor.shape))
                              : name);
     }
   }
@@ -100,4 +100,4 @@ Weights StartingPoint::take_weights(const Network& network, uint64_t seed) {
   return weights;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "nn/model.h"
-#include "nn/network.h"
+#include "nn/file/model.h"
+#include "nn/graph/network.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// What `model.init` names.
 class StartingPoint {
@@ -18,12 +18,12 @@ class StartingPoint {
   const std::string& preprocessing() const { return preprocessing_; }
 
   /// Seeded weights, replaced by the file's where name and shape agree. Says which were kept.
-  Weights take_weights(const Network& network, uint64_t seed);
+  nn::Weights take_weights(const nn::Network& network, uint64_t seed);
 
  private:
   std::string path_;
   std::string preprocessing_;
-  Weights tensors_;
+  nn::Weights tensors_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -8,7 +8,7 @@
 #include "core/progress.h"
 #include "report/lr_plot.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -41,7 +41,7 @@ Sweep sweep_rates(Stepper& stepper, const SweepConfig& config) {
     const double rate =
         config.from *
         std::pow(config.to / config.from, static_cast<double>(done) / static_cast<double>(config.steps - 1));
-    const StepRecord record = stepper.run({{static_cast<float>(rate)}})[0];
+    const kernels::StepRecord record = stepper.run({{static_cast<float>(rate)}})[0];
     if (record.failures > 0) break;
     if (record.skipped != 0) continue;
     average = kSmoothing * average + (1 - kSmoothing) * record.loss;
@@ -66,7 +66,7 @@ void write_sweep(const fs::path& folder, const Sweep& sweep) {
   write_json(
       folder / "lr.json",
       {{"version", kFormatVersion}, {"lr", sweep.lr}, {"loss", sweep.loss}, {"suggested", sweep.suggested}});
-  write_file(folder / "lr.svg", lr_plot(sweep.lr, sweep.loss, sweep.suggested));
+  write_file(folder / "lr.svg", report::lr_plot(sweep.lr, sweep.loss, sweep.suggested));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

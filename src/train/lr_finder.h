@@ -4,7 +4,7 @@
 
 #include "train/step/stepper.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 struct Sweep {
   std::vector<double> lr;
@@ -22,4 +22,4 @@ double suggest_rate(const std::vector<double>& lr, const std::vector<double>& lo
 /// Writes lr.json and lr.svg.
 void write_sweep(const std::filesystem::path& folder, const Sweep& sweep);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -5,15 +5,15 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "dist/runtime/threads.h"
-#include "nn/outputs.h"
+#include "nn/file/outputs.h"
+#include "runtime/threads.h"
 #include "train/agreement.h"
 #include "train/planning/planner.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
-void require_same_digest(const TrainingData& data, const Group& world) {
+void require_same_digest(const data::TrainingData& data, const Group& world) {
   if (world.broadcast(data.digest()) == data.digest()) return;
   refuse("Rank {} sees other data than rank 0. Give all machines the same copy of the data set.",
          world.rank());
@@ -26,7 +26,9 @@ void describe_step(const Runtime& runtime, const Stepper& stepper) {
   const Config& config = spec.config;
   const bool on_cpu = config.hardware.device == DeviceKind::cpu;
   inform("Device: {}, {}{}.", runtime.device->info().name, name_of(spec.type()),
-         on_cpu ? fmt::format(", {} thread{} per rank", thread_count(), thread_count() == 1 ? "" : "s") : "");
+         on_cpu ? fmt::format(", {} thread{} per rank", runtime::thread_count(),
+                              runtime::thread_count() == 1 ? "" : "s")
+                : "");
   inform("Ranks: {} = {} x shards {}. Patch {}, batch {}, {} parameters.", spec.grid.ranks(),
          spec.grid.replicas, to_string(spec.grid.shards), to_string(config.data.patch), config.data.batch,
          spec.network.learned_count());
@@ -54,7 +56,7 @@ StepSpec Setup::plan() {
 
   LossConfig& loss = config_.loss;
   if (loss.auto_class_weights)
-    loss.class_weights = automatic_class_weights(data_.labels(), loss.kind, data_.class_voxels());
+    loss.class_weights = nn::automatic_class_weights(data_.labels(), loss.kind, data_.class_voxels());
   loss.auto_class_weights = false;
   require_same_config(config_, world);
   return StepSpec::of(config_, data_.channels(), data_.labels(), world.size(), world.rank());
@@ -62,13 +64,13 @@ StepSpec Setup::plan() {
 
 void Setup::initialize() { stepper_.reset(start_.take_weights(spec_.network, config_.train.seed)); }
 
-Model Setup::model_without_weights() const {
+nn::Model Setup::model_without_weights() const {
   const Config& c = config();
   return {c.model, c.loss.kind, c.data.patch, data_.channels(), data_.labels(), data_.preprocessing()};
 }
 
-Model Setup::model() {
-  Model whole = model_without_weights();
+nn::Model Setup::model() {
+  nn::Model whole = model_without_weights();
   whole.weights = stepper_.weights();
   return whole;
 }
@@ -82,4 +84,4 @@ std::vector<std::string> Setup::case_names(int64_t step) const {
   return {names.begin(), names.end()};
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -4,7 +4,7 @@
 #include "train/fine_tuning.h"
 #include "train/step/stepper.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Everything from a user's config to a stepper that is ready to run, as `train` and `find-lr` share it.
 class Setup {
@@ -16,15 +16,15 @@ class Setup {
   Runtime& runtime() { return runtime_; }
   /// With every value filled in.
   const Config& config() const { return stepper_.spec().config; }
-  const TrainingData& data() const { return data_; }
+  const data::TrainingData& data() const { return data_; }
   Stepper& stepper() { return stepper_; }
   bool fine_tunes() const { return start_.given(); }
 
   /// Puts the first weights on the device: seeded ones, or those of model.init. Once only.
   void initialize();
-  Model model_without_weights() const;
+  nn::Model model_without_weights() const;
   /// With the weights as they are now.
-  Model model();
+  nn::Model model();
   /// The cases of all passes of a step, counted from 1.
   std::vector<std::string> case_names(int64_t step) const;
 
@@ -34,13 +34,13 @@ class Setup {
   Config config_;
   StartingPoint start_;
   Runtime runtime_;
-  TrainingData data_;
+  data::TrainingData data_;
   StepSpec spec_;
-  Sampler sampler_;
+  data::Sampler sampler_;
   Stepper stepper_;
 };
 
 /// The lines that say where and how a step will run.
 void describe_step(const Runtime& runtime, const Stepper& stepper);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -20,7 +20,7 @@ namespace {
 /// Shorter runs validate at their end only, unless a rule needs more.
 constexpr int64_t kLongRun = 2000;
 
-void settle_validation(Config& config, const TrainingData& data) {
+void settle_validation(Config& config, const data::TrainingData& data) {
   TrainConfig& train = config.train;
   const bool judged = train.target_dice > 0 || train.patience > 0;
   if (!config.is_given("train.validate_every") && (judged || train.steps >= kLongRun)) {
@@ -33,14 +33,14 @@ void settle_validation(Config& config, const TrainingData& data) {
   }
 }
 
-void start_run(Setup& setup, Config& config, const TrainOptions& options) {
+void start_run(training::Setup& setup, Config& config, const TrainOptions& options) {
   setup.initialize();
   const bool root = setup.runtime().world.is_root();
-  if (root && options.overwrite) clear_run(options.out);
-  if (root && config.data.preview > 0) write_preview(setup.data(), config, options.out / "samples.png");
+  if (root && options.overwrite) training::clear_run(options.out);
+  if (root && config.data.preview > 0) data::write_preview(setup.data(), config, options.out / "samples.png");
   if (config.optimizer.auto_lr) {
-    const Sweep sweep = sweep_rates(setup.stepper(), config.optimizer.sweep);
-    if (root) write_sweep(options.out, sweep);
+    const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep);
+    if (root) training::write_sweep(options.out, sweep);
     config.optimizer.lr = sweep.suggested;
     config.optimizer.auto_lr = false;
     inform("optimizer.lr is {:.3g}, from the sweep in {}.", sweep.suggested,
@@ -49,7 +49,7 @@ void start_run(Setup& setup, Config& config, const TrainOptions& options) {
 }
 
 /// An ended run stays ended, unless the rule that ended it has changed.
-LoopState continue_run(Setup& setup, Config& config, Checkpoint checkpoint) {
+training::LoopState continue_run(training::Setup& setup, Config& config, training::Checkpoint checkpoint) {
   if (checkpoint.data_digest != setup.data().digest()) {
     warn(
         "the data or its split has changed since the checkpoint, so the run will differ from an unbroken "
@@ -58,7 +58,7 @@ LoopState continue_run(Setup& setup, Config& config, Checkpoint checkpoint) {
   Config before;
   before.merge(checkpoint.config, "The checkpoint's config");
   if (before.hardware.precision != DType::fp16)
-    checkpoint.snapshot.state.loss_scale = initial_state(setup.stepper().spec()).loss_scale;
+    checkpoint.snapshot.state.loss_scale = training::initial_state(setup.stepper().spec()).loss_scale;
   setup.stepper().restore(checkpoint.snapshot);
   inform("Resuming after step {}.", checkpoint.snapshot.state.step);
   const auto rules = [](const TrainConfig& train) {
@@ -79,14 +79,14 @@ TrainResult train(const Config& config, const TrainOptions& options, const Group
   const Stopwatch clock;
   if (options.resume && options.overwrite) refuse("--resume and --overwrite exclude each other. Give one.");
   if (options.stop_at < 0) refuse("--stop-at is {}. Give a step, counted from 1.", options.stop_at);
-  std::optional<StopSignals> signals;
+  std::optional<training::StopSignals> signals;
   if (options.handle_signals) signals.emplace();
-  std::optional<RunLock> lock;
+  std::optional<training::RunLock> lock;
   if (world.is_root()) lock.emplace(options);
   world.barrier();
 
-  std::optional<Checkpoint> checkpoint =
-      options.resume ? latest_checkpoint(options.out, world) : std::nullopt;
+  std::optional<training::Checkpoint> checkpoint =
+      options.resume ? training::latest_checkpoint(options.out, world) : std::nullopt;
   if (options.resume && !checkpoint) {
     if (fs::exists(options.out / "model.safetensors")) {
       refuse(
@@ -96,17 +96,20 @@ TrainResult train(const Config& config, const TrainOptions& options, const Group
     }
     inform("{} has no checkpoint, so the run starts afresh.", options.out.string());
   }
-  Setup setup(checkpoint ? resumed_config(config, checkpoint->config) : config, options.data, world,
-              checkpoint ? std::optional(checkpoint->preprocessing) : std::nullopt);
+  training::Setup setup(checkpoint ? training::resumed_config(config, checkpoint->config) : config,
+                        options.data, world,
+                        checkpoint ? std::optional(checkpoint->preprocessing) : std::nullopt);
   Config settled = setup.config();
   settle_validation(settled, setup.data());
-  check_validation(setup.runtime(), settled, setup.model_without_weights(), setup.data().validation_cases());
+  infer::check_validation(setup.runtime(), settled, setup.model_without_weights(),
+                          setup.data().validation_cases());
   if (!checkpoint) start_run(setup, settled, options);
-  LoopState state = checkpoint ? continue_run(setup, settled, std::move(*checkpoint)) : LoopState();
+  training::LoopState state =
+      checkpoint ? continue_run(setup, settled, std::move(*checkpoint)) : training::LoopState();
   state.steps_are_fitted = settled.train.max_minutes > 0 && !config.is_given("train.steps") &&
                            (!checkpoint || state.steps_are_fitted);
-  if (world.is_root()) state.validated_step = rewind_run(options.out, setup.stepper().steps_done());
-  return TrainingLoop(setup, settled, options, state, clock).run();
+  if (world.is_root()) state.validated_step = training::rewind_run(options.out, setup.stepper().steps_done());
+  return training::TrainingLoop(setup, settled, options, state, clock).run();
 }
 
 }  // namespace shardseg

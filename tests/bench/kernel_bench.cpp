@@ -8,15 +8,15 @@ namespace {
 
 Memory filled(Device& device, DType type, int64_t count) {
   Memory memory = device.allocate(count * size_of(type));
-  const Domain all = Domain::flat(count);
-  device.launch(Fill{all, flat_view(memory.get(), type, all), 0.5F}, Stream::compute);
+  const kernels::Domain all = kernels::Domain::flat(count);
+  device.launch(kernels::Fill{all, kernels::flat_view(memory.get(), type, all), 0.5F}, Stream::compute);
   return memory;
 }
 
 /// Reports the rate of the products that a direct convolution would need. Algorithms and directions are
 /// numbered as in their enums.
 void convolution(benchmark::State& state) {
-  const auto device = make_cpu_device({static_cast<CpuAlgorithm>(state.range(0))});
+  const auto device = kernels::make_cpu_device({static_cast<CpuAlgorithm>(state.range(0))});
   const auto direction = static_cast<ConvDirection>(state.range(1));
   const int64_t channels = state.range(2);
   const int64_t side = 2048 / channels;
@@ -44,7 +44,7 @@ BENCHMARK(convolution)
 
 /// The passes around a convolution, on 64^3 voxels of 32 channels. Reports the bytes read and written.
 void fused_pass(benchmark::State& state) {
-  const auto device = make_cpu_device();
+  const auto device = kernels::make_cpu_device();
   Tensor first{nullptr, DType::bf16, 1, Box::of_size({64, 64, 64}), 32};
   Tensor second = first;
   const std::array memory{filled(*device, first.type, first.elements()),
@@ -52,13 +52,14 @@ void fused_pass(benchmark::State& state) {
   first.data = memory[0].get();
   second.data = memory[1].get();
   auto* table = reinterpret_cast<float*>(memory[2].get());
-  const Activation activation{table, first.channels, 0.01F};
-  const Domain domain = domain_of(first);
+  const kernels::Activation activation{table, first.channels, 0.01F};
+  const kernels::Domain domain = kernels::domain_of(first);
   const std::array<std::pair<Kernel, int>, 4> cases{
-      {{Transfer{domain, first.view(), second.view(), activation}, 2},
-       {ShiftedSums{domain, first.view(), strided(first.view(), {0, 0, 0}), table + 128}, 1},
-       {NormGradientSums{domain, second.view(), first.view(), activation, table + 128}, 2},
-       {NormGradient{domain, second.view(), first.view(), activation, table}, 3}}};
+      {{kernels::Transfer{domain, first.view(), second.view(), activation}, 2},
+       {kernels::ShiftedSums{domain, first.view(), kernels::strided(first.view(), {0, 0, 0}), table + 128},
+        1},
+       {kernels::NormGradientSums{domain, second.view(), first.view(), activation, table + 128}, 2},
+       {kernels::NormGradient{domain, second.view(), first.view(), activation, table}, 3}}};
   const auto& [kernel, tensors] = cases.at(state.range(0));
   for (auto _ : state) device->launch(kernel, Stream::compute);
   state.SetLabel(std::visit([](const auto& op) { return op.kName; }, kernel.op));

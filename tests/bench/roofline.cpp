@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
       Config::load("", {"device=cuda", "precision=bf16", "data.patch=[128,128,128]", "data.batch=2",
                         "data.augment=none", "model.widths=[32,64,128,256,320]", "optimizer.kind=sgd"});
   for (int i = 1; i < argc; ++i) config.set(argv[i]);
-  const ProgramCost cost = estimate_step(config, 1, labels_of_values({0, 1, 2}), 1).step;
+  const exec::ProgramCost cost =
+      training::estimate_step(config, 1, data::labels_of_values({0, 1, 2}), 1).step;
   const double multiplying = 2 * cost.products / kFlops;
   const double moving = cost.moved_bytes / kBytesPerSecond;
   fmt::print("{:.2f} TFLOP: {:.1f} ms\n{:.1f} GB: {:.1f} ms\n{} launches\n", 2e-12 * cost.products,

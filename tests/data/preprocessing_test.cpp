@@ -17,18 +17,18 @@ namespace {
 using testing::HasSubstr;
 
 struct OneCase {
-  OneCase(const Int3& shape, const Field& field, const Geometry& geometry = {}) {
+  OneCase(const Int3& shape, const Field& field, const io::Geometry& geometry = {}) {
     write_volume(files.images[0], shape, field, geometry);
   }
   std::vector<float> read(const std::string& json, const std::optional<Double3>& spacing = {}) const {
-    PreparedCase prepared(files, Preprocessing::from_json(json), spacing);
+    data::PreparedCase prepared(files, data::Preprocessing::from_json(json), spacing);
     std::vector<float> values(product(prepared.grid().shape), NAN);
     prepared.read(Box::of_size(prepared.grid().shape), values.data());
     return values;
   }
 
   ScratchFolder scratch;
-  CaseFiles files{"a", {scratch / "a.nii"}};
+  data::CaseFiles files{"a", {scratch / "a.nii"}};
 };
 
 Field row_of(const std::vector<float>& values) {
@@ -48,7 +48,7 @@ TEST(Preprocessing, NormalisesByEachRule) {
   EXPECT_THAT(read(R"("masked_zscore")"), are({-1, 0, 1, 0}));
   EXPECT_THAT(read(R"("unit_range")"), are({1.0F / 3, 0, 1, 0}));
   EXPECT_THAT(read(R"("ct", "low": 1, "high": 5, "mean": 2, "deviation": 2)"), are({0, -0.5, 1.5, 0}));
-  EXPECT_THAT(PreparedCase(one.files, {}).warnings(),
+  EXPECT_THAT(data::PreparedCase(one.files, {}).warnings(),
               testing::ElementsAre(HasSubstr("1 voxel(s) that are NaN")));
   EXPECT_THAT(OneCase({1, 1, 3}, row_of({0.1, 0.1, 0.1})).read(R"({"channels": [{"kind": "zscore"}]})"),
               are({0, 0, 0}));
@@ -56,7 +56,7 @@ TEST(Preprocessing, NormalisesByEachRule) {
 
 TEST(Preprocessing, EveryOrientationGivesTheSameBits) {
   const Int3 shape{7, 10, 13};
-  const Geometry upright = spaced({2, 1, 0.75});
+  const io::Geometry upright = spaced({2, 1, 0.75});
   const Field field = [](const Int3& v) { return v[0] == 0 || v[2] > 10 ? 0 : std::round(100 * noise(v)); };
   const std::string json =
       R"({"reorient": true, "crop": true, "spacing": [1.5, 1.3, 1], "channels": [{"kind": "zscore"}]})";
@@ -65,7 +65,7 @@ TEST(Preprocessing, EveryOrientationGivesTheSameBits) {
   Int3 order{0, 1, 2};
   do {
     for (int flips = 0; flips < 8; ++flips) {
-      Geometry turned = upright;
+      io::Geometry turned = upright;
       for (int a = 0; a < 3; ++a) {
         (*turned.spacing)[a] = (*upright.spacing)[order[a]];
         for (int k = 0; k < 3; ++k)
@@ -86,7 +86,7 @@ TEST(Preprocessing, AVoxelDoesNotDependOnTheBox) {
   const OneCase one({9, 30, 17}, noise, spaced({5, 0.6, 1.4}));
   const std::string json = R"({"axes": [2, 0, 1], "spacing": [1, 3, 1]})";
   const std::vector<float> whole = one.read(json);
-  PreparedCase prepared(one.files, Preprocessing::from_json(json));
+  data::PreparedCase prepared(one.files, data::Preprocessing::from_json(json));
   const Box grid = Box::of_size(prepared.grid().shape);
   ASSERT_EQ(grid.size(), (Int3{24, 15, 18}));
   for (int trial = 0; trial < 50; ++trial) {
@@ -118,24 +118,26 @@ TEST(Preprocessing, ResamplesInPlaceAndKeepsThickSlicesSharp) {
 }
 
 TEST(Preprocessing, LabelsVoteAndComeBackToTheirVoxels) {
-  Preprocessing preprocessing;
+  data::Preprocessing preprocessing;
   preprocessing.reorient = preprocessing.crop = true;
   preprocessing.spacing = {0.5, 0.4, 0.3};
-  Geometry geometry = spaced({1, 1, 1});
+  io::Geometry geometry = spaced({1, 1, 1});
   geometry.direction = {{{0, -1, 0}, {-1, 0, 0}, {0, 0, 1}}};
   const Box content{{1, 0, 2}, {6, 7, 8}};
-  const CaseGrid grid = make_grid({6, 7, 9}, geometry, content, preprocessing, "");
-  const auto label = [](const Int3& v) { return static_cast<int16_t>(noise(v) > 0 ? 7 : kIgnoredClass); };
+  const data::CaseGrid grid = data::make_grid({6, 7, 9}, geometry, content, preprocessing, "");
+  const auto label = [](const Int3& v) {
+    return static_cast<int16_t>(noise(v) > 0 ? 7 : data::kIgnoredClass);
+  };
   const Box all = Box::of_size(grid.shape);
   std::vector<int16_t> classes(all.voxels());
-  Resampler(grid).classes(
+  data::Resampler(grid).classes(
       all,
       [&](const Box& box, int16_t* to) { for_each_voxel(box, [&](const Int3& v) { *to++ = label(v); }); },
       classes.data());
   int wrong = 0;
   for_each_voxel(content, [&](const Int3& v) {
     const Int3 nearest = per_axis([&](int a) {
-      const Blend blend = grid.to_network(a, v[grid.axes[a]]);
+      const data::Blend blend = grid.to_network(a, v[grid.axes[a]]);
       return blend.weight > 0.5 ? blend.second : blend.first;
     });
     wrong += classes[offset_in(all, nearest)] != label(v);
@@ -145,8 +147,9 @@ TEST(Preprocessing, LabelsVoteAndComeBackToTheirVoxels) {
 
 TEST(Preprocessing, ConvertsUnitsAndRefusesAbsurdResampling) {
   const std::string json = R"({"spacing": [2, 2, 2], "unit": "millimetre"})";
-  EXPECT_EQ(OneCase({8, 8, 8}, noise, spaced({1000, 1000, 1000}, LengthUnit::micrometre)).read(json).size(),
-            64);
+  EXPECT_EQ(
+      OneCase({8, 8, 8}, noise, spaced({1000, 1000, 1000}, io::LengthUnit::micrometre)).read(json).size(),
+      64);
   const OneCase wrong({20, 20, 20}, noise, spaced({0.2, 0.2, 0.2}));
   EXPECT_THAT(refusal([&] { wrong.read(json); }), HasSubstr("10x or more on every axis"));
   EXPECT_EQ(wrong.read(json, Double3{1, 2, 2}).size(), 10 * 20 * 20);
@@ -154,27 +157,28 @@ TEST(Preprocessing, ConvertsUnitsAndRefusesAbsurdResampling) {
 }
 
 TEST(Preprocessing, SurvivesJsonAndRefusesDamage) {
-  const Preprocessing full{true,
-                           {2, 0, 1},
-                           true,
-                           {{Normalization::ct, -1, 2, 0.5, 3}},
-                           Double3{1, 2, 3},
-                           LengthUnit::angstrom,
-                           7,
-                           {true, false, true}};
-  EXPECT_EQ(Preprocessing::from_json(full.to_json()).to_json(), full.to_json());
+  const data::Preprocessing full{true,
+                                 {2, 0, 1},
+                                 true,
+                                 {{data::Normalization::ct, -1, 2, 0.5, 3}},
+                                 Double3{1, 2, 3},
+                                 io::LengthUnit::angstrom,
+                                 7,
+                                 {true, false, true}};
+  EXPECT_EQ(data::Preprocessing::from_json(full.to_json()).to_json(), full.to_json());
   for (const char* json : {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, -1, 1]})",
                            R"({"channels": [{"kind": "x"}]})", "[1]", R"({"version": 2})"}) {
-    EXPECT_THAT(refusal([&] { Preprocessing::from_json(json); }), HasSubstr("The model's preprocessing"))
+    EXPECT_THAT(refusal([&] { data::Preprocessing::from_json(json); }),
+                HasSubstr("The model's preprocessing"))
         << json;
   }
 }
 
 TEST(Preprocessing, TheHistogramFindsPercentilesInAnyOrder) {
-  std::array<Histogram, 2> halves;
+  std::array<data::Histogram, 2> halves;
   for (int value = -1000; value < 1000; ++value) halves[value & 1].add(static_cast<float>(value));
   halves[1].merge(halves[0]);
-  const ChannelNormalization rule = halves[1].ct_normalization();
+  const data::ChannelNormalization rule = halves[1].ct_normalization();
   EXPECT_THAT((std::vector{rule.low, rule.high, rule.mean}), testing::ElementsAre(-990, 989, -0.5));
   EXPECT_NEAR(rule.deviation, 2000 / std::sqrt(12), 1e-3);
 }

@@ -29,17 +29,17 @@ struct Batch {
 };
 
 /// The staging buffer starts as NaN, so that a read of what was not staged shows.
-Batch draw(const TrainingData& data, const Config& config, int64_t pass, Box box = {}, int64_t first = 0,
-           int64_t samples = 1) {
+Batch draw(const data::TrainingData& data, const Config& config, int64_t pass, Box box = {},
+           int64_t first = 0, int64_t samples = 1) {
   if (box.empty()) box = Box::of_size(config.data.patch);
-  Sampler sampler(data, config, box, first, samples);
-  EXPECT_EQ(sampler.staging_bytes(), input_staging_bytes(config.data, 1, box, samples));
+  data::Sampler sampler(data, config, box, first, samples);
+  EXPECT_EQ(sampler.staging_bytes(), data::input_staging_bytes(config.data, 1, box, samples));
   std::vector<std::byte> staging(sampler.staging_bytes(), std::byte{0xff});
   sampler.fill(pass, staging.data());
   Batch batch{box, std::vector<float>(samples * box.voxels(), NAN),
               std::vector<int16_t>(samples * box.voxels(), 99)};
-  compute_input(config.data, staging.data(), {batch.image.data(), DType::fp32, samples, box, 1},
-                batch.classes.data());
+  data::compute_input(config.data, staging.data(), {batch.image.data(), DType::fp32, samples, box, 1},
+                      batch.classes.data());
   return batch;
 }
 
@@ -62,7 +62,7 @@ TEST(Sampler, CropsLieInsideAndHoldTheFilesVoxels) {
   const PlainDataset set;
   set.add("a", {40, 70, 33}, address, stripes);
   Config config = set.config({"data.patch=[12,40,32]"});
-  const TrainingData data(set.folder(), config, Group());
+  const data::TrainingData data(set.folder(), config, Group());
   std::set<Int3> corners;
   for (int pass = 0; pass < 12; ++pass) {
     const Batch batch = draw(data, config, pass);
@@ -81,12 +81,12 @@ TEST(Sampler, PaddingIsCentredZeroAndIgnored) {
   const PlainDataset set;
   set.add("a", {4, 8, 5}, address, stripes);
   Config config = set.config({"data.patch=[8,8,8]"});
-  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0);
+  const Batch batch = draw(data::TrainingData(set.folder(), config, Group()), config, 0);
   for_each_voxel(batch.box, [&](const Int3& v) {
     const Int3 source{v[0] - 2, v[1], v[2] - 1};
     const bool inside = Box::of_size({4, 8, 5}).contains(Box::of_size({1, 1, 1}).shift(source));
     ASSERT_EQ(batch.value(v), inside ? address(source) : 0);
-    ASSERT_EQ(batch.class_at(v), inside ? stripes(source) : kIgnoredClass);
+    ASSERT_EQ(batch.class_at(v), inside ? stripes(source) : data::kIgnoredClass);
   });
 }
 
@@ -97,8 +97,8 @@ TEST(Sampler, EachShuffleHoldsEveryCaseOnce) {
         std::to_string(n), {2, 2, 8}, [n](const Int3& v) { return n + v[2]; }, stripes);
   }
   Config config = set.config({"data.patch=[2,2,8]", "data.batch=6"});
-  const TrainingData data(set.folder(), config, Group());
-  const Sampler sampler(data, config, {}, 0, 6);
+  const data::TrainingData data(set.folder(), config, Group());
+  const data::Sampler sampler(data, config, {}, 0, 6);
   for (int pass = 0; pass < 3; ++pass) {
     const Batch batch = draw(data, config, pass, {}, 0, 6);
     const std::vector<std::string> names = sampler.case_names(pass);
@@ -114,7 +114,7 @@ TEST(Sampler, AThirdOfTheCropsFindEvenOneVoxel) {
     return v == Int3{66, 3, 40} ? 5 : (v[0] < 2 ? 9 : 0);
   });
   Config config = set.config({"data.patch=[4,4,4]", "data.batch=120"});
-  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0, {}, 0, 120);
+  const Batch batch = draw(data::TrainingData(set.folder(), config, Group()), config, 0, {}, 0, 120);
   EXPECT_THAT(std::count(batch.classes.begin(), batch.classes.end(), 1),
               testing::AllOf(testing::Ge(12), testing::Le(28)));
 }
@@ -123,11 +123,11 @@ TEST(Sampler, EveryCropHasALabelledVoxel) {
   const PlainDataset set;
   set.add("a", {64, 16, 16}, address, [](const Int3& v) { return v[0] == 41 ? v[1] / 15 : 7; });
   Config config = set.config({"data.patch=[4,4,4]", "data.ignore_label=7"});
-  const TrainingData data(set.folder(), config, Group());
+  const data::TrainingData data(set.folder(), config, Group());
   EXPECT_THAT(data.class_voxels(), testing::ElementsAre(240, 16));
   for (int pass = 0; pass < 20; ++pass) {
     const Batch batch = draw(data, config, pass);
-    EXPECT_EQ(std::count(batch.classes.begin(), batch.classes.end(), kIgnoredClass), 48);
+    EXPECT_EQ(std::count(batch.classes.begin(), batch.classes.end(), data::kIgnoredClass), 48);
   }
 }
 
@@ -150,7 +150,7 @@ TEST(Augmentation, AnyShardSeesTheWholePatchsBits) {
         {"rotation", "scaling", "elastic", "noise", "blur", "gamma", "low_resolution", "missing_wedge"},
         0.6));
     for (const std::string& assignment : variant) config.set(assignment);
-    const TrainingData data(set.folder(), config, Group());
+    const data::TrainingData data(set.folder(), config, Group());
     for (int pass = 0; pass < 30; ++pass) {
       const Random random(pass);
       const Int3 low = per_axis([&](int a) { return random.below(a, config.data.patch[a]); });
@@ -176,7 +176,7 @@ TEST(Augmentation, TurnsAndScalesImageAndLabelsAlike) {
   set.add("ball", {32, 32, 32}, radius, [&](const Int3& v) { return radius(v) < 8; });
   Config config = set.config(with_effects({"data.patch=[32,32,32]", "data.augment.scaling.range=[0.8,0.8]"},
                                           {"rotation", "scaling"}, 1));
-  const Batch batch = draw(TrainingData(set.folder(), config, Group()), config, 0);
+  const Batch batch = draw(data::TrainingData(set.folder(), config, Group()), config, 0);
   for_each_voxel(batch.box, [&](const Int3& v) {
     if (radius(v) < 3 || radius(v) > 16) return;
     ASSERT_NEAR(batch.value(v), 0.8 * radius(v), 0.15);
@@ -191,7 +191,7 @@ TEST(Augmentation, AQuarterTurnAndAMirrorMoveVoxelsExactly) {
   set.add("a", {3, 6, 6}, address, stripes);
   Config config = set.config(
       {"data.patch=[3,6,6]", R"(data.augment.rotation={"probability":1,"range":[90,90],"axes":["d"]})"});
-  const TrainingData data(set.folder(), config, Group());
+  const data::TrainingData data(set.folder(), config, Group());
   const Batch turned = draw(data, config, 0);
   for_each_voxel(turned.box, [&](const Int3& v) {
     ASSERT_NEAR(turned.value(v), address({v[0], 5 - v[2], v[1]}), 0.01);
@@ -208,7 +208,7 @@ TEST(Augmentation, IntensityEffectsHaveTheirStatedStrength) {
   set.add(
       "a", {40, 40, 40}, [](const Int3& v) { return 10 + 2 * speckle(v); }, stripes);
   Config plain = set.config({"data.patch=[40,40,40]"});
-  const TrainingData data(set.folder(), plain, Group());
+  const data::TrainingData data(set.folder(), plain, Group());
   const Box inner{{6, 6, 6}, {34, 34, 34}};
   const Batch before = draw(data, plain, 0, inner);
   const auto expect = [&](const std::string& effect, double strength, double mean, double deviation) {
@@ -216,7 +216,7 @@ TEST(Augmentation, IntensityEffectsHaveTheirStatedStrength) {
         {"data.patch=[40,40,40]",
          fmt::format(R"(data.augment.{0}={{"probability":1,"range":[{1},{1}]}})", effect, strength)});
     const Batch after = draw(data, config, 0, inner);
-    ChannelSums sums;
+    data::ChannelSums sums;
     sums.add(after.image.data(), inner.voxels());
     EXPECT_NE(after.image, before.image) << effect;
     EXPECT_EQ(after.classes, before.classes) << effect;
@@ -239,7 +239,7 @@ TEST(Augmentation, TheWedgeRemovesWavesAlongTheBeamOnly) {
         stripes);
     Config config = set.config(
         {"data.patch=[24,4,24]", R"(data.augment.missing_wedge={"probability":1,"range":[45,45]})"});
-    return draw(TrainingData(set.folder(), config, Group()), config, 0).value({12, 2, 12});
+    return draw(data::TrainingData(set.folder(), config, Group()), config, 0).value({12, 2, 12});
   };
   EXPECT_NEAR(amplitude_left(0), 0, 0.05);
   EXPECT_NEAR(amplitude_left(2), 1, 0.05);
@@ -248,12 +248,12 @@ TEST(Augmentation, TheWedgeRemovesWavesAlongTheBeamOnly) {
 TEST(Augmentation, StagingOfZerosGivesPadding) {
   const Config config = Config::load("", {"data.patch=[4,4,4]"});
   const Box box = Box::of_size(config.data.patch);
-  const std::vector<std::byte> staging(input_staging_bytes(config.data, 2, box, 1));
+  const std::vector<std::byte> staging(data::input_staging_bytes(config.data, 2, box, 1));
   std::vector<float> image(2 * 64, NAN);
   std::vector<int16_t> classes(64);
-  compute_input(config.data, staging.data(), {image.data(), DType::fp32, 1, box, 2}, classes.data());
+  data::compute_input(config.data, staging.data(), {image.data(), DType::fp32, 1, box, 2}, classes.data());
   EXPECT_THAT(image, testing::Each(0));
-  EXPECT_THAT(classes, testing::Each(kIgnoredClass));
+  EXPECT_THAT(classes, testing::Each(data::kIgnoredClass));
 }
 
 }  // namespace

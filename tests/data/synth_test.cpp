@@ -6,7 +6,7 @@
 #include "data/synth/attractor.h"
 #include "tests/support/environment.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 namespace {
 
 TEST(Synth, TheBoxesThatACaseIsDrawnInDoNotShow) {
@@ -14,7 +14,8 @@ TEST(Synth, TheBoxesThatACaseIsDrawnInDoNotShow) {
     const test::ScratchFolder folder;
     const auto make = [&](int64_t box_voxels) {
       const fs::path out = folder / std::to_string(box_voxels);
-      synthesize({.kind = kind, .size = 21, .cases = 1, .ending = ".nii", .box_voxels = box_voxels}, out, {});
+      data::synthesize({.kind = kind, .size = 21, .cases = 1, .ending = ".nii", .box_voxels = box_voxels},
+                       out, {});
       return read_file(out / "imagesTr" / (kind + "_000_0000.nii")) +
              read_file(out / "labelsTr" / (kind + "_000.nii"));
     };
@@ -39,4 +40,4 @@ TEST(Synth, SierpinskisTetrahedronHasItsKnownVoxels) {
 }
 
 }  // namespace
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "dist/arena.h"
 #include "dist/exchange_plan.h"
 #include "dist/process_grid.h"
-#include "dist/runtime/threads.h"
+#include "exec/arena.h"
+#include "runtime/threads.h"
 #include "tests/support/numbers.h"
 
 namespace shardseg::test {
@@ -23,7 +23,7 @@ struct RandomLayout {
   }
 
   Int3 scale, patch;
-  ProcessGrid grid;
+  dist::ProcessGrid grid;
   Box whole;
   std::vector<Box> owned, needed;
 };
@@ -47,17 +47,19 @@ TEST(Partition, EveryVoxelHasOneOwnerAtEveryLevel) {
 TEST(ExchangePlan, DeliversEachNeededVoxelOnceAndMatchesItsPeers) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     const RandomLayout layout(seed);
-    std::vector<ExchangePlan> plans;
+    std::vector<dist::ExchangePlan> plans;
     for (int rank = 0; rank < layout.grid.shard_count(); ++rank)
-      plans.push_back(ExchangePlan::of(layout.owned, layout.needed, rank));
+      plans.push_back(dist::ExchangePlan::of(layout.owned, layout.needed, rank));
     for (int rank = 0; rank < layout.grid.shard_count(); ++rank) {
       int64_t voxels = layout.owned[rank].voxels();
-      for (const Piece& piece : plans[rank].receives) {
+      for (const dist::Piece& piece : plans[rank].receives) {
         voxels += piece.box.voxels();
         EXPECT_TRUE(layout.owned[piece.peer].contains(piece.box) && layout.needed[rank].contains(piece.box));
-        const auto matches = [&](const Piece& other) { return other.peer == rank && other.box == piece.box; };
-        const ExchangePlan& peer = plans[piece.peer];
-        const ExchangePlan adjoint = peer.adjoint();
+        const auto matches = [&](const dist::Piece& other) {
+          return other.peer == rank && other.box == piece.box;
+        };
+        const dist::ExchangePlan& peer = plans[piece.peer];
+        const dist::ExchangePlan adjoint = peer.adjoint();
         EXPECT_EQ(std::count_if(peer.sends.begin(), peer.sends.end(), matches), 1);
         EXPECT_EQ(std::count_if(adjoint.receives.begin(), adjoint.receives.end(), matches), 1);
       }
@@ -69,10 +71,10 @@ TEST(ExchangePlan, DeliversEachNeededVoxelOnceAndMatchesItsPeers) {
 TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   for (uint64_t seed = 0; seed < 50; ++seed) {
     const Random random(seed);
-    std::vector<Lifetime> buffers(40);
+    std::vector<exec::Lifetime> buffers(40);
     for (size_t i = 0; i < buffers.size(); ++i)
       buffers[i] = {size_t(random.below(2 * i, 5000)), i, i + 1 + random.below(2 * i + 1, 6)};
-    const ArenaLayout layout = pack_arena(buffers);
+    const exec::ArenaLayout layout = exec::pack_arena(buffers);
     EXPECT_LE(layout.bytes, 8 * 5120);
     for (size_t i = 0; i < buffers.size(); ++i) {
       const size_t end = layout.offsets[i] + buffers[i].bytes;
@@ -87,18 +89,18 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
 
 TEST(Threads, RanksShareTheCoresThatTheyAreBoundTo) {
   const std::vector<int> all{0, 1, 2, 3, 4, 5};
-  EXPECT_EQ(fair_thread_count({all}, 0), 6);
-  EXPECT_EQ(fair_thread_count({all, all, all}, 1), 2);
-  EXPECT_EQ(fair_thread_count({{0, 1, 2}, {3}}, 0), 3);
-  EXPECT_EQ(fair_thread_count({{0}, {0}}, 1), 1);
+  EXPECT_EQ(runtime::fair_thread_count({all}, 0), 6);
+  EXPECT_EQ(runtime::fair_thread_count({all, all, all}, 1), 2);
+  EXPECT_EQ(runtime::fair_thread_count({{0, 1, 2}, {3}}, 0), 3);
+  EXPECT_EQ(runtime::fair_thread_count({{0}, {0}}, 1), 1);
 }
 
 TEST(Threads, RanksOfOneControlGroupShareItsQuota) {
   const std::vector<CpuQuota> quotas{{9, 1}, {9, 1}, {3, 2}, {0.5, 3}, {}};
-  EXPECT_EQ(quota_thread_count(quotas, 0), 4);
-  EXPECT_EQ(quota_thread_count(quotas, 2), 3);
-  EXPECT_EQ(quota_thread_count(quotas, 3), 1);
-  EXPECT_GE(quota_thread_count(quotas, 4), 1024);
+  EXPECT_EQ(runtime::quota_thread_count(quotas, 0), 4);
+  EXPECT_EQ(runtime::quota_thread_count(quotas, 2), 3);
+  EXPECT_EQ(runtime::quota_thread_count(quotas, 3), 1);
+  EXPECT_GE(runtime::quota_thread_count(quotas, 4), 1024);
 }
 
 }  // namespace

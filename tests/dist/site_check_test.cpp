@@ -1,4 +1,4 @@
-#include "dist/runtime/site_check.h"
+#include "runtime/site_check.h"
 
 #include <gmock/gmock.h>
 
@@ -9,7 +9,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 /// Two machines with four GPUs and InfiniBand.
-SiteFacts healthy() {
+runtime::SiteFacts healthy() {
   return {.ranks = 8,
           .ranks_on_node = 4,
           .visible_gpus = 4,
@@ -19,29 +19,31 @@ SiteFacts healthy() {
           .reaches_infiniband = true};
 }
 
-TEST(SiteCheck, SaysNothingOfAHealthyCluster) { EXPECT_THAT(site_warnings(healthy()), ElementsAre()); }
+TEST(SiteCheck, SaysNothingOfAHealthyCluster) {
+  EXPECT_THAT(runtime::site_warnings(healthy()), ElementsAre());
+}
 
 TEST(SiteCheck, NamesEachMistakeWithItsRemedy) {
-  const std::vector<std::pair<void (*)(SiteFacts&), const char*>> mistakes{
-      {[](SiteFacts& f) { f.shared_memory_bytes = 64 << 20; }, "--shm-size"},
-      {[](SiteFacts& f) { f.gpus_per_task = true, f.visible_gpus = 1; }, "--gpus-per-node"},
-      {[](SiteFacts& f) { f.bound_to_one_core = true; }, "--bind-to none"},
-      {[](SiteFacts& f) { f.gpu_sharers = 2; }, "one rank per GPU"},
-      {[](SiteFacts& f) { f.visible_gpus = 8; }, "start 8 ranks"},
-      {[](SiteFacts& f) { f.reaches_infiniband = false; }, "sockets"},
-      {[](SiteFacts& f) { f.lockable_bytes = 8 << 20; }, "ulimit -l"}};
+  const std::vector<std::pair<void (*)(runtime::SiteFacts&), const char*>> mistakes{
+      {[](runtime::SiteFacts& f) { f.shared_memory_bytes = 64 << 20; }, "--shm-size"},
+      {[](runtime::SiteFacts& f) { f.gpus_per_task = true, f.visible_gpus = 1; }, "--gpus-per-node"},
+      {[](runtime::SiteFacts& f) { f.bound_to_one_core = true; }, "--bind-to none"},
+      {[](runtime::SiteFacts& f) { f.gpu_sharers = 2; }, "one rank per GPU"},
+      {[](runtime::SiteFacts& f) { f.visible_gpus = 8; }, "start 8 ranks"},
+      {[](runtime::SiteFacts& f) { f.reaches_infiniband = false; }, "sockets"},
+      {[](runtime::SiteFacts& f) { f.lockable_bytes = 8 << 20; }, "ulimit -l"}};
   for (const auto& [make, remedy] : mistakes) {
-    SiteFacts facts = healthy();
+    runtime::SiteFacts facts = healthy();
     make(facts);
-    EXPECT_THAT(site_warnings(facts), ElementsAre(HasSubstr(remedy)));
+    EXPECT_THAT(runtime::site_warnings(facts), ElementsAre(HasSubstr(remedy)));
   }
 }
 
 TEST(SiteCheck, OneMachineNeedsNoInfiniBand) {
-  SiteFacts facts = healthy();
+  runtime::SiteFacts facts = healthy();
   facts.ranks = facts.ranks_on_node;
   facts.reaches_infiniband = false;
-  EXPECT_THAT(site_warnings(facts), ElementsAre());
+  EXPECT_THAT(runtime::site_warnings(facts), ElementsAre());
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ import nibabel
 import numpy as np
 from program import ROOT, settings, shardseg
 
-sys.path.insert(0, str(ROOT / "tools"))
+sys.path.insert(0, str(ROOT / "python"))
 from shardseg_exchange.cli import main
 
 

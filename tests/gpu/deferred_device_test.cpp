@@ -12,7 +12,7 @@ namespace shardseg::test {
 namespace {
 
 std::unique_ptr<Device> deferred(uint64_t order = 0) {
-  return make_deferred_device(make_cpu_device(), {order});
+  return make_deferred_device(kernels::make_cpu_device(), {order});
 }
 
 TEST(DeferredDeviceDeathTest, RefusesHostAccess) {

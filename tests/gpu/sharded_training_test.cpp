@@ -10,7 +10,7 @@ namespace shardseg::test {
 namespace {
 
 Config config_with(const std::vector<std::string>& settings) {
-  Config config = short_run_config({});
+  Config config = training::short_run_config({});
   for (const std::string& setting : settings) config.set(setting);
   return config;
 }
@@ -18,9 +18,9 @@ Config config_with(const std::vector<std::string>& settings) {
 /// Each step's loss and gradient norm.
 std::vector<float> train_on(std::unique_ptr<Device> device, const Config& config) {
   Runtime runtime{world(), std::move(device)};
-  runtime.communicator = make_mpi_communicator(world(), *runtime.device);
+  runtime.communicator = dist::make_mpi_communicator(world(), *runtime.device);
   std::vector<float> figures;
-  for (const StepRecord& step : short_run(runtime, config))
+  for (const kernels::StepRecord& step : training::short_run(runtime, config))
     figures.insert(figures.end(), {step.loss, step.grad_norm});
   return figures;
 }
@@ -36,9 +36,9 @@ TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
     const Config config = config_with(settings);
     Config single_steps = config;
     single_steps.train.steps_per_execution = 1;
-    const std::vector<float> fresh = train_on(make_cpu_device(), single_steps);
+    const std::vector<float> fresh = train_on(kernels::make_cpu_device(), single_steps);
     for (const uint64_t order : {0, 1, 2}) {
-      EXPECT_EQ(train_on(make_deferred_device(make_cpu_device(), {order}), config), fresh)
+      EXPECT_EQ(train_on(make_deferred_device(kernels::make_cpu_device(), {order}), config), fresh)
           << settings[0] << " in order " << order;
     }
   }
@@ -46,10 +46,10 @@ TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
 
 TEST(ShardedTraining, AMissingEventWaitIsCaught) {
   const Config config = config_with({"parallel.shards=[4,1,1]", "precision=fp32"});
-  const std::vector<float> right = train_on(make_cpu_device(), config);
+  const std::vector<float> right = train_on(kernels::make_cpu_device(), config);
   for (const Adversary& planted :
        {Adversary{1, Stream::halo}, Adversary{1, Stream::gradient}, Adversary{0, Stream::compute}}) {
-    EXPECT_NE(train_on(make_deferred_device(make_cpu_device(), planted), config), right)
+    EXPECT_NE(train_on(make_deferred_device(kernels::make_cpu_device(), planted), config), right)
         << "stream " << int(*planted.deaf_stream);
   }
 }

@@ -14,13 +14,13 @@ TEST(BoxStore, GivesBackAnyBoxFromADiskAndLeavesNoFile) {
   const Box whole = Box::of_size({60, 100, 110});
   std::vector<float> volume(2 * whole.voxels());
   for (size_t i = 0; i < volume.size(); ++i) volume[i] = static_cast<float>(i);
-  ASSERT_GT(volume.size() * sizeof(float), Spill::kMemoryBytes);
+  ASSERT_GT(volume.size() * sizeof(float), infer::Spill::kMemoryBytes);
 
-  BoxStore<float> store(whole.size(), 2, scratch.path());
-  for_each_block(whole, {17, 41, 50}, [&](const Box& box) {
+  infer::BoxStore<float> store(whole.size(), 2, scratch.path());
+  infer::for_each_block(whole, {17, 41, 50}, [&](const Box& box) {
     std::vector<float> values(2 * box.voxels());
     for (int c = 0; c < 2; ++c)
-      copy_overlap(whole, &volume[c * whole.voxels()], box, &values[c * box.voxels()]);
+      infer::copy_overlap(whole, &volume[c * whole.voxels()], box, &values[c * box.voxels()]);
     store.add(box, values.data());
   });
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
@@ -30,7 +30,7 @@ TEST(BoxStore, GivesBackAnyBoxFromADiskAndLeavesNoFile) {
                       return 1 + random.below(a, 50);
                     })).shift(per_axis([&](int a) { return random.below(3 + a, whole.high[a]) - 10; }));
     std::vector<float> expected(box.voxels(), -1);
-    copy_overlap(whole, &volume[whole.voxels()], box, expected.data());
+    infer::copy_overlap(whole, &volume[whole.voxels()], box, expected.data());
     ASSERT_EQ(store.read(box, 1, -1), expected) << to_string(box);
   }
 }

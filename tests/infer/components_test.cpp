@@ -11,7 +11,7 @@ namespace {
 /// The size of each voxel's component, by flooding.
 std::vector<size_t> component_sizes(const Box& whole, const std::vector<int16_t>& classes) {
   std::vector<size_t> sizes(classes.size());
-  for_each_block(whole, {1, 1, 1}, [&](const Box& seed) {
+  infer::for_each_block(whole, {1, 1, 1}, [&](const Box& seed) {
     std::vector<Box> found;
     const auto visit = [&](const Box& voxel) {
       const int64_t at = offset_in(whole, voxel.low);
@@ -21,7 +21,7 @@ std::vector<size_t> component_sizes(const Box& whole, const std::vector<int16_t>
     };
     visit(seed);
     for (size_t i = 0; i < found.size(); ++i) {
-      for_each_block(found[i].grow({1, 1, 1}).intersect(whole), {1, 1, 1}, visit);
+      infer::for_each_block(found[i].grow({1, 1, 1}).intersect(whole), {1, 1, 1}, visit);
     }
     for (const Box& voxel : found) sizes[offset_in(whole, voxel.low)] = found.size();
   });
@@ -37,9 +37,9 @@ TEST(Components, OneOfTheLargestOfEachClassStays) {
     for (size_t i = 0; i < classes.size(); ++i) {
       classes[i] = static_cast<int16_t>(std::max<int64_t>(random.below(i, 8) - 5, 0));
     }
-    BoxStore<int16_t> store(whole.size(), 1, {});
+    infer::BoxStore<int16_t> store(whole.size(), 1, {});
     store.add(whole, classes.data());
-    const std::vector<int16_t> kept = keep_largest_components(store, true).read(whole);
+    const std::vector<int16_t> kept = infer::keep_largest_components(store, true).read(whole);
 
     const std::vector<size_t> sizes = component_sizes(whole, classes);
     std::array<size_t, 3> largest{};

@@ -9,9 +9,9 @@ namespace shardseg {
 namespace {
 
 /// Of any size, shrunk or enlarged up to three times.
-CaseGrid random_grid(const Random& random) {
+data::CaseGrid random_grid(const Random& random) {
   const Int3 size = per_axis([&](int a) { return 1 + random.below(a, 150); });
-  CaseGrid grid{size, Box::of_size(size)};
+  data::CaseGrid grid{size, Box::of_size(size)};
   for (int a = 0; a < 3; ++a) {
     grid.flipped[a] = random.below(3 + a, 2) == 0;
     grid.nearest[a] = random.below(6 + a, 4) == 0;
@@ -20,11 +20,11 @@ CaseGrid random_grid(const Random& random) {
   return grid;
 }
 
-std::vector<Span> pieces_of(const AxisTiling& tiling, int64_t count) {
+std::vector<infer::Span> pieces_of(const infer::AxisTiling& tiling, int64_t count) {
   const std::vector<int64_t> cuts = tiling.cuts(count);
   EXPECT_EQ(cuts.front(), 0);
   EXPECT_EQ(cuts.back(), tiling.length());
-  std::vector<Span> pieces;
+  std::vector<infer::Span> pieces;
   for (size_t i = 1; i < cuts.size(); ++i) {
     EXPECT_LT(cuts[i - 1], cuts[i]);
     pieces.push_back(tiling.needed({cuts[i - 1], cuts[i]}));
@@ -37,11 +37,11 @@ TEST(Tiling, WeightsAddUpToOneInEveryPiece) {
     const Random random(seed);
     const int64_t tile = 1 + random.below(20, 40);
     const double overlap = 0.1 * static_cast<double>(random.below(21, 10));
-    const AxisTiling tiling = AxisTiling::overlapping(random_grid(random), 0, tile, overlap);
+    const infer::AxisTiling tiling = infer::AxisTiling::overlapping(random_grid(random), 0, tile, overlap);
     const std::vector<float> weights = tiling.weights(tile);
-    for (const Span& piece : pieces_of(tiling, 1 + random.below(22, tiling.most_pieces()))) {
+    for (const infer::Span& piece : pieces_of(tiling, 1 + random.below(22, tiling.most_pieces()))) {
       std::vector<double> sums(piece.size());
-      for (const TilePlacement& at : tiling.cover(piece, tile)) {
+      for (const infer::TilePlacement& at : tiling.cover(piece, tile)) {
         for (int64_t x = at.kept.low; x < at.kept.high; ++x) {
           sums.at(x - piece.low) += weights.at(at.weights + x - at.start);
         }
@@ -54,15 +54,15 @@ TEST(Tiling, WeightsAddUpToOneInEveryPiece) {
 TEST(Tiling, ExactTilesAreAlignedAndHoldTheirContext) {
   for (int seed = 0; seed < 300; ++seed) {
     const Random random(seed);
-    const CaseGrid grid = random_grid(random);
+    const data::CaseGrid grid = random_grid(random);
     const int64_t stride = int64_t{1} << random.below(20, 5);
     const int64_t reach = random.below(21, 60);
     const int64_t end = round_up(grid.shape[0], stride);
-    const AxisTiling tiling = AxisTiling::exact(grid, 0, stride, reach);
-    const std::vector<Span> pieces = pieces_of(tiling, 1 + random.below(22, tiling.most_pieces()));
+    const infer::AxisTiling tiling = infer::AxisTiling::exact(grid, 0, stride, reach);
+    const std::vector<infer::Span> pieces = pieces_of(tiling, 1 + random.below(22, tiling.most_pieces()));
     int64_t tile = 0;
-    for (const Span& piece : pieces) tile = std::max(tile, tiling.tile_for(piece));
-    for (const Span& piece : pieces) {
+    for (const infer::Span& piece : pieces) tile = std::max(tile, tiling.tile_for(piece));
+    for (const infer::Span& piece : pieces) {
       const int64_t start = tiling.cover(piece, tile).at(0).start;
       ASSERT_TRUE(start % stride == 0 && tile % stride == 0 && start >= 0 && start + tile <= end) << seed;
       ASSERT_LE(start, std::max<int64_t>(piece.low - reach, 0)) << seed;
@@ -75,15 +75,16 @@ size_t network_bytes(const std::vector<Int3>& tiles) { return 100000 + 200 * pro
 
 TEST(BlockPlan, FitsEveryBudgetFromTheLeastOnAndCoversTheCase) {
   for (int seed = 0; seed < 20; ++seed) {
-    const CaseGrid grid = random_grid(Random(seed));
+    const data::CaseGrid grid = random_grid(Random(seed));
     const auto along = [&](int a) {
-      return seed % 2 == 0 ? AxisTiling::overlapping(grid, a, 32, 0.5) : AxisTiling::exact(grid, a, 4, 22);
+      return seed % 2 == 0 ? infer::AxisTiling::overlapping(grid, a, 32, 0.5)
+                           : infer::AxisTiling::exact(grid, a, 4, 22);
     };
-    const Tiling tiling{along(0), along(1), along(2)};
-    const PlanRequest request{{{&tiling, 2, 32}}, 1 + seed % 3, 1, network_bytes};
-    const size_t least = least_bytes(request);
+    const infer::Tiling tiling{along(0), along(1), along(2)};
+    const infer::PlanRequest request{{{&tiling, 2, 32}}, 1 + seed % 3, 1, network_bytes};
+    const size_t least = infer::least_bytes(request);
     for (const size_t budget : {least, 3 * least}) {
-      const BlockPlan plan = plan_blocks(request, budget);
+      const infer::BlockPlan plan = infer::plan_blocks(request, budget);
       EXPECT_LE(plan.bytes, budget) << seed;
       int64_t voxels = 0;
       for (int64_t b = 0; b < plan.blocks(); ++b) voxels += plan.block(b).voxels();
@@ -94,11 +95,11 @@ TEST(BlockPlan, FitsEveryBudgetFromTheLeastOnAndCoversTheCase) {
 
 TEST(BlockPlan, HugePlanesNeedNoMoreMemoryThanSmallOnes) {
   const auto plan_for = [](const Int3& size) {
-    CaseGrid grid{size, Box::of_size(size)};
+    data::CaseGrid grid{size, Box::of_size(size)};
     grid.shape = size;
-    const auto along = [&](int a) { return AxisTiling::overlapping(grid, a, 128, 0.5); };
-    const Tiling tiling{along(0), along(1), along(2)};
-    return least_bytes({{{&tiling, 1, 32}}, 1, 1, network_bytes});
+    const auto along = [&](int a) { return infer::AxisTiling::overlapping(grid, a, 128, 0.5); };
+    const infer::Tiling tiling{along(0), along(1), along(2)};
+    return infer::least_bytes({{{&tiling, 1, 32}}, 1, 1, network_bytes});
   };
   EXPECT_EQ(plan_for({1024, 4096, 4096}), plan_for({256, 256, 256}));
 }

@@ -14,7 +14,8 @@ namespace {
 
 using testing::HasSubstr;
 
-const VolumeInfo kSmall{{4, 5, 6}, 2, SampleType::int16, {Double3{1, 2, 3}, LengthUnit::micrometre}};
+const io::VolumeInfo kSmall{
+    {4, 5, 6}, 2, io::SampleType::int16, {Double3{1, 2, 3}, io::LengthUnit::micrometre}};
 
 void put(const fs::path& path, const std::string& content) {
   std::ofstream(path, std::ios::binary) << content;
@@ -56,14 +57,14 @@ TEST(Damage, AFileCutAnywhereIsRefusedOnOpening) {
     const fs::path path = folder / ("a" + ending);
     if (ending == ".zarr") continue;  // Its chunks are opened when they are read.
     write_volume(path, kSmall);
-    const fs::path file = open_volume(path)->files().back();
+    const fs::path file = io::open_volume(path)->files().back();
     const std::string whole = read_file(file);
     for (size_t length = 0; length < whole.size(); length += 1 + whole.size() / 150) {
       put(file, whole.substr(0, length));
       // A cut in the last few bytes may spare every voxel.
       const bool in_trailer = length + 12 >= whole.size();
       if (!in_trailer) {
-        EXPECT_THAT(refusal([&] { open_volume(path); }), HasSubstr(file.filename())) << ending << length;
+        EXPECT_THAT(refusal([&] { io::open_volume(path); }), HasSubstr(file.filename())) << ending << length;
       }
     }
   }
@@ -74,7 +75,7 @@ TEST(Damage, AChangedFileIsReadOrRefused) {
   for (const std::string& ending : kEndings) {
     const fs::path path = folder / ("a" + ending);
     write_volume(path, kSmall);
-    const std::vector<fs::path> files = open_volume(path)->files();
+    const std::vector<fs::path> files = io::open_volume(path)->files();
     int refused = 0;
     for (int seed = 0; seed < 400; ++seed) {
       const fs::path& file = files[seed % files.size()];
@@ -99,7 +100,7 @@ TEST(Damage, AHeaderThatPromisesTooMuchIsRefusedOnOpening) {
       // bzip2 stores no length, so a small shortfall shows only on reading.
       const bool on_reading = side == 7 && name == "b.mrc.bz2";
       EXPECT_THAT(
-          refusal([&] { on_reading ? void(probe(folder / name)) : void(open_volume(folder / name)); }),
+          refusal([&] { on_reading ? void(probe(folder / name)) : void(io::open_volume(folder / name)); }),
           HasSubstr(side <= 8000 ? "cut short" : "past the limits"));
     }
   }
@@ -118,12 +119,12 @@ TEST(Damage, WhatIsNoVolumeIsRefused) {
   const ScratchFolder folder;
   for (const std::string& ending : kEndings) {
     const fs::path path = folder / ("a" + ending);
-    EXPECT_THAT(refusal([&] { open_volume(path); }), HasSubstr("No such file"));
+    EXPECT_THAT(refusal([&] { io::open_volume(path); }), HasSubstr("No such file"));
     put(path, std::string(2000, 'x'));
-    EXPECT_THAT(refusal([&] { open_volume(path); }), HasSubstr(path.string()));
+    EXPECT_THAT(refusal([&] { io::open_volume(path); }), HasSubstr(path.string()));
     fs::remove(path);
     ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
-    EXPECT_THAT(refusal([&] { open_volume(path); }), HasSubstr(path.string()));
+    EXPECT_THAT(refusal([&] { io::open_volume(path); }), HasSubstr(path.string()));
   }
 }
 

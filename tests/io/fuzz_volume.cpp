@@ -37,11 +37,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   }
   try {
     // A header that was read goes into the writer, too.
-    VolumeInfo info = test::probe(folder / first);
+    io::VolumeInfo info = test::probe(folder / first);
     info.shape = {1, 1, 1};
     info.channels = 1;
     const float value = 0;
-    create_volume(folder / ("b" + volume_ending(first)), info)->append(&value, 1);
+    io::create_volume(folder / ("b" + io::volume_ending(first)), info)->append(&value, 1);
   } catch (const InputError&) {
     return 0;
   }

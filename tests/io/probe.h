@@ -5,9 +5,9 @@
 namespace shardseg::test {
 
 /// Opens a volume and reads its two far corners, which is quick whatever size the header claims.
-inline VolumeInfo probe(const std::filesystem::path& path) {
-  const auto reader = open_volume(path);
-  const VolumeInfo& info = reader->info();
+inline io::VolumeInfo probe(const std::filesystem::path& path) {
+  const auto reader = io::open_volume(path);
+  const io::VolumeInfo& info = reader->info();
   const Int3 size = per_axis([&](int a) { return std::min<int64_t>(info.shape[a], 6); });
   std::vector<float> values(product(size));
   reader->read(Box::of_size(size), 0, values.data());

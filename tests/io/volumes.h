@@ -26,8 +26,8 @@ inline std::vector<float> expected(const Box& box, int64_t channel) {
 }
 
 /// Appends a random number of rows at a time.
-inline void write_volume(const fs::path& path, const VolumeInfo& info, Random random = Random(0)) {
-  const auto writer = create_volume(path, info);
+inline void write_volume(const fs::path& path, const io::VolumeInfo& info, Random random = Random(0)) {
+  const auto writer = io::create_volume(path, info);
   const int64_t rows = info.shape[0] * info.shape[1];
   for (int64_t channel = 0; channel < info.channels; ++channel) {
     const std::vector<float> values = expected(Box::of_size(info.shape), channel);
@@ -39,7 +39,7 @@ inline void write_volume(const fs::path& path, const VolumeInfo& info, Random ra
   writer->commit();
 }
 
-inline std::vector<float> read_box(VolumeReader& reader, const Box& box, int64_t channel) {
+inline std::vector<float> read_box(io::VolumeReader& reader, const Box& box, int64_t channel) {
   std::vector<float> values(box.voxels(), NAN);
   reader.read(box, channel, values.data());
   return values;

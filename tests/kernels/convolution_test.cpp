@@ -31,7 +31,7 @@ ConvShape random_shape(uint64_t seed, DType type) {
 }
 
 void expect_naive_results(CpuAlgorithm algorithm, uint64_t first_seed, uint64_t count) {
-  const auto device = make_cpu_device({algorithm});
+  const auto device = kernels::make_cpu_device({algorithm});
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     const ConvShape shape = random_shape(seed, static_cast<DType>(seed % 3));
     const NaiveOperands operands = NaiveOperands::random(shape, seed);
@@ -76,7 +76,7 @@ TEST(CpuConvolution, OlderCpusMatchToo) {
 }
 
 TEST(CpuConvolution, WeightGradientsThatOneDnnMishandlesAreRight) {
-  const auto device = make_cpu_device();
+  const auto device = kernels::make_cpu_device();
   for (const ConvShape& shape : std::vector<ConvShape>{
            {DType::bf16, 1, 64, 32, {9, 1, 17}, {5, 1, 9}, {1, 3, 1}, {2, 2, 2}, {0, 1, 0}},
            {DType::bf16, 1, 64, 48, {3, 18, 32}, {2, 5, 11}, {3, 3, 3}, {2, 4, 3}, {1, 0, 0}},
@@ -89,7 +89,7 @@ TEST(CpuConvolution, WeightGradientsThatOneDnnMishandlesAreRight) {
 }
 
 TEST(CpuConvolution, Fp16OverflowsAndUnderflowsForReal) {
-  const auto device = make_cpu_device();
+  const auto device = kernels::make_cpu_device();
   const ConvShape shape{DType::fp16, 1, 8, 8, {1, 1, 1}, {1, 1, 1}};
   const auto result = [&](double value) {
     return device_convolution(*device, shape, ConvDirection::forward,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/program.h"
+#include "exec/program.h"
 #include "tests/support/numbers.h"
 
 namespace shardseg::test {
@@ -22,12 +22,12 @@ class OpTest : public testing::TestWithParam<DeviceFactory> {
   void launch(const Kernel& kernel) { device_->launch(kernel, Stream::compute); }
 
   /// On one rank, in an arena full of NaN.
-  void run(const std::function<void(Recorder&)>& record) {
-    ConvolutionCache convolutions(*device_);
-    const ProgramPlan plan(convolutions, {}, record);
-    const Teams alone;
-    Program program(plan, *device_, alone,
-                    to_device(*device_, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)));
+  void run(const std::function<void(exec::Recorder&)>& record) {
+    exec::ConvolutionCache convolutions(*device_);
+    const exec::ProgramPlan plan(convolutions, {}, record);
+    const dist::Teams alone;
+    exec::Program program(plan, *device_, alone,
+                          to_device(*device_, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)));
     program.run();
     device_->synchronize();
   }

@@ -3,11 +3,11 @@
 
 #include "core/files.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/geometry.h"
-#include "nn/layout.h"
-#include "nn/model.h"
-#include "nn/model_config.h"
-#include "nn/parameters.h"
+#include "nn/file/model.h"
+#include "nn/file/parameters.h"
+#include "nn/graph/geometry.h"
+#include "nn/graph/layout.h"
+#include "nn/models/model_config.h"
 #include "tests/support/environment.h"
 
 namespace shardseg::test {
@@ -16,32 +16,32 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Network, TensorsHaveTheirDocumentedNamesAndShapes) {
-  const Weights weights = initial_weights(
-      build_network(
+  const nn::Weights weights = nn::initial_weights(
+      nn::build_network(
           {.widths = {4, 6, 9}, .strides = {{1, 1, 1}, {1, 2, 2}, {2, 2, 2}}, .deep_supervision = true}, 2,
           3),
       1);
   EXPECT_EQ(weights.size(), 10 * 5 + 2 * 2 + 2 * 2);
-  EXPECT_EQ(shape_text(weights.at("encoder.0.0.conv.weight").shape), "[4, 2, 3, 3, 3]");
-  EXPECT_EQ(shape_text(weights.at("decoder.0.up.weight").shape), "[6, 4, 1, 2, 2]");
-  EXPECT_EQ(shape_text(weights.at("decoder.1.0.conv.weight").shape), "[6, 12, 3, 3, 3]");
-  EXPECT_EQ(shape_text(weights.at("head.1.weight").shape), "[3, 6, 1, 1, 1]");
+  EXPECT_EQ(nn::shape_text(weights.at("encoder.0.0.conv.weight").shape), "[4, 2, 3, 3, 3]");
+  EXPECT_EQ(nn::shape_text(weights.at("decoder.0.up.weight").shape), "[6, 4, 1, 2, 2]");
+  EXPECT_EQ(nn::shape_text(weights.at("decoder.1.0.conv.weight").shape), "[6, 12, 3, 3, 3]");
+  EXPECT_EQ(nn::shape_text(weights.at("head.1.weight").shape), "[3, 6, 1, 1, 1]");
   EXPECT_EQ(weights.at("encoder.2.1.norm.running_var").values, std::vector<float>(9, 1));
 }
 
 TEST(Network, WeightsSurviveThePaddedBuffer) {
-  const Network network =
-      build_network({.widths = {5, 12}, .block = BlockKind::residual, .freeze = {"encoder.0"}}, 3, 2);
-  const Weights weights = initial_weights(network, 7);
-  const auto device = make_cpu_device();
-  const Memory flat = upload_parameters(*device, network, weights);
-  EXPECT_EQ(read_flat(*device, network, reinterpret_cast<float*>(flat.get())), weights);
-  EXPECT_NE(initial_weights(network, 8), weights);
+  const nn::Network network =
+      nn::build_network({.widths = {5, 12}, .block = BlockKind::residual, .freeze = {"encoder.0"}}, 3, 2);
+  const nn::Weights weights = nn::initial_weights(network, 7);
+  const auto device = kernels::make_cpu_device();
+  const Memory flat = nn::upload_parameters(*device, network, weights);
+  EXPECT_EQ(nn::read_flat(*device, network, reinterpret_cast<float*>(flat.get())), weights);
+  EXPECT_NE(nn::initial_weights(network, 8), weights);
 }
 
 TEST(Network, RefusesSettingsThatDoNotFit) {
   const auto refusal_of = [](const ModelConfig& model) {
-    return refusal([&] { build_network(model, 1, 2); });
+    return refusal([&] { nn::build_network(model, 1, 2); });
   };
   EXPECT_THAT(refusal_of({.widths = {8, 16}, .kernels = {{3, 3, 3}}}), HasSubstr("one per level"));
   EXPECT_THAT(refusal_of({.widths = {8}, .kernels = {{3, 2, 3}}}), HasSubstr("odd"));
@@ -49,58 +49,59 @@ TEST(Network, RefusesSettingsThatDoNotFit) {
   EXPECT_THAT(refusal_of({.widths = {8}, .freeze = {"encoder.1"}}), HasSubstr("no layer"));
   EXPECT_THAT(refusal_of({.widths = {8}, .freeze = {"encoder", "head"}}), HasSubstr("every layer"));
   EXPECT_THAT(refusal([] {
-                check_patch({.strides = {{1, 1, 1}, {2, 4, 1}}}, {6, 6, 7});
+                nn::check_patch({.strides = {{1, 1, 1}, {2, 4, 1}}}, {6, 6, 7});
               }),
               HasSubstr("Use [6, 8, 7]"));
 }
 
 TEST(Layout, CountsTheHalosOfTheRealExchangePlans) {
-  const Network network = build_network({.widths = {8, 16, 24}}, 1, 2);
+  const nn::Network network = nn::build_network({.widths = {8, 16, 24}}, 1, 2);
   const Int3 patch{12, 20, 8};
   for (const Int3& shards : std::vector<Int3>{{1, 1, 1}, {5, 1, 1}, {2, 3, 2}}) {
     int64_t sent = 0;
     for (int rank = 0; rank < product(shards); ++rank) {
-      for (const Layer& layer : network.layers) {
+      for (const nn::Layer& layer : network.layers) {
         for (const int input : layer.inputs) {
-          for (const Piece& piece : LayerGeometry(network, layer, patch).exchange({shards, 1, rank}).sends) {
+          for (const dist::Piece& piece :
+               nn::LayerGeometry(network, layer, patch).exchange({shards, 1, rank}).sends) {
             sent += piece.box.voxels() * network.layers[input].channels;
           }
         }
       }
     }
-    EXPECT_EQ(halo_elements(network, patch, shards), sent);
+    EXPECT_EQ(nn::halo_elements(network, patch, shards), sent);
   }
 }
 
 TEST(Layout, AutoSendsTheFewestBytes) {
-  const Network network = build_network({.widths = {8, 16}}, 1, 2);
-  EXPECT_EQ(choose_shards(network, {32, 32, 32}, 2, 2), (Int3{1, 1, 1}));
-  EXPECT_EQ(choose_shards(network, {32, 32, 32}, 1, 2), (Int3{2, 1, 1}));
-  EXPECT_EQ(choose_shards(network, {32, 64, 32}, 2, 4), (Int3{1, 2, 1}));
-  EXPECT_EQ(choose_shards(network, {64, 64, 64}, 1, 8), (Int3{2, 2, 2}));
-  const Network flat = build_network({.widths = {8}, .kernels = {{1, 3, 3}}}, 1, 2);
-  EXPECT_EQ(choose_shards(flat, {1, 32, 32}, 1, 2), (Int3{1, 2, 1}));
+  const nn::Network network = nn::build_network({.widths = {8, 16}}, 1, 2);
+  EXPECT_EQ(nn::choose_shards(network, {32, 32, 32}, 2, 2), (Int3{1, 1, 1}));
+  EXPECT_EQ(nn::choose_shards(network, {32, 32, 32}, 1, 2), (Int3{2, 1, 1}));
+  EXPECT_EQ(nn::choose_shards(network, {32, 64, 32}, 2, 4), (Int3{1, 2, 1}));
+  EXPECT_EQ(nn::choose_shards(network, {64, 64, 64}, 1, 8), (Int3{2, 2, 2}));
+  const nn::Network flat = nn::build_network({.widths = {8}, .kernels = {{1, 3, 3}}}, 1, 2);
+  EXPECT_EQ(nn::choose_shards(flat, {1, 32, 32}, 1, 2), (Int3{1, 2, 1}));
 }
 
 TEST(Slabs, SomeNeedNoGhostsSoThatHalosTravelBehindThem) {
-  const Network network = build_network({.widths = {8}}, 1, 2);
+  const nn::Network network = nn::build_network({.widths = {8}}, 1, 2);
   const Box owned{{16, 0, 0}, {32, 48, 48}};
-  const std::vector<Slab> slabs =
-      cut_slabs({network, network.layers[2], {48, 48, 48}}, owned, owned, 1, INT32_MAX);
+  const std::vector<nn::Slab> slabs =
+      nn::cut_slabs({network, network.layers[2], {48, 48, 48}}, owned, owned, 1, INT32_MAX);
   ASSERT_EQ(slabs.size(), 3);
   EXPECT_TRUE(slabs[0].needs_ghosts && !slabs[1].needs_ghosts && slabs[2].needs_ghosts);
 }
 
 TEST(ModelFile, RoundTripsAndNoticesAnyDamage) {
-  Model model{{.widths = {2}, .norm = NormKind::instance},
-              LossKind::sigmoid,
-              {4, 4, 4},
-              1,
-              labels_of_values({0, 255})};
-  model.weights = initial_weights(build_network(model.network, 1, 1), 1);
+  nn::Model model{{.widths = {2}, .norm = NormKind::instance},
+                  LossKind::sigmoid,
+                  {4, 4, 4},
+                  1,
+                  data::labels_of_values({0, 255})};
+  model.weights = nn::initial_weights(nn::build_network(model.network, 1, 1), 1);
   const ScratchFolder folder;
-  save_model(folder / "model.safetensors", model);
-  const Model loaded = load_model(folder.path());
+  nn::save_model(folder / "model.safetensors", model);
+  const nn::Model loaded = nn::load_model(folder.path());
   EXPECT_EQ(loaded.weights, model.weights);
   EXPECT_EQ(loaded.labels.values, model.labels.values);
   EXPECT_EQ(loaded.network.norm, NormKind::instance);
@@ -113,7 +114,7 @@ TEST(ModelFile, RoundTripsAndNoticesAnyDamage) {
       fs::remove(folder / "bad");
       append_file(folder / "bad", damaged);
       const std::string message =
-          refusal([&] { EXPECT_EQ(load_model(folder / "bad").weights, model.weights) << at; });
+          refusal([&] { EXPECT_EQ(nn::load_model(folder / "bad").weights, model.weights) << at; });
       EXPECT_TRUE(message == "not refused" || message.find("bad") != std::string::npos) << message;
     }
   }

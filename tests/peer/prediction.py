@@ -21,7 +21,7 @@ from monai import metrics
 from monai.inferers import sliding_window_inference
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT / "tools")]
+sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT / "python")]
 from program import shardseg  # noqa: E402
 from resource_use import measured  # noqa: E402
 from shardseg_exchange.pytorch import load_module  # noqa: E402

@@ -77,11 +77,11 @@ TEST(History, StartsAgainWhenAResumeRewritesTheFile) {
 }
 
 TEST(LrPlot, MarksTheSuggestionAndSurvivesDivergence) {
-  const std::string svg = lr_plot({1e-4, 1e-3, 1e-2, 1e-1, 1}, {2, 1.5, 1, 1e30, NAN}, 1e-3);
+  const std::string svg = report::lr_plot({1e-4, 1e-3, 1e-2, 1e-1, 1}, {2, 1.5, 1, 1e30, NAN}, 1e-3);
   EXPECT_THAT(svg, HasSubstr("suggested: 0.001"));
   EXPECT_THAT(svg, HasSubstr("d=\"M216.0 ")) << "halfway between 1e-4 and 1e-2";
   EXPECT_THAT(svg, Not(HasSubstr("nan")));
-  EXPECT_THAT(lr_plot({1}, {NAN}, 1), HasSubstr("No loss was finite"));
+  EXPECT_THAT(report::lr_plot({1}, {NAN}, 1), HasSubstr("No loss was finite"));
 }
 
 }  // namespace

@@ -67,11 +67,11 @@ class DeferredDevice : public Device {
 
   void synchronize(Event event) override {
     require_set_up("Waiting");
-    for (PeerWait wait; !simulator_.reach_event(event.id);) wait.pause();
+    for (dist::PeerWait wait; !simulator_.reach_event(event.id);) wait.pause();
   }
   void synchronize() override {
     require_set_up("Waiting");
-    for (PeerWait wait; !simulator_.finish_all();) wait.pause();
+    for (dist::PeerWait wait; !simulator_.finish_all();) wait.pause();
   }
 
   std::unique_ptr<Graph> capture(const std::function<void()>& enqueue) override {
@@ -137,7 +137,7 @@ class DeferredDevice : public Device {
   /// Releasing memory waits for the work that may use it, as on a GPU.
   bool drain() {
     if (std::uncaught_exceptions() > 0) return false;
-    for (PeerWait wait; !simulator_.finish_all();) wait.pause();
+    for (dist::PeerWait wait; !simulator_.finish_all();) wait.pause();
     return true;
   }
 

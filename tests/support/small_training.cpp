@@ -4,7 +4,7 @@
 #include <omp.h>
 
 #include "core/random.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 #include "train/step/made_up_batch.h"
 
 namespace shardseg::test {
@@ -25,10 +25,11 @@ SmallTraining::SmallTraining(const std::vector<std::string>& settings, const Gro
   for (const std::string& setting : settings) config.set(setting);
   runtime = open_runtime(config, group);
   omp_set_num_threads(1);  // On tensors this small, waking a thread takes longer than the work.
-  StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), group.size(), group.rank());
-  spec.batch = plain_batch_format(spec);
-  const auto source = [this, box = spec.owned(), samples = spec.samples(), replica = spec.grid.replica()](
-                          int64_t pass, std::byte* staging) {
+  training::StepSpec spec =
+      training::StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), group.size(), group.rank());
+  spec.batch = training::plain_batch_format(spec);
+  const auto source = [this, bytes = spec.batch.bytes, box = spec.owned(), samples = spec.samples(),
+                       replica = spec.grid.replica()](int64_t pass, std::byte* staging) {
     auto* values = reinterpret_cast<float*>(staging);
     auto* classes = reinterpret_cast<int16_t*>(values + samples * box.voxels());
     for (int64_t n = replica * samples; n < (replica + 1) * samples; ++n) {
@@ -37,23 +38,24 @@ SmallTraining::SmallTraining(const std::vector<std::string>& settings, const Gro
         *classes++ = truth(pass, n, voxel);
       });
     }
+    return bytes;
   };
-  stepper = std::make_unique<Stepper>(runtime, spec, source);
-  stepper->reset(initial_weights(spec.network, 1));
+  stepper = std::make_unique<training::Stepper>(runtime, spec, source);
+  stepper->reset(nn::initial_weights(spec.network, 1));
 }
 
-std::vector<StepRecord> SmallTraining::run(int steps, float rate) {
-  std::vector<StepRecord> records;
+std::vector<kernels::StepRecord> SmallTraining::run(int steps, float rate) {
+  std::vector<kernels::StepRecord> records;
   while (std::ssize(records) < steps) {
     const int64_t count =
         std::min(steps - std::ssize(records), stepper->spec().config.train.steps_per_execution);
-    for (const StepRecord& record : stepper->run(std::vector<StepInput>(count, {rate})))
+    for (const kernels::StepRecord& record : stepper->run(std::vector<kernels::StepInput>(count, {rate})))
       records.push_back(record);
   }
   return records;
 }
 
-Values flatten(const Weights& weights) {
+Values flatten(const nn::Weights& weights) {
   Values values;
   for (const auto& [name, tensor] : weights)
     values.insert(values.end(), tensor.values.begin(), tensor.values.end());

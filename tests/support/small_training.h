@@ -11,16 +11,16 @@ class SmallTraining {
   /// `settings` are --set assignments, over a two-level network on a [12, 8, 8] patch in fp32.
   explicit SmallTraining(const std::vector<std::string>& settings, const Group& group = {});
 
-  std::vector<StepRecord> run(int steps, float rate = 0.02F);
+  std::vector<kernels::StepRecord> run(int steps, float rate = 0.02F);
 
   /// Of a pass, a sample of the whole batch, and a voxel. Replace them before the first step.
   std::function<int16_t(int64_t, int64_t, const Int3&)> truth;
   std::function<float(int64_t, int64_t, const Int3&)> image;
   Runtime runtime;
-  std::unique_ptr<Stepper> stepper;
+  std::unique_ptr<training::Stepper> stepper;
 };
 
 /// All tensors' values, one after another.
-Values flatten(const Weights& weights);
+Values flatten(const nn::Weights& weights);
 
 }  // namespace shardseg::test

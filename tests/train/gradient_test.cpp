@@ -20,14 +20,14 @@ TEST(Gradient, EveryTensorMatchesFiniteDifferences) {
        {"model.norm=batch", "model.norm=none", "model.block=residual", "model.block=monai_residual"}) {
     SmallTraining training({variant, "model.slope=1", "model.widths=[4,6,8]", "data.patch=[8,4,8]",
                             "model.deep_supervision=true", "cpu.slab_bytes=2000", "train.accumulate=2"});
-    const Weights start = training.stepper->weights();
+    const nn::Weights start = training.stepper->weights();
     training.run(1, 0);
     for (const auto& [name, gradient] : training.stepper->gradients()) {
       const double norm = norm_of({gradient.values.begin(), gradient.values.end()});
       constexpr double kStep = 4e-3;
       std::array<double, 2> losses{};
       for (const int side : {0, 1}) {
-        Weights moved = start;
+        nn::Weights moved = start;
         for (size_t i = 0; i < gradient.values.size(); ++i)
           moved[name].values[i] +=
               static_cast<float>((2 * side - 1) * kStep * gradient.values[i] / (norm + 1e-30));
@@ -42,7 +42,7 @@ TEST(Gradient, EveryTensorMatchesFiniteDifferences) {
 
 TEST(Gradient, FrozenLayersKeepWeightsAndStatistics) {
   SmallTraining training({R"(model.freeze=["encoder.0","decoder.0.1"])", "optimizer.weight_decay=0.1"});
-  const Weights before = training.stepper->weights();
+  const nn::Weights before = training.stepper->weights();
   training.run(2);
   for (const auto& [name, tensor] : training.stepper->weights()) {
     EXPECT_EQ(tensor == before.at(name), name.starts_with("encoder.0") || name.starts_with("decoder.0.1"))
@@ -59,7 +59,7 @@ struct DeepStack {
     training.truth = [first_pass = training.truth](int64_t, int64_t n, const Int3& at) {
       return first_pass(0, n, at);
     };
-    Weights weights = training.stepper->weights();
+    nn::Weights weights = training.stepper->weights();
     for (auto& [name, tensor] : weights) {
       if (name.ends_with("conv.bias")) tensor.values.assign(8, 0.1F);
       if (!name.ends_with("conv.weight") || name == kFirst) continue;
@@ -70,13 +70,13 @@ struct DeepStack {
     training.stepper->reset(weights);
     while ((first = training.run(1, 0)[0]).skipped != 0) {
     }
-    const Weights all = training.stepper->gradients();
+    const nn::Weights all = training.stepper->gradients();
     for (const float value : all.at(kFirst).values) gradient.push_back(value / first.loss_scale);
   }
 
   static constexpr const char* kFirst = "encoder.0.0.conv.weight";
   SmallTraining training;
-  StepRecord first;
+  kernels::StepRecord first;
   Values gradient;
 };
 
@@ -96,7 +96,7 @@ TEST(LossScale, RescuesADeepStackWhoseGradientsUnderflowInFp16) {
   const auto final_loss = [](DeepStack& stack) {
     float loss = NAN;
     for (int accepted = 0; accepted < 12;) {
-      const StepRecord record = stack.training.run(1, 2e-4F)[0];
+      const kernels::StepRecord record = stack.training.run(1, 2e-4F)[0];
       accepted += 1 - record.skipped;
       loss = record.loss;
     }
@@ -109,7 +109,8 @@ TEST(LossScale, RescuesADeepStackWhoseGradientsUnderflowInFp16) {
 
 TEST(Schedule, FollowsItsFormula) {
   const auto rate = [](Schedule schedule, int64_t done, int64_t warmup = 0) {
-    return scheduled_rate({.lr = 2, .schedule = schedule, .warmup = warmup, .cycles = 2}, done, 100);
+    return training::scheduled_rate({.lr = 2, .schedule = schedule, .warmup = warmup, .cycles = 2}, done,
+                                    100);
   };
   EXPECT_EQ(rate(Schedule::constant, 99), 2);
   EXPECT_DOUBLE_EQ(rate(Schedule::poly, 75), 2 * std::pow(0.25, 0.9));
@@ -121,7 +122,7 @@ TEST(Schedule, FollowsItsFormula) {
 }
 
 TEST(StepFitter, EndsWithTheBudgetThoughThePaceChanges) {
-  StepFitter fitter(0);
+  training::StepFitter fitter(0);
   double left = 600;
   int64_t total = 1000;
   for (int64_t step = 1; step <= total; ++step) {

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
   const Job job;
   const Group& world = job.world();
   const Group copy = world.split(0);
-  set_peer_timeout(2);
+  dist::set_peer_timeout(2);
   meet_for(world, 1);
   std::printf("%d\n", getpid());
   std::fflush(stdout);

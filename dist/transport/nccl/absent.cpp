@@ -2,12 +2,12 @@
 #include "dist/transport/nccl/transport.h"
 #include "kernels/cuda/gpus.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 
-std::string describe_nccl() { fail("{}", survey_gpus().problem); }
+std::string describe_nccl() { fail("{}", kernels::survey_gpus().problem); }
 
 std::unique_ptr<Communicator> make_nccl_communicator(Device&, const Group&) {
-  fail("{}", survey_gpus().problem);
+  fail("{}", kernels::survey_gpus().problem);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

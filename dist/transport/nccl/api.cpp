@@ -4,11 +4,11 @@
 #include "dist/transport/nccl/transport.h"
 #include "kernels/cuda/shared_library.h"
 
-namespace shardseg::nccl {
+namespace shardseg::dist::nccl {
 
 Api& api() {
   static Api loaded = [] {
-    cuda::SharedLibrary library("NCCL", "libnccl.so.2", SHARDSEG_NCCL_FOLDER);
+    kernels::cuda::SharedLibrary library("NCCL", "libnccl.so.2", SHARDSEG_NCCL_FOLDER);
     Api bound;
 #define SHARDSEG_BIND(name) library.bind(bound.name, #name);
     SHARDSEG_NCCL_FUNCTIONS(SHARDSEG_BIND)
@@ -34,9 +34,9 @@ void check(ncclResult_t result, const char* doing) {
       doing, api().ncclGetErrorString(result), detail.empty() ? "" : " (" + detail + ")");
 }
 
-}  // namespace shardseg::nccl
+}  // namespace shardseg::dist::nccl
 
-std::string shardseg::describe_nccl() {
+std::string shardseg::dist::describe_nccl() {
   const int code = nccl::version();
   return fmt::format("{}.{}.{} ({})", code / 10000, code / 100 % 100, code % 100, nccl::api().path);
 }

@@ -20,7 +20,7 @@
   X(ncclGroupStart)                \
   X(ncclGroupEnd)
 
-namespace shardseg::nccl {
+namespace shardseg::dist::nccl {
 
 /// Every NCCL function in use, with the type that NCCL's header gives it.
 struct Api {
@@ -37,4 +37,4 @@ int version();
 /// Throws Error unless `result` is success. `doing` completes "NCCL failed while ...".
 void check(ncclResult_t result, const char* doing);
 
-}  // namespace shardseg::nccl
+}  // namespace shardseg::dist::nccl

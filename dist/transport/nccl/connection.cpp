@@ -5,9 +5,9 @@
 #include "core/fail.h"
 #include "dist/job/peer_wait.h"
 
-namespace shardseg::nccl {
+namespace shardseg::dist::nccl {
 
-Connection::Connection(cuda::Streams& streams, const Group& group) : streams_(streams) {
+Connection::Connection(kernels::cuda::Streams& streams, const Group& group) : streams_(streams) {
   ncclUniqueId id{};
   if (group.is_root()) check(api().ncclGetUniqueId(&id), "starting");
   std::memcpy(id.internal, group.broadcast({id.internal, sizeof(id.internal)}).data(), sizeof(id.internal));
@@ -30,4 +30,4 @@ std::function<void()> Connection::watch() {
   };
 }
 
-}  // namespace shardseg::nccl
+}  // namespace shardseg::dist::nccl

@@ -4,13 +4,13 @@
 #include "kernels/cuda/streams.h"
 #include "shardseg/group.h"
 
-namespace shardseg::nccl {
+namespace shardseg::dist::nccl {
 
 /// Owns one of NCCL's communicators, and watches over it while the host waits for the GPU.
-class Connection : public cuda::Transport {
+class Connection : public kernels::cuda::Transport {
  public:
   /// Collective.
-  Connection(cuda::Streams& streams, const Group& group);
+  Connection(kernels::cuda::Streams& streams, const Group& group);
   ~Connection() override;
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -19,9 +19,9 @@ class Connection : public cuda::Transport {
   std::function<void()> watch() override;
 
  private:
-  cuda::Streams& streams_;
+  kernels::cuda::Streams& streams_;
   ncclComm_t comm_ = nullptr;
   bool broken_ = false;
 };
 
-}  // namespace shardseg::nccl
+}  // namespace shardseg::dist::nccl

@@ -6,7 +6,7 @@
 #include "dist/transport/mpi_communicator.h"
 #include "dist/transport/nccl/connection.h"
 
-namespace shardseg {
+namespace shardseg::dist {
 namespace {
 
 using nccl::api;
@@ -26,7 +26,7 @@ class NcclCommunicator : public Communicator {
   /// If there is a `previous_call`, all related communicators take turns by it.
   NcclCommunicator(Device& gpu, Group group, std::optional<Event> previous_call)
       : gpu_(gpu),
-        streams_(cuda::streams_of(gpu)),
+        streams_(kernels::cuda::streams_of(gpu)),
         group_(std::move(group)),
         previous_call_(previous_call),
         connection_(std::make_shared<nccl::Connection>(streams_, group_)) {
@@ -88,7 +88,7 @@ class NcclCommunicator : public Communicator {
   }
 
   Device& gpu_;
-  cuda::Streams& streams_;
+  kernels::cuda::Streams& streams_;
   Group group_;
   std::optional<Event> previous_call_;
   std::shared_ptr<nccl::Connection> connection_;
@@ -103,4 +103,4 @@ std::unique_ptr<Communicator> make_nccl_communicator(Device& gpu, const Group& g
   return std::make_unique<NcclCommunicator>(gpu, group, previous_call);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::dist

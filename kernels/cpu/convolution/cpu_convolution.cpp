@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/instruction_set.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 int winograd_tile(const ConvShape& shape, CpuAlgorithm algorithm) {
@@ -34,4 +34,4 @@ std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirect
   return plan_direct(shape, direction);
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

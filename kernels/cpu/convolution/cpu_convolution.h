@@ -5,7 +5,7 @@
 #include "shardseg/config/cpu.h"
 #include "shardseg/convolution.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 /// The choice depends on the shape and the CPU only, never on timing, so runs repeat.
 std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirection direction,
@@ -32,4 +32,4 @@ std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection
 std::unique_ptr<Convolution> widen(std::unique_ptr<Convolution> plan, const ConvShape& shape,
                                    ConvDirection direction);
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

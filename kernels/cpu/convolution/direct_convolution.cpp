@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/convolution/cpu_convolution.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 using Desc = dnnl::memory::desc;
@@ -161,4 +161,4 @@ std::unique_ptr<Convolution> plan_direct(const ConvShape& shape, ConvDirection d
   return std::make_unique<DirectConvolution>(shape, direction);
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

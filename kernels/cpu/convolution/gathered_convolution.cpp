@@ -3,7 +3,7 @@
 #include "kernels/cpu/convolution/cpu_convolution.h"
 #include "kernels/cpu/convolution/gathered.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 class GatheredConvolution : public Convolution {
@@ -36,4 +36,4 @@ std::unique_ptr<Convolution> plan_gathered(const ConvShape& shape, ConvDirection
   return std::make_unique<GatheredConvolution>(shape, direction);
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -2,7 +2,7 @@
 #include "kernels/cpu/launch.h"
 #include "kernels/kernel.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 class WidenedConvolution : public Convolution {
@@ -66,4 +66,4 @@ std::unique_ptr<Convolution> widen(std::unique_ptr<Convolution> plan, const Conv
   return std::make_unique<WidenedConvolution>(std::move(plan), shape, direction);
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

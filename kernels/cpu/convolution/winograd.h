@@ -2,7 +2,7 @@
 
 #include "shardseg/convolution.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 
 // Winograd's F(2x2, 3x3) or F(4x4, 3x3) on each plane, summed over the kernel's depth. An output takes 4 or
 // 2.25 products per plane and channel pair, where the direct sum takes 9. Transforms are fp32 and stay in
@@ -37,4 +37,4 @@ extern const WinogradKernels kWinograd2Avx512, kWinograd4Avx512;
 /// rounding too much.
 extern const WinogradKernels kWinograd2Bf16;
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

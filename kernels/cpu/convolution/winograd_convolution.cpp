@@ -4,7 +4,7 @@
 #include "kernels/cpu/convolution/winograd.h"
 #include "kernels/cpu/instruction_set.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// The data gradient is a convolution too: of the output's gradient, with mirrored weights.
@@ -92,4 +92,4 @@ std::unique_ptr<Convolution> plan_winograd(const ConvShape& shape, ConvDirection
   return std::make_unique<WinogradConvolution>(shape, direction, tile);
 }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -3,7 +3,7 @@
 #include "kernels/cpu/isa/gathered_convolve.h"
 #include "kernels/cpu/isa/gathered_gradient.h"
 
-namespace shardseg::cpu::gathered {
+namespace shardseg::kernels::cpu::gathered {
 
 size_t workspace_bytes(const ConvShape& shape, ConvDirection direction, int threads) {
   const bool learns = direction == ConvDirection::weight_gradient;
@@ -19,4 +19,4 @@ void run(const ConvShape& shape, ConvDirection direction, int threads, const Con
   convolve(shape, direction == ConvDirection::forward, threads, operands);
 }
 
-}  // namespace shardseg::cpu::gathered
+}  // namespace shardseg::kernels::cpu::gathered

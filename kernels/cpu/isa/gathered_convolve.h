@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/gathered_rows.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 constexpr int64_t kBlockVoxels = 64;
@@ -157,4 +157,4 @@ inline void pack_panels(const ConvShape& shape, bool forward, const float* weigh
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

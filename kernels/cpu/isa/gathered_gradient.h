@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/gathered_rows.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 constexpr int64_t kGradientVoxels = 128;
@@ -86,4 +86,4 @@ inline void weight_gradient(const ConvShape& shape, int threads, const ConvOpera
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

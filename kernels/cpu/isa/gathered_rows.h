@@ -3,7 +3,7 @@
 #include "kernels/cpu/isa/product.h"
 #include "shardseg/convolution.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// A voxel that a row of a matrix stands for.
@@ -84,4 +84,4 @@ SHARDSEG_HD Lattice input_at_tap(const ConvShape& shape, void* input, const Int3
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -5,7 +5,7 @@
 #include "kernels/cpu/launch.h"
 #include "kernels/kernel.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// Elements per piece of work: enough to repay waking a thread.
@@ -148,4 +148,4 @@ SHARDSEG_HD void dispatch(const std::variant<Ops...>& any, double* scratch) {
 
 void SHARDSEG_LAUNCH(const Kernel& kernel, double* scratch) { dispatch(kernel.op, scratch); }
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/lane_vector.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 constexpr int kLanes = SHARDSEG_LANES;
@@ -143,4 +143,4 @@ SHARDSEG_HD void add_outer_products(const Rows& left, const Rows& right, int64_t
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -4,7 +4,7 @@
 #include "kernels/cpu/isa/winograd_gradient.h"
 #include "kernels/cpu/isa/winograd_pack.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 size_t packed_bytes(const WinogradProblem& problem) {
@@ -22,4 +22,4 @@ size_t gradient_bytes(const WinogradProblem& problem) {
 const WinogradKernels SHARDSEG_WINOGRAD{kLanes,         kTile, packed_bytes, convolve_bytes,
                                         gradient_bytes, pack,  convolve,     weight_gradient};
 
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

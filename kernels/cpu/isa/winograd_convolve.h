@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/winograd_tiles.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 constexpr int64_t kMostBlockTiles = 32;
@@ -172,4 +172,4 @@ inline void convolve(const WinogradProblem& problem, const ConvOperands& operand
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

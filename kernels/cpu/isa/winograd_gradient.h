@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/winograd_shares.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// Row kRow of the transformed patches of a block's planes [first, end): of the input, or of the output's
@@ -187,4 +187,4 @@ inline void weight_gradient(const WinogradProblem& problem, const ConvOperands& 
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/winograd_convolve.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// Transforms the 3x3 taps that start at `first` and lie `stride` apart, after rounding them to `type`.
@@ -68,4 +68,4 @@ inline void pack(const WinogradProblem& problem, const float* weights, void* pac
 }
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

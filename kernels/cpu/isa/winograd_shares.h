@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/isa/winograd_tiles.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// A block is this many tiles on up to this many planes. The products run over all of them.
@@ -42,4 +42,4 @@ struct GradientShares {
 };
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

@@ -3,7 +3,7 @@
 #include "kernels/cpu/convolution/winograd.h"
 #include "kernels/cpu/isa/winograd_transforms.h"
 
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 /// A tile's inputs or outputs, in the first plane of its sample.
@@ -80,4 +80,4 @@ struct TiledTensor {
 };
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

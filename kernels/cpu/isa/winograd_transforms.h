@@ -7,7 +7,7 @@
 // Winograd's transforms along one axis, for tiles of SHARDSEG_TILE outputs and three taps. Each function
 // gives component `which` of the transform of `value(0)`, `value(1)`... Callers unroll their loops, so the
 // branches fold away, and components share their common terms.
-namespace shardseg::cpu {
+namespace shardseg::kernels::cpu {
 namespace {
 
 constexpr int kTile = SHARDSEG_TILE;
@@ -112,4 +112,4 @@ constexpr auto kOutput = [](int which, auto value) { return Transform::output(wh
 constexpr auto kWeightAdjoint = [](int which, auto value) { return Transform::weight_adjoint(which, value); };
 
 }  // namespace
-}  // namespace shardseg::cpu
+}  // namespace shardseg::kernels::cpu

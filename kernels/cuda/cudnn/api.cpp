@@ -8,7 +8,7 @@
 
 static_assert(CUDNN_MAJOR == 9, "shardseg needs cuDNN 9.");
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 Api& api() {
   static Api loaded = [] {
@@ -37,9 +37,9 @@ void check(cudnnStatus_t status, const char* doing) {
       doing, explain(status), describe_cudnn());
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn
 
-std::string shardseg::describe_cudnn() {
+std::string shardseg::kernels::describe_cudnn() {
   const cudnn::Api& api = cudnn::api();
   const size_t version = api.cudnnGetVersion();
   return fmt::format("{}.{}.{} for CUDA {} ({})", version / 10000, version / 100 % 100, version % 100,

@@ -19,7 +19,7 @@
   X(cudnnBackendFinalize)           \
   X(cudnnBackendExecute)
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// Every cuDNN function in use, with the type that cuDNN's header gives it.
 struct Api {
@@ -37,4 +37,4 @@ std::string explain(cudnnStatus_t status);
 /// Throws Error unless `status` is success. `doing` completes "cuDNN failed while ...".
 void check(cudnnStatus_t status, const char* doing);
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -7,7 +7,7 @@
 #include "kernels/cuda/gpus.h"
 #include "kernels/gpu_estimate.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr size_t kTimedEngines = 8;
@@ -70,4 +70,4 @@ Engine Chooser::fastest_engine(const Call& call, Trial& trial) {
   return cached_engine(call, trial).value_or(fastest);
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -6,7 +6,7 @@
 #include "kernels/cuda/cudnn/trial.h"
 #include "shardseg/config/device.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// Picks each call's engine once: the heuristics' first that proves right, or the fastest such.
 class Chooser {
@@ -28,4 +28,4 @@ class Chooser {
   std::map<Call, Engine> chosen_;
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -3,7 +3,7 @@
 #include "kernels/cuda/streams.h"
 #include "kernels/kernel.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr int64_t kAlignment = 256;
@@ -132,4 +132,4 @@ std::unique_ptr<Convolution> make_convolution(Device& gpu, Handle& handle, const
   return std::make_unique<CudnnConvolution>(gpu, handle, whole, choose, max_call_elements);
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 Descriptor::State::~State() {
   if (handle != nullptr) api().cudnnBackendDestroyDescriptor(handle);
@@ -52,4 +52,4 @@ std::vector<Descriptor> Descriptor::descriptors(Name name, cudnnBackendDescripto
   return result;
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

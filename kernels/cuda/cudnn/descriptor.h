@@ -5,7 +5,7 @@
 
 #include "kernels/cuda/cudnn/api.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// A shared handle on a backend descriptor, which keeps alive those that it refers to.
 class Descriptor {
@@ -56,4 +56,4 @@ class Descriptor {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

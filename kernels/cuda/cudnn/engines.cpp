@@ -5,7 +5,7 @@
 
 #include "kernels/gpu_estimate.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 /// Above this tier, engines are so slow that any workspace is the lesser evil.
@@ -123,4 +123,4 @@ std::optional<Engine> EngineList::next() {
   return engine;
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

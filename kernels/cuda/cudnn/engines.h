@@ -5,7 +5,7 @@
 
 #include "kernels/cuda/cudnn/operation.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// One of cuDNN's ways to run a call, ready to execute.
 struct Engine {
@@ -59,4 +59,4 @@ class EngineList {
   std::deque<Engine> hungry_;  // Over the workspace limit.
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

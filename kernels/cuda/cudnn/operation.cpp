@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/cudnn/pieces.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr int64_t kInput = 1;
@@ -100,4 +100,4 @@ Descriptor make_variant_pack(const ConvOperands& operands) {
       .finalize("binding a convolution's memory");
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -5,7 +5,7 @@
 #include "kernels/cuda/cudnn/descriptor.h"
 #include "shardseg/convolution.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// One execution by cuDNN. All three operands have the shape's type, and the result is overwritten.
 struct Call {
@@ -22,4 +22,4 @@ Descriptor make_operation_graph(cudnnHandle_t handle, const Call& call);
 /// Binds memory to such a graph's tensors.
 Descriptor make_variant_pack(const ConvOperands& operands);
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

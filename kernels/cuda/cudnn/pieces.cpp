@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 /// The part of `whole` that yields the results [first, end) along an axis. Empty if it would read nothing.
@@ -103,4 +103,4 @@ std::vector<Piece> split(const ConvShape& shape, ConvDirection direction, int64_
   return pieces;
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -4,7 +4,7 @@
 
 #include "shardseg/convolution.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// Near 2^31 elements cuDNN loses its tensor cores, and some versions have given wrong results.
 constexpr int64_t kMaxCallElements = int64_t{1} << 30;
@@ -26,4 +26,4 @@ Int3 post_padding(const ConvShape& shape);
 /// results never overlap, except that weight gradients add up.
 std::vector<Piece> split(const ConvShape& shape, ConvDirection direction, int64_t max_elements);
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -8,7 +8,7 @@
 #include "core/files.h"
 #include "core/log.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr const char* kFormat = "shardseg-engine-1";
@@ -56,4 +56,4 @@ int64_t TimingCache::settle(const Call& call, int64_t rank) {
   return find(call).value_or(rank);
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -5,7 +5,7 @@
 
 #include "kernels/cuda/cudnn/operation.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// The fastest engine of each call, as a small file. The first to write one wins, so all ranks and jobs that
 /// share the folder use the same engine, and a rerun gives the same bits.
@@ -24,4 +24,4 @@ class TimingCache {
   bool warned_ = false;
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

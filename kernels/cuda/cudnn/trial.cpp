@@ -9,7 +9,7 @@
 #include "kernels/cuda/cudnn/trial_ops.h"
 #include "kernels/cuda/launch.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr int kSamples = 32;
@@ -91,4 +91,4 @@ double Trial::seconds(const Engine& engine) {
   return best;
 }
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -3,7 +3,7 @@
 #include "kernels/cuda/cudnn/engines.h"
 #include "kernels/cuda/streams.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// Runs engines on random operands of a call's full size, since some go wrong only on large ones.
 class Trial {
@@ -30,4 +30,4 @@ class Trial {
   size_t workspace_bytes_ = 0;
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

@@ -4,7 +4,7 @@
 #include "kernels/op.h"
 #include "shardseg/convolution.h"
 
-namespace shardseg::cudnn {
+namespace shardseg::kernels::cudnn {
 
 /// Uniform in [-1, 1), over a flat domain.
 struct RandomFill {
@@ -97,4 +97,4 @@ struct SpotCheck {
   }
 };
 
-}  // namespace shardseg::cudnn
+}  // namespace shardseg::kernels::cudnn

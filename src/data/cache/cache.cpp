@@ -2,11 +2,11 @@
 
 #include <cstring>
 
+#include "core/packing.h"
 #include "core/voxels.h"
 #include "data/sharing/cache_folder.h"
-#include "data/sharing/packing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 void BrickPlanes::reset(const CachedCase& of, const Int3& at, int64_t first_plane, int64_t end_plane) {
   const Box brick = of.brick_box(at);
@@ -70,4 +70,4 @@ Int3 Cache::find_voxel(const CachedCase& in, const std::vector<int>& classes, in
   return *found;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 #include "data/dataset/image_statistics.h"
 #include "data/labels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// One preprocessed case. It is stored in bricks of up to 32^3 voxels, so that any box takes few reads. A
 /// brick is a run of planes, each with its image as [H][W][channel] floats and then its int16 classes.
@@ -87,4 +87,4 @@ class Cache {
   SharedFile counts_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

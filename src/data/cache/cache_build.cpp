@@ -3,14 +3,14 @@
 #include <utility>
 
 #include "core/log.h"
+#include "core/packing.h"
 #include "core/text.h"
 #include "core/voxels.h"
 #include "data/cache/case_writer.h"
 #include "data/sharing/cache_folder.h"
-#include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kLargestBrick = 32;
@@ -153,4 +153,4 @@ std::shared_ptr<const Cache> open_cache(const Study& study, const DataConfig& co
   return std::make_shared<Cache>(obtain_entry(entry, world));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

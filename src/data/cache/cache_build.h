@@ -5,11 +5,11 @@
 #include "data/cache/cache.h"
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Stands for the voxels that preprocessing gives.
 std::string content_digest(const Study& study);
 /// Opens the cache of a sound data set, after building it with all ranks of `world` if it is not there.
 std::shared_ptr<const Cache> open_cache(const Study& study, const DataConfig& config, const Group& world);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 #include "core/voxels.h"
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 CaseWriter::CaseWriter(const Study& study, int64_t index, const CachedCase& placed)
     : index(index),
@@ -14,7 +14,7 @@ CaseWriter::CaseWriter(const Study& study, int64_t index, const CachedCase& plac
       files_(study.dataset.cases[index]),
       placed_(placed),
       image_(files_, study.preprocessing, study.survey.cases[index].image),
-      label_file_(open_volume(files_.label)),
+      label_file_(io::open_volume(files_.label)),
       resampler_(image_.grid()) {
   if (image_.file_info().shape != study.survey.cases[index].shape ||
       label_file_->info().shape != image_.file_info().shape) {
@@ -71,4 +71,4 @@ void CaseWriter::fill_brick(const Int3& at, std::vector<BrickCount>& counts) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

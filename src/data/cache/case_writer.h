@@ -4,7 +4,7 @@
 #include "data/preprocess/prepared_case.h"
 #include "data/preprocess/resampler.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 struct Study;
 
@@ -43,7 +43,7 @@ class CaseWriter {
   const CaseFiles& files_;
   const CachedCase& placed_;
   PreparedCase image_;
-  std::unique_ptr<VolumeReader> label_file_;
+  std::unique_ptr<io::VolumeReader> label_file_;
   Resampler resampler_;
   Box box_;
   std::vector<float> values_;
@@ -51,4 +51,4 @@ class CaseWriter {
   BrickPlanes planes_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

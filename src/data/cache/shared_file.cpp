@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 void fail_to_read_cache(const fs::path& path, const char* cause) {
   fail("Cannot read the cache's {}: {}. Delete its folder, and run again to build it anew.", path.string(),
@@ -45,4 +45,4 @@ void SharedFile::flush() const {
   if (fdatasync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

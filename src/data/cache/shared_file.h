@@ -2,7 +2,7 @@
 
 #include "core/files.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// A file of the cache, which threads and ranks read or write at offsets.
 class SharedFile {
@@ -23,4 +23,4 @@ class SharedFile {
 
 [[noreturn]] void fail_to_read_cache(const fs::path& path, const char* cause);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -8,7 +8,7 @@
 #include "io/folders.h"
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr size_t kSuffixLength = 5;  // "_0000"
@@ -25,14 +25,14 @@ std::string before_channel(const std::string& name) {
 }
 
 bool is_volume(const fs::path& path) {
-  return !volume_ending(path).empty() || is_zarr_image(path) || is_slice_folder(path);
+  return !io::volume_ending(path).empty() || io::is_zarr_image(path) || io::is_slice_folder(path);
 }
 
 }  // namespace
 
 std::string volume_name(const fs::path& path) {
   const std::string name = (path.has_filename() ? path : path.parent_path()).filename().string();
-  return name.substr(0, name.size() - volume_ending(path).size());
+  return name.substr(0, name.size() - io::volume_ending(path).size());
 }
 
 VolumeList list_volumes(const fs::path& folder) {
@@ -72,12 +72,12 @@ std::vector<CaseFiles> find_cases(const fs::path& file_or_folder, int64_t channe
   std::error_code error;
   if (!fs::exists(file_or_folder, error))
     refuse("{} does not exist. Check the path.", file_or_folder.string());
-  if (fs::is_directory(file_or_folder, error) && volume_ending(file_or_folder).empty()) {
+  if (fs::is_directory(file_or_folder, error) && io::volume_ending(file_or_folder).empty()) {
     // A folder of single planes is one volume, unless the names number channels.
     const VolumeList volumes = list_volumes(file_or_folder);
     const std::vector<CaseFiles> cases = group_channels(volumes);
     const bool has_channels = cases.size() > 1 && volumes.contains(channel_name(cases[0].name, 0));
-    if (is_zarr_image(file_or_folder) || (!has_channels && is_slice_folder(file_or_folder))) {
+    if (io::is_zarr_image(file_or_folder) || (!has_channels && io::is_slice_folder(file_or_folder))) {
       return {{volume_name(fs::weakly_canonical(file_or_folder)), {file_or_folder}}};
     }
     if (cases.empty())
@@ -88,12 +88,12 @@ std::vector<CaseFiles> find_cases(const fs::path& file_or_folder, int64_t channe
   if (!name.ends_with("_0000") || before_channel(name).empty()) return {{name, {file_or_folder}}};
   CaseFiles files{before_channel(name), {file_or_folder}};
   while (static_cast<int64_t>(files.images.size()) < channels) {
-    const fs::path sibling = file_or_folder.parent_path() /
-                             (channel_name(files.name, files.images.size()) + volume_ending(file_or_folder));
+    const fs::path sibling = file_or_folder.parent_path() / (channel_name(files.name, files.images.size()) +
+                                                             io::volume_ending(file_or_folder));
     if (!fs::exists(sibling, error)) break;
     files.images.push_back(sibling);
   }
   return {files};
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// The files of one case. The channels of `images`, in order, are the case's channels.
 struct CaseFiles {
@@ -29,4 +29,4 @@ std::vector<CaseFiles> group_channels(const VolumeList& volumes, const VolumeLis
 /// several, a file <case>_0000 brings its siblings. Throws InputError if there is no volume.
 std::vector<CaseFiles> find_cases(const std::filesystem::path& file_or_folder, int64_t channels);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

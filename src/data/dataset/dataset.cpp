@@ -8,7 +8,7 @@
 #include "data/dataset/description.h"
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// The entry of `folder` with the first of these names that it has, in any case of letters.
@@ -38,7 +38,7 @@ std::string loose_name(const std::string& name) {
 VolumeList list_with_ending(const fs::path& folder, const std::string& ending) {
   VolumeList volumes = list_volumes(folder);
   const auto differs = [&](const fs::path& path) {
-    return lowercase(volume_ending(path)) != lowercase(ending);
+    return lowercase(io::volume_ending(path)) != lowercase(ending);
   };
   for (auto& volume : volumes) {
     if (!std::all_of(volume.second.begin(), volume.second.end(), differs))
@@ -91,7 +91,7 @@ std::vector<CaseFiles> with_numbered_channels(const Description& description) {
       files.problem = "dataset.json lists no image for '" + files.name + "'. Add one.";
     if (files.images.size() != 1 || fs::exists(files.images[0], error)) continue;
     const fs::path first =
-        files.images[0].parent_path() / (files.name + "_0000" + volume_ending(files.images[0]));
+        files.images[0].parent_path() / (files.name + "_0000" + io::volume_ending(files.images[0]));
     if (fs::exists(first, error)) files.images = find_cases(first, INT16_MAX)[0].images;
   }
   return cases;
@@ -179,4 +179,4 @@ std::optional<LabelSet> find_labels(const fs::path& folder) {
   return {};
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

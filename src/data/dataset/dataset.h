@@ -6,7 +6,7 @@
 #include "data/dataset/problems.h"
 #include "data/labels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// What the names of a data set's files and its dataset.json say. No volume has been opened.
 struct Dataset {
@@ -27,4 +27,4 @@ Dataset find_dataset(const std::filesystem::path& folder, Problems& problems);
 /// The labels of the dataset.json in `folder`, or in the folder above it.
 std::optional<LabelSet> find_labels(const std::filesystem::path& folder);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

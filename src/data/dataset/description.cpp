@@ -9,7 +9,7 @@
 #include "core/text.h"
 #include "io/fields.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// Data sets write numbers as numbers or as strings.
@@ -188,4 +188,4 @@ Description read_description(const fs::path& file) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

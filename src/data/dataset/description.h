@@ -5,7 +5,7 @@
 #include "data/dataset/case_files.h"
 #include "data/labels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// The content of a dataset.json.
 struct Description {
@@ -19,4 +19,4 @@ struct Description {
 /// Throws InputError.
 Description read_description(const std::filesystem::path& file);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -1,6 +1,6 @@
 #include "data/dataset/image_statistics.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 Box enclose(const Box& a, const Box& b) {
@@ -71,4 +71,4 @@ void ImageStatistics::merge(const ImageStatistics& other) {
   for (size_t c = 0; c < other.channels.size(); ++c) channels[c].merge(other.channels[c]);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Of the finite values.
 struct ChannelSums {
@@ -36,4 +36,4 @@ struct ImageStatistics {
   }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

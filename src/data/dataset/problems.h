@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// What the checks of a data set found. Each text names the file, the cause and the remedy.
 struct Problems {
@@ -11,4 +11,4 @@ struct Problems {
   std::vector<std::string> warnings;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

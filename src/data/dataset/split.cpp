@@ -13,7 +13,7 @@
 #include "core/random.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 using Cases = std::vector<int64_t>;
@@ -172,4 +172,4 @@ Split split_cases(const Dataset& dataset, const DataConfig& config) {
   return split;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -3,7 +3,7 @@
 #include "data/dataset/dataset.h"
 #include "shardseg/config/data.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Positions in Dataset::cases, ascending.
 struct Split {
@@ -16,4 +16,4 @@ struct Split {
 /// InputError.
 Split split_cases(const Dataset& dataset, const DataConfig& config);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 #include "io/checks.h"
 #include "io/geometry.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// Slices this many times thicker than the finest spacing are not interpolated, as in nnU-Net.
@@ -37,7 +37,7 @@ Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest) {
   return {first, first + (rest > 0 ? 1 : 0), static_cast<float>(rest) / static_cast<float>(2 * size)};
 }
 
-CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
                      const Preprocessing& preprocessing) {
   Int3 upright{0, 1, 2};
   const bool turn = preprocessing.reorient && geometry.direction;
@@ -62,7 +62,8 @@ CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box
   return grid;
 }
 
-std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit) {
+std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseGrid& grid,
+                                       io::LengthUnit unit) {
   if (!geometry.spacing) return {};
   const double factor = io::unit_ratio(geometry.unit, unit);
   Double3 spacing;
@@ -70,7 +71,7 @@ std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid&
   return spacing;
 }
 
-CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
                    const Preprocessing& preprocessing, const std::string& origin) {
   CaseGrid grid = orient_grid(file_shape, geometry, content, preprocessing);
   const std::optional<Double3> spacing = network_spacing(geometry, grid, preprocessing.unit);
@@ -96,11 +97,11 @@ CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& 
     refuse(
         "{} has the spacing {}, and the network's is {}: resampling {} suggests a wrong unit or header. "
         "Correct the header, or give predict --spacing. If it is meant, raise data.max_resampling.",
-        origin, lengths_text(*spacing, preprocessing.unit), lengths_text(target, preprocessing.unit),
+        origin, io::lengths_text(*spacing, preprocessing.unit), io::lengths_text(target, preprocessing.unit),
         too_long ? "to over a million voxels on one axis"
                  : fmt::format("by {:.4g}x or more on every axis", least_change));
   }
   return grid;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -4,7 +4,7 @@
 
 #include "data/preprocess/preprocessing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Linear interpolation along one axis: (1 - weight) of voxel `first`, and `weight` of voxel `second`.
 struct Blend {
@@ -35,13 +35,14 @@ struct CaseGrid {
 Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest);
 
 /// The grid before resampling. `content` is where any channel is not 0.
-CaseGrid orient_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
                      const Preprocessing& preprocessing);
 /// A file's spacing along the network's axes, in `unit`. An unknown unit is taken to be that one.
-std::optional<Double3> network_spacing(const Geometry& geometry, const CaseGrid& grid, LengthUnit unit);
+std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseGrid& grid,
+                                       io::LengthUnit unit);
 
 /// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
-CaseGrid make_grid(const Int3& file_shape, const Geometry& geometry, const Box& content,
+CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
                    const Preprocessing& preprocessing, const std::string& origin);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

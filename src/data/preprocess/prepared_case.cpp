@@ -6,7 +6,7 @@
 #include "data/preprocess/resampler.h"
 #include "io/blocks.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr double kSmallestDeviation = 1e-30;
@@ -85,7 +85,7 @@ struct PreparedCase::State {
     return statistics;
   }
 
-  void prepare(const Preprocessing& preprocessing, const Geometry& geometry,
+  void prepare(const Preprocessing& preprocessing, const io::Geometry& geometry,
                const ImageStatistics& statistics) {
     grid = make_grid(images.info().shape, geometry, statistics.content, preprocessing, origin);
     resampler.emplace(grid);
@@ -103,7 +103,7 @@ struct PreparedCase::State {
     if (preprocessing.spacing && !geometry.spacing) {
       warnings.push_back(fmt::format(
           "{} has no spacing, so it is taken to have the model's, {}. Give --spacing if it differs.", origin,
-          lengths_text(*preprocessing.spacing, preprocessing.unit)));
+          io::lengths_text(*preprocessing.spacing, preprocessing.unit)));
     }
   }
 
@@ -125,7 +125,7 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels) {
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const std::optional<Double3>& spacing)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  Geometry geometry = file_info().geometry;
+  io::Geometry geometry = file_info().geometry;
   if (spacing) {
     geometry.spacing = spacing;
     geometry.unit = preprocessing.unit;
@@ -143,7 +143,7 @@ PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preproce
 
 PreparedCase::~PreparedCase() = default;
 
-const VolumeInfo& PreparedCase::file_info() const { return state_->images.info(); }
+const io::VolumeInfo& PreparedCase::file_info() const { return state_->images.info(); }
 int64_t PreparedCase::channels() const { return state_->images.channels(); }
 const CaseGrid& PreparedCase::grid() const { return state_->grid; }
 const std::vector<std::string>& PreparedCase::warnings() const { return state_->warnings; }
@@ -157,4 +157,4 @@ void PreparedCase::read(const Box& box, float* values) {
   state_->resampler->image(box, channels(), read_normalised, values);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 #include "data/dataset/case_files.h"
 #include "data/preprocess/case_grid.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 struct ImageStatistics;
 
@@ -23,7 +23,7 @@ class PreparedCase {
   ~PreparedCase();
 
   /// Of the first file, untouched by `spacing`.
-  const VolumeInfo& file_info() const;
+  const io::VolumeInfo& file_info() const;
   int64_t channels() const;
   const CaseGrid& grid() const;
   /// What the user should hear: voxels that are not finite, or an unknown spacing.
@@ -39,4 +39,4 @@ class PreparedCase {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 #include "core/json.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int kPreprocessingVersion = 1;
@@ -45,7 +45,7 @@ Preprocessing read_preprocessing(const Json& json) {
     for (const double step : *read.spacing)
       require(step >= 0 && std::isfinite(step), "spacing must not be negative");
   }
-  read.unit = from_word<LengthUnit>(kUnits, json.value("unit", "unknown"));
+  read.unit = from_word<io::LengthUnit>(kUnits, json.value("unit", "unknown"));
   read.max_resampling = json.value("max_resampling", read.max_resampling);
   read.mirror = json.value("mirror", read.mirror);
   return read;
@@ -86,4 +86,4 @@ Preprocessing Preprocessing::from_json(const std::string& json) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

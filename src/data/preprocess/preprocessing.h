@@ -6,7 +6,7 @@
 
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 enum class Normalization : uint8_t {
   none,
@@ -37,7 +37,7 @@ struct Preprocessing {
   bool crop = false;      // To the box where any channel is not 0.
   std::vector<ChannelNormalization> channels;  // Empty leaves any number of channels as they are.
   std::optional<Double3> spacing;              // Along the network's axes; 0 keeps one. Empty keeps all.
-  LengthUnit unit = LengthUnit::unknown;
+  io::LengthUnit unit = io::LengthUnit::unknown;
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
 
@@ -46,4 +46,4 @@ struct Preprocessing {
   static Preprocessing from_json(const std::string& json);
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -4,7 +4,7 @@
 
 #include "core/voxels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kScratchValues = int64_t{10} << 20;
@@ -208,4 +208,4 @@ void Resampler::classes(const Box& box, const std::function<void(const Box&, int
   });
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 
 #include "data/preprocess/case_grid.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Carries boxes from a file's grid to the network's. It turns and flips before it interpolates, so the
 /// result has the same bits however the file is oriented.
@@ -42,4 +42,4 @@ class Resampler {
   std::array<Taps, 3> taps_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

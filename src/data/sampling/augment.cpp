@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr float kInvertedGammaShare = 0.25F;
@@ -29,7 +29,8 @@ class Draw {
   Random random_;
 };
 
-void draw_matrix(const AugmentConfig& augment, const AugmentAxes& axes, Random random, SamplePlan& plan) {
+void draw_matrix(const AugmentConfig& augment, const AugmentAxes& axes, Random random,
+                 kernels::SamplePlan& plan) {
   const Draw scaling(augment.scaling, random.fork("scaling"));
   const Draw rotation(augment.rotation, random.fork("rotation"));
   std::array<Double3, 3> matrix{};
@@ -57,14 +58,14 @@ Double3 draw_bend(const DataConfig& config, const AugmentAxes& axes, Random rand
   const Draw elastic(config.augment.elastic, random.fork("elastic"));
   Double3 furthest{};
   if (!elastic.happens()) return furthest;
-  SamplePlan& plan = sample.plan();
+  kernels::SamplePlan& plan = sample.plan();
   plan.bent = plan.blended = true;
   for (int a = 0; a < 3; ++a) {
     furthest[a] = axes.flat[a] ? 0 : elastic.strength() * static_cast<double>(config.patch[a]);
-    plan.knots_per_voxel[a] = kBendSpans / static_cast<float>(config.patch[a]);
+    plan.knots_per_voxel[a] = kernels::kBendSpans / static_cast<float>(config.patch[a]);
   }
   const Random knots = elastic.more();
-  for (int k = 0; k < 3 * kBendKnots * kBendKnots * kBendKnots; ++k) {
+  for (int k = 0; k < 3 * kernels::kBendKnots * kernels::kBendKnots * kernels::kBendKnots; ++k) {
     sample.part<float>(sample.layout.bends)[k] =
         static_cast<float>(furthest[k % 3]) * knots.uniform(k, -1, 1);
   }
@@ -73,8 +74,8 @@ Double3 draw_bend(const DataConfig& config, const AugmentAxes& axes, Random rand
 
 void draw_filters(const AugmentConfig& augment, const AugmentAxes& axes, Random random,
                   const StagedSample& sample) {
-  SamplePlan& plan = sample.plan();
-  const StagingLayout& layout = sample.layout;
+  kernels::SamplePlan& plan = sample.plan();
+  const kernels::StagingLayout& layout = sample.layout;
   const Draw blur(augment.blur, random.fork("blur"));
   const Draw coarse(augment.low_resolution, random.fork("low_resolution"));
   plan.filtered = blur.happens() || coarse.happens();
@@ -88,13 +89,13 @@ void draw_filters(const AugmentConfig& augment, const AugmentAxes& axes, Random 
   const Draw wedge(augment.missing_wedge, random.fork("missing_wedge"));
   plan.wedged = axes.wedge && wedge.happens();
   if (!plan.wedged) return;
-  plan.wedge_reach[0] = plan.wedge_reach[2] = kWedgeReach;
+  plan.wedge_reach[0] = plan.wedge_reach[2] = kernels::kWedgeReach;
   write_wedge_taps(wedge.strength(), sample.part<float>(layout.wedge));
 }
 
 /// Sets gain and offset so that the gamma curve keeps the case's mean and deviation. A patch's own statistics
 /// would need all its shards, so the case is taken to be normally distributed within its range.
-void keep_statistics(Tone& tone, double mean, double deviation) {
+void keep_statistics(kernels::Tone& tone, double mean, double deviation) {
   double total = 0;
   double sum = 0;
   double squares = 0;
@@ -112,11 +113,11 @@ void keep_statistics(Tone& tone, double mean, double deviation) {
   tone.offset = static_cast<float>(mean - tone.gain * sum / total);
 }
 
-Tone draw_tone(const AugmentConfig& augment, Random random, const ChannelSums& sums, int64_t voxels,
-               int64_t channel) {
+kernels::Tone draw_tone(const AugmentConfig& augment, Random random, const ChannelSums& sums, int64_t voxels,
+                        int64_t channel) {
   const auto mean = static_cast<float>(sums.mean(voxels));
   const double deviation = sums.deviation(voxels);
-  Tone tone{0, 0, 0, 1, 0, 0};
+  kernels::Tone tone{0, 0, 0, 1, 0, 0};
   if (const Draw gamma(augment.gamma, random.fork("gamma")); gamma.happens() && sums.min < sums.max) {
     const bool inverted = gamma.more().uniform(0) < kInvertedGammaShare;
     tone.from = inverted ? sums.max : sums.min;
@@ -142,16 +143,16 @@ Tone draw_tone(const AugmentConfig& augment, Random random, const ChannelSums& s
 Double3 draw_augmentation(const DataConfig& config, const CachedCase& source, Random random,
                           const StagedSample& sample) {
   const AugmentAxes axes(config);
-  SamplePlan& plan = sample.plan() = {};
+  kernels::SamplePlan& plan = sample.plan() = {};
   for (int a = 0; a < 3; ++a) plan.centre[a] = static_cast<float>(config.patch[a] - 1) / 2;
   plan.noise = random.fork("voxels");
   draw_matrix(config.augment, axes, random, plan);
   draw_filters(config.augment, axes, random, sample);
   for (int64_t c = 0; c < source.channels; ++c) {
-    sample.part<Tone>(sample.layout.tones)[c] =
+    sample.part<kernels::Tone>(sample.layout.tones)[c] =
         draw_tone(config.augment, random, source.sums[c], product(source.shape), c);
   }
   return draw_bend(config, axes, random, sample);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -3,7 +3,7 @@
 #include "data/cache/cache.h"
 #include "data/sampling/staging.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Draws a sample's augmentation from `random`, and writes all of it but the source's voxels. Returns how far
 /// the elastic deformation moves a voxel at most.
@@ -17,4 +17,4 @@ void write_filter_taps(double sigma, double zoom, int64_t first, int64_t end, in
 /// [D][W] taps that keep the frequencies which tilts within +-`degrees` around H measure.
 void write_wedge_taps(double degrees, float* taps);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

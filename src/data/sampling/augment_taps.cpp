@@ -2,7 +2,7 @@
 
 #include "data/sampling/augment.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr double kPi = std::numbers::pi;
@@ -51,19 +51,20 @@ void write_filter_taps(double sigma, double zoom, int64_t first, int64_t end, in
 
 void write_wedge_taps(double degrees, float* taps) {
   const double slope = std::tan(degrees * kPi / 180);
-  const auto window = [](int t) { return std::cos(kPi * t / (2 * kWedgeReach + 2)); };
+  const auto window = [](int t) { return std::cos(kPi * t / (2 * kernels::kWedgeReach + 2)); };
   double total = 0;
-  for (int k = 0; k < kWedgeWidth * kWedgeWidth; ++k) {
-    const int d = k / kWedgeWidth - kWedgeReach;
-    const int w = k % kWedgeWidth - kWedgeReach;
+  for (int k = 0; k < kernels::kWedgeWidth * kernels::kWedgeWidth; ++k) {
+    const int d = k / kernels::kWedgeWidth - kernels::kWedgeReach;
+    const int w = k % kernels::kWedgeWidth - kernels::kWedgeReach;
     taps[k] = static_cast<float>(wedge_response(slope, d, w) * window(d) * window(w));
     total += taps[k];
   }
   // So small a filter cannot tell the lowest frequencies apart. They are all kept, and with them the mean.
-  const std::vector<double> low_pass = gaussian(kWedgeReach / 1.5, kWedgeReach);
-  for (int k = 0; k < kWedgeWidth * kWedgeWidth; ++k) {
-    taps[k] += static_cast<float>((1 - total) * low_pass[k / kWedgeWidth] * low_pass[k % kWedgeWidth]);
+  const std::vector<double> low_pass = gaussian(kernels::kWedgeReach / 1.5, kernels::kWedgeReach);
+  for (int k = 0; k < kernels::kWedgeWidth * kernels::kWedgeWidth; ++k) {
+    taps[k] += static_cast<float>((1 - total) * low_pass[k / kernels::kWedgeWidth] *
+                                  low_pass[k % kernels::kWedgeWidth]);
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,13 +5,13 @@
 #include "data/sampling/sampler.h"
 #include "io/png.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kCell = 192;
 constexpr int64_t kGap = 4;
 constexpr int64_t kSamplesPerRow = 8;
-constexpr Colour kPaper{24, 24, 24};
+constexpr io::Colour kPaper{24, 24, 24};
 
 /// The middle slice of the first channel. Only it is computed, however large the patch is.
 struct Slice {
@@ -38,7 +38,7 @@ struct Slice {
   std::vector<int16_t> classes;
 };
 
-void paint(const Slice& slice, double black, double white, int64_t left, int64_t top, Picture& picture) {
+void paint(const Slice& slice, double black, double white, int64_t left, int64_t top, io::Picture& picture) {
   const int64_t longest = std::max(slice.width, slice.height);
   const auto voxel = [&](int64_t x, int64_t y) {
     return std::clamp<int64_t>(y * longest / kCell, 0, slice.height - 1) * slice.width +
@@ -52,8 +52,8 @@ void paint(const Slice& slice, double black, double white, int64_t left, int64_t
       const int16_t own = class_at(0, 0);
       const bool edge =
           own != class_at(1, 0) || own != class_at(-1, 0) || own != class_at(0, 1) || own != class_at(0, -1);
-      Colour& pixel = picture.at(left + x, top + y) = {grey, grey, grey};
-      if (own > 0 && edge) pixel = class_colour(own);
+      io::Colour& pixel = picture.at(left + x, top + y) = {grey, grey, grey};
+      if (own > 0 && edge) pixel = io::class_colour(own);
       if (own == kIgnoredClass && (x + y) % 8 == 0) pixel = kPaper;
     }
   }
@@ -73,14 +73,14 @@ void write_preview(const TrainingData& data, const Config& config, const std::fi
   }
   // One window for all, or changes of brightness and contrast would not show.
   const double reach = std::max(2.5 * sums.deviation(voxels), 1e-6 * (1 + std::abs(sums.mean(voxels))));
-  Picture picture(std::min(count, kSamplesPerRow) * (kCell + kGap) + kGap,
-                  3 * ceil_div(count, kSamplesPerRow) * (kCell + kGap) + kGap, kPaper);
+  io::Picture picture(std::min(count, kSamplesPerRow) * (kCell + kGap) + kGap,
+                      3 * ceil_div(count, kSamplesPerRow) * (kCell + kGap) + kGap, kPaper);
   for (int64_t k = 0; k < 3 * count; ++k) {
     paint(slices[k], sums.mean(voxels) - reach, sums.mean(voxels) + reach,
           kGap + k / 3 % kSamplesPerRow * (kCell + kGap),
           kGap + (k / 3 / kSamplesPerRow * 3 + k % 3) * (kCell + kGap), picture);
   }
-  write_png(file, picture);
+  io::write_png(file, picture);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

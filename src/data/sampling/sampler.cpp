@@ -5,7 +5,7 @@
 #include "data/sampling/augment.h"
 #include "data/sampling/source_rows.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// The training case of each draw: one seeded shuffle after another.
@@ -77,7 +77,7 @@ struct Sampler::State {
   const TrainingData& data;
   DataConfig config;
   Random random;
-  StagingLayout layout;
+  kernels::StagingLayout layout;
   int64_t first_sample;
   int64_t samples;
   std::vector<Region> foreground = data.labels().foreground();
@@ -115,4 +115,4 @@ std::vector<std::string> Sampler::case_names(int64_t pass) const {
   return names;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -4,7 +4,7 @@
 
 #include "data/training_data.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Draws the samples of each forward pass, and stages what one rank needs of them for `record_input`.
 class Sampler {
@@ -27,4 +27,4 @@ class Sampler {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/voxels.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// Interpolation reads up to one voxel away. The excess covers the device's rounding.
@@ -14,7 +14,7 @@ constexpr double kReadDistance = 1.05;
 /// The source's voxels s, counted from the patch's corner, with |normal[a] . (s - middle)| <= half[a].
 struct Footprint {
   Footprint(const StagedSample& sample, const Double3& bend) {
-    const SamplePlan& plan = sample.plan();
+    const kernels::SamplePlan& plan = sample.plan();
     const Box box =
         sample.layout.owned.grow(per_axis([&](int a) { return plan.filter_reach[a] + plan.wedge_reach[a]; }));
     for (int a = 0; a < 3; ++a) {
@@ -45,7 +45,7 @@ struct Footprint {
   }
 
   /// What it has of a row of `within`.
-  SourceRow row(int64_t d, int64_t h, const Box& within) const {
+  kernels::SourceRow row(int64_t d, int64_t h, const Box& within) const {
     auto first = static_cast<double>(within.low[2]);
     auto last = static_cast<double>(within.high[2] - 1);
     for (int a = 0; a < 3; ++a) {
@@ -70,7 +70,7 @@ struct Footprint {
 
 /// Returns the number of voxels.
 int64_t write_rows(const Footprint& footprint, const Box& bounds, const StagedSample& sample) {
-  const StagingLayout& layout = sample.layout;
+  const kernels::StagingLayout& layout = sample.layout;
   for (int a = 0; a < 2; ++a) {
     sample.plan().first_row[a] = static_cast<int32_t>(bounds.low[a]);
     sample.plan().rows[a] = static_cast<int32_t>(bounds.size()[a]);
@@ -80,7 +80,7 @@ int64_t write_rows(const Footprint& footprint, const Box& bounds, const StagedSa
       fail("A sample needs {} places in a buffer of {}. Please report this bug.", needed, room);
   };
   require_room(bounds.size()[0] * bounds.size()[1], layout.most_rows);
-  auto* row = sample.part<SourceRow>(layout.rows);
+  auto* row = sample.part<kernels::SourceRow>(layout.rows);
   int64_t voxels = 0;
   for_each_row(bounds, [&](int64_t d, int64_t h) {
     *row = footprint.row(d, h, bounds);
@@ -95,7 +95,7 @@ int64_t write_rows(const Footprint& footprint, const Box& bounds, const StagedSa
 
 void stage_source(const Cache& cache, const CachedCase& source, const Int3& corner, const Double3& bend,
                   const StagedSample& sample, BrickPlanes& planes) {
-  const StagingLayout& layout = sample.layout;
+  const kernels::StagingLayout& layout = sample.layout;
   const Int3 back = per_axis([&](int a) { return -corner[a]; });
   const Footprint footprint(sample, bend);
   const Box bounds = footprint.bounds().intersect(Box::of_size(source.shape).shift(back));
@@ -107,8 +107,8 @@ void stage_source(const Cache& cache, const CachedCase& source, const Int3& corn
   const auto for_each_run = [&](const Box& brick, const auto& visit) {
     const Box box = brick.shift(back).intersect(bounds);
     for_each_row(box, [&](int64_t d, int64_t h) {
-      const SourceRow& row =
-          sample.part<SourceRow>(layout.rows)[(d - bounds.low[0]) * bounds.size()[1] + h - bounds.low[1]];
+      const kernels::SourceRow& row = sample.part<kernels::SourceRow>(
+          layout.rows)[(d - bounds.low[0]) * bounds.size()[1] + h - bounds.low[1]];
       const int64_t first = std::max<int64_t>(row.first, box.low[2]);
       const int64_t count = std::min<int64_t>(row.first + row.count, box.high[2]) - first;
       if (count > 0)
@@ -134,4 +134,4 @@ void stage_source(const Cache& cache, const CachedCase& source, const Int3& corn
   cache.check_classes(source, classes, voxels);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kAlignment = 16;
@@ -10,7 +10,7 @@ constexpr int64_t kAlignment = 16;
 /// Rows and voxels of the source. They fill a box that is turned, and wider than the one asked for by what
 /// interpolation reads: up to one voxel along each axis of the source. A lattice has no more points in a
 /// convex body than the volume of that body swept by a voxel.
-void bound_source(const DataConfig& config, const AugmentAxes& axes, StagingLayout& layout) {
+void bound_source(const DataConfig& config, const AugmentAxes& axes, kernels::StagingLayout& layout) {
   const AugmentConfig& augment = config.augment;
   const double stretch = augment.scaling.on() ? std::max(augment.scaling.high, 1.0) : 1;
   const double bend = augment.elastic.on() ? augment.elastic.high : 0;
@@ -48,14 +48,14 @@ AugmentAxes::AugmentAxes(const DataConfig& config) {
 int64_t blur_reach(double sigma) { return static_cast<int64_t>(std::ceil(2.5 * sigma)); }
 int64_t low_resolution_reach(double zoom) { return zoom < 1 ? static_cast<int64_t>(std::ceil(1 / zoom)) : 0; }
 
-StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned) {
+kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned) {
   const AugmentConfig& augment = config.augment;
   const AugmentAxes axes(config);
   const int64_t reach = (augment.blur.on() ? blur_reach(augment.blur.high) : 0) +
                         (augment.low_resolution.on() ? low_resolution_reach(augment.low_resolution.low) : 0);
-  StagingLayout layout{channels, owned};
-  layout.grown = owned.grow(
-      per_axis([&](int a) { return (axes.flat[a] ? 0 : reach) + (axes.wedge && a != 1 ? kWedgeReach : 0); }));
+  kernels::StagingLayout layout{channels, owned};
+  layout.grown = owned.grow(per_axis(
+      [&](int a) { return (axes.flat[a] ? 0 : reach) + (axes.wedge && a != 1 ? kernels::kWedgeReach : 0); }));
   layout.tap_count = 2 * reach + 1;
   if (!owned.empty()) bound_source(config, axes, layout);
 
@@ -64,15 +64,17 @@ StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const 
     layout.sample_bytes += round_up(count * static_cast<int64_t>(each), kAlignment);
     return offset;
   };
-  take(1, sizeof(SamplePlan));
-  layout.tones = take(channels, sizeof(Tone));
-  layout.bends = take(augment.elastic.on() ? 3 * kBendKnots * kBendKnots * kBendKnots : 0, sizeof(float));
-  layout.wedge = take(axes.wedge ? kWedgeWidth * kWedgeWidth : 0, sizeof(float));
+  take(1, sizeof(kernels::SamplePlan));
+  layout.tones = take(channels, sizeof(kernels::Tone));
+  layout.bends =
+      take(augment.elastic.on() ? 3 * kernels::kBendKnots * kernels::kBendKnots * kernels::kBendKnots : 0,
+           sizeof(float));
+  layout.wedge = take(axes.wedge ? kernels::kWedgeWidth * kernels::kWedgeWidth : 0, sizeof(float));
   for (int a = 0; a < 3; ++a) layout.taps[a] = take(layout.grown.size()[a] * layout.tap_count, sizeof(float));
-  layout.rows = take(layout.most_rows, sizeof(SourceRow));
+  layout.rows = take(layout.most_rows, sizeof(kernels::SourceRow));
   layout.image = take(layout.most_voxels * channels, sizeof(float));
   layout.classes = take(layout.most_voxels, sizeof(int16_t));
   return layout;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -3,7 +3,7 @@
 #include "kernels/ops/staged_sample.h"
 #include "shardseg/config/data.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Which axes of the patch each augmentation acts on.
 struct AugmentAxes {
@@ -21,18 +21,18 @@ int64_t blur_reach(double sigma);
 int64_t low_resolution_reach(double zoom);
 
 /// Has room for the most that any draw of `config` can need.
-StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned);
+kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned);
 
 /// One sample's part of the staging buffer, as the host writes it.
 struct StagedSample {
   std::byte* data;
-  const StagingLayout& layout;
+  const kernels::StagingLayout& layout;
 
   template <class T>
   T* part(int64_t offset) const {
     return reinterpret_cast<T*>(data + offset);
   }
-  SamplePlan& plan() const { return *part<SamplePlan>(0); }
+  kernels::SamplePlan& plan() const { return *part<kernels::SamplePlan>(0); }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

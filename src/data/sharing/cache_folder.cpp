@@ -10,7 +10,7 @@
 #include "core/log.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 using namespace std::chrono_literals;
@@ -197,4 +197,4 @@ fs::path obtain_entry(const CacheEntry& entry, const Group& world) {
   fail("{} vanished while it was opened. Try again.", entry.folder.string());
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

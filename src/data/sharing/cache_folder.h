@@ -2,12 +2,12 @@
 
 #include <functional>
 
+#include "core/digest.h"
 #include "core/files.h"
-#include "data/sharing/digest.h"
 #include "shardseg/config/data.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// data.cache, or else the user's cache folder, from which entries go after a month without use. Makes it.
 fs::path cache_root(const DataConfig& config);
@@ -32,4 +32,4 @@ struct CacheEntry {
 /// waits. Where the ranks share no file system, each machine builds its own.
 fs::path obtain_entry(const CacheEntry& entry, const Group& world);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -7,10 +7,10 @@
 #include <future>
 #include <numeric>
 
+#include "core/packing.h"
 #include "core/progress.h"
-#include "data/sharing/packing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int kMostThreads = 4;  // Each holds boxes of up to 100 MB.
@@ -68,4 +68,4 @@ std::vector<std::string> share_tasks(const std::vector<int64_t>& weights, const 
   return results;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Does one task, and returns its result. It gets consecutive tasks, so it may keep a file open between them.
 using Worker = std::function<std::string(int64_t task)>;
@@ -16,4 +16,4 @@ using Worker = std::function<std::string(int64_t task)>;
 std::vector<std::string> share_tasks(const std::vector<int64_t>& weights, const Group& group,
                                      const std::string& doing, const std::function<Worker()>& make_worker);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

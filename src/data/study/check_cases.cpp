@@ -8,7 +8,7 @@
 #include "data/preprocess/prepared_case.h"
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr size_t kValuesShown = 12;
@@ -167,4 +167,4 @@ void check_cases(Study& study, const DataConfig& config) {
   check_large_labels(study);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

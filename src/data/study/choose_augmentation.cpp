@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// "kidney_left", "RightLung" and "femur L" have a side. "bright" and "cleft" do not.
@@ -28,7 +28,7 @@ bool has_side(const std::string& name) {
 }
 
 bool is_tomogram(const CaseFiles& files) {
-  const std::string ending = lowercase(volume_ending(files.images[0]));
+  const std::string ending = lowercase(io::volume_ending(files.images[0]));
   return ending.starts_with(".mrc") || ending.starts_with(".rec");
 }
 
@@ -61,4 +61,4 @@ void choose_augmentation(Study& study, Config& config) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

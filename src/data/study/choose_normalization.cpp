@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "data/study/chooser.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// Normalisation leaves out the empty surroundings if cropping keeps less than this of the median case.
@@ -95,4 +95,4 @@ void PreprocessingChooser::choose_normalization() const {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

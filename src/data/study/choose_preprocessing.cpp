@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr double kAnisotropy = 3;
@@ -10,9 +10,9 @@ constexpr double kAnisotropy = 3;
 }  // namespace
 
 void PreprocessingChooser::choose_unit() const {
-  std::vector<LengthUnit> units;
+  std::vector<io::LengthUnit> units;
   for (const CaseSurvey* found : cases) {
-    if (found->geometry.spacing && found->geometry.unit != LengthUnit::unknown)
+    if (found->geometry.spacing && found->geometry.unit != io::LengthUnit::unknown)
       units.push_back(found->geometry.unit);
   }
   if (!units.empty()) chosen.unit = most_common(units);
@@ -50,8 +50,9 @@ void PreprocessingChooser::choose_spacing(bool open) const {
     chosen.spacing = *data.spacing == Double3{} ? std::nullopt : data.spacing;
   } else if (open) {
     chosen.spacing = typical;
-    note(typical ? fmt::format("data.spacing {}: typical of the cases", lengths_text(*typical, chosen.unit))
-                 : "data.spacing none: no file states a spacing");
+    note(typical
+             ? fmt::format("data.spacing {}: typical of the cases", io::lengths_text(*typical, chosen.unit))
+             : "data.spacing none: no file states a spacing");
   }
   data.spacing = chosen.spacing.value_or(Double3{});
   for (int a = 0; a < 3; ++a) {
@@ -63,7 +64,7 @@ void PreprocessingChooser::choose_spacing(bool open) const {
     study.problems.warnings.push_back(fmt::format(
         "{} has no spacing, so it is taken to be {}. If it is not, write the spacing into its header.",
         study.dataset.cases[found - study.survey.cases.data()].images[0].string(),
-        lengths_text(*chosen.spacing, chosen.unit)));
+        io::lengths_text(*chosen.spacing, chosen.unit)));
   }
 }
 
@@ -86,9 +87,9 @@ void choose_preprocessing(Study& study, Config& config, const std::string& inher
   data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);
   data.crop = chosen.crop = data.crop.value_or(open || chosen.crop);
   chosen.max_resampling = data.max_resampling;
-  if (chosen.unit == LengthUnit::unknown) chooser.choose_unit();
+  if (chosen.unit == io::LengthUnit::unknown) chooser.choose_unit();
   chooser.choose_spacing(open);
   chooser.choose_normalization();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

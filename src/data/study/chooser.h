@@ -2,7 +2,7 @@
 
 #include "data/study/study.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Makes the choices of preprocessing. They look at all cases, so that all folds share them, and one cache.
 struct PreprocessingChooser {
@@ -27,4 +27,4 @@ struct PreprocessingChooser {
   std::vector<const CaseSurvey*> cases;  // Those without errors.
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

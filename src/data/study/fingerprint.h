@@ -3,7 +3,7 @@
 #include "data/labels.h"
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// What planning needs to know of a data set, after preprocessing. It is the same for all folds.
 struct Fingerprint {
@@ -17,4 +17,4 @@ struct Fingerprint {
   std::vector<std::string> reasons;  // For the choices of preprocessing.
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

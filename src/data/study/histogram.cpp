@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr uint32_t kPages = 512;
@@ -55,4 +55,4 @@ ChannelNormalization Histogram::ct_normalization() const {
   return rule;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

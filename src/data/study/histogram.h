@@ -5,7 +5,7 @@
 
 #include "data/preprocess/preprocessing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// Counts floats by their leading bits, so it needs no range in advance, and merges exactly in any order. It
 /// is exact for whole numbers up to 2048, and within 0.1% otherwise.
@@ -26,4 +26,4 @@ class Histogram {
   std::vector<std::vector<int64_t>> pages_;  // One for each sign and exponent that occurs.
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -2,11 +2,11 @@
 
 #include <fstream>
 
+#include "core/digest.h"
 #include "core/files.h"
-#include "data/sharing/digest.h"
-#include "data/sharing/packing.h"
+#include "core/packing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr size_t kFilesCompared = 16;
@@ -38,4 +38,4 @@ void require_same_data(const Dataset& dataset, const Group& world) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

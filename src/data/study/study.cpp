@@ -6,7 +6,7 @@
 #include "data/study/same_data.h"
 #include "data/study/survey_memo.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr size_t kProblemsShown = 10;
@@ -89,4 +89,4 @@ void require_sound(const Study& study) {
     warn("{}", warning);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 #include "data/study/survey.h"
 #include "shardseg/config.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 /// All that is known of a data set before anything is preprocessed. With errors among `problems`, the fields
 /// after it cover the readable cases at best.
@@ -56,4 +56,4 @@ T most_common(const std::vector<T>& values) {
   return std::max_element(counts.rbegin(), counts.rend(), rarer)->first;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

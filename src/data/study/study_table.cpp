@@ -4,7 +4,7 @@
 #include "core/table.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr size_t kCasesListed = 20;
@@ -25,9 +25,9 @@ std::string case_table(const Study& study) {
     for (const LabelCount& count : found.labels) {
       if (study.labels.class_of(static_cast<float>(count.value)) > 0) foreground += count.voxels;
     }
-    const Geometry& geometry = found.geometry;
+    const io::Geometry& geometry = found.geometry;
     rows.push_back({study.dataset.cases[i].name, to_string(found.shape),
-                    geometry.spacing ? lengths_text(*geometry.spacing, geometry.unit) : "unknown",
+                    geometry.spacing ? io::lengths_text(*geometry.spacing, geometry.unit) : "unknown",
                     fmt::format("{:.5g} to {:.5g}", all.min, all.max),
                     percent(foreground, product(found.shape))});
   }
@@ -57,7 +57,7 @@ std::string shape_table(const Study& study) {
                         quantile(values[2], row.second)};
     };
     rows.push_back({row.first, to_string(at(sizes)),
-                    steps[0].empty() ? "unknown" : lengths_text(at(steps), study.preprocessing.unit),
+                    steps[0].empty() ? "unknown" : io::lengths_text(at(steps), study.preprocessing.unit),
                     prepared_sizes[0].empty() ? "" : to_string(at(prepared_sizes))});
   }
   return format_table(rows);
@@ -106,4 +106,4 @@ std::string study_table(const Study& study, bool every_case) {
   return join(parts, "\n\n");
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -2,13 +2,13 @@
 
 #include <mutex>
 
+#include "core/digest.h"
+#include "core/packing.h"
 #include "data/dataset/case_images.h"
-#include "data/sharing/digest.h"
-#include "data/sharing/packing.h"
 #include "data/sharing/tasks.h"
 #include "io/blocks.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kVoxelsPerTask = int64_t{1} << 26;
@@ -30,9 +30,9 @@ void note_refusal(CaseSurvey& found, const std::function<void()>& step) {
 
 CaseSurvey read_headers(const CaseFiles& files) {
   CaseSurvey found;
-  std::optional<VolumeInfo> first;
+  std::optional<io::VolumeInfo> first;
   const auto check_file = [&](const std::filesystem::path& path) {
-    const VolumeInfo info = open_volume(path)->info();
+    const io::VolumeInfo info = io::open_volume(path)->info();
     if (&path == files.images.data()) first = info;
     if (&path != &files.label) found.channels += info.channels;
     if (&path == &files.label && info.channels != 1) {
@@ -64,7 +64,7 @@ void add_count(std::vector<LabelCount>& counts, const LabelCount& more, const Ca
 struct Scan {
   void run(const Box& stretch) {
     CaseImages images(files);
-    const std::unique_ptr<VolumeReader> label_file = open_volume(files.label);
+    const std::unique_ptr<io::VolumeReader> label_file = io::open_volume(files.label);
     Digest image_digest;
     Digest label_digest;
     for (const Box& box : io::reading_order(stretch, images.channels() + 1, images.block_size())) {
@@ -166,4 +166,4 @@ Survey survey_dataset(const Dataset& dataset, const ForegroundRule& rule, const 
   return survey;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -5,7 +5,7 @@
 #include "data/study/histogram.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 struct LabelCount {
   int64_t value = 0;
@@ -17,7 +17,7 @@ struct CaseSurvey {
   std::vector<std::string> errors;  // With any, the rest may be incomplete.
   Int3 shape{};
   int64_t channels = 0;
-  Geometry geometry;
+  io::Geometry geometry;
   ImageStatistics image;
   std::vector<LabelCount> labels;  // By ascending value.
   uint64_t image_digest = 0;
@@ -50,4 +50,4 @@ struct Survey {
 /// becomes an error of its case.
 Survey survey_dataset(const Dataset& dataset, const ForegroundRule& rule, const Group& world);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

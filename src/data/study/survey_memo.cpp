@@ -5,10 +5,10 @@
 
 #include <set>
 
+#include "core/packing.h"
 #include "data/sharing/cache_folder.h"
-#include "data/sharing/packing.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 /// Changes whenever a file may have. Whole folders count, since a volume can be a header and other files.
@@ -60,4 +60,4 @@ Survey recall_or_survey(const Dataset& dataset, const ForegroundRule& rule, cons
   return survey;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -7,7 +7,7 @@
 #include "io/geometry.h"
 #include "shardseg/box.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 
 using io::distance;
 
@@ -61,4 +61,4 @@ struct Affine {
 
 constexpr float kHalfTurn = 3.14159265F;
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

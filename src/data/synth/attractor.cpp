@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 namespace {
 
 constexpr size_t kFewestSamples = 2000;
@@ -67,4 +67,4 @@ void Attractor::draw(Canvas& canvas, const Affine& place) const {
   for (const Affine& map : maps_) draw(canvas, place * map);
 }
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

@@ -5,7 +5,7 @@
 #include "data/synth/affine.h"
 #include "data/synth/scene.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 
 /// The fractal of an iterated function system: the set that equals the union of its images under the maps.
 class Attractor {
@@ -27,4 +27,4 @@ class Attractor {
   double radius_ = 0;
 };
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "data/synth/attractor.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 namespace {
 
 using System = std::vector<Affine>;
@@ -122,4 +122,4 @@ Generator fractals(int64_t size, int classes, Random random) {
   return generator;
 }
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

@@ -8,7 +8,7 @@
 #include "core/random.h"
 #include "core/voxels.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 
 /// A box of a volume, which records the last figure that covered each voxel.
 struct Canvas {
@@ -50,4 +50,4 @@ Generator shapes(int64_t size, int classes);
 /// Attractors of one random iterated function system per class, which differ in shape alone.
 Generator fractals(int64_t size, int classes, Random random);
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

@@ -5,7 +5,7 @@
 #include "data/synth/affine.h"
 #include "data/synth/scene.h"
 
-namespace shardseg::synth {
+namespace shardseg::data::synth {
 namespace {
 
 enum class Form : uint8_t { ball, box, ring };
@@ -77,4 +77,4 @@ Generator shapes(int64_t size, int classes) {
   return generator;
 }
 
-}  // namespace shardseg::synth
+}  // namespace shardseg::data::synth

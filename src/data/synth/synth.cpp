@@ -8,7 +8,7 @@
 #include "data/synth/scene.h"
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::data {
 namespace {
 
 constexpr int64_t kQuietVoxels = 1 << 25;
@@ -21,7 +21,7 @@ synth::Generator make_generator(const SynthOptions& options) {
   check_range("--size", options.size, 8, 16384);
   check_range("--cases", options.cases, 1, 1000000);
   check_range("--classes", options.classes, 1, 255);
-  if (options.ending.empty() || volume_ending("case" + options.ending) != options.ending) {
+  if (options.ending.empty() || io::volume_ending("case" + options.ending) != options.ending) {
     refuse("'{}' is not the ending of a volume format. Give one such as .nii.gz, .mrc or .zarr.",
            options.ending);
   }
@@ -65,10 +65,10 @@ void write_case(const synth::Scene& scene, Random noise, const SynthOptions& opt
                 const fs::path& image_file, const fs::path& label_file,
                 const std::function<void(int64_t rows)>& advance) {
   const int64_t size = options.size;
-  VolumeInfo info{.shape = {size, size, size}, .type = SampleType::uint8};
-  info.geometry = {.spacing = Double3{1, 1, 1}, .unit = LengthUnit::millimetre};
-  const auto image_writer = create_volume(image_file, info);
-  const auto label_writer = create_volume(label_file, info);
+  io::VolumeInfo info{.shape = {size, size, size}, .type = io::SampleType::uint8};
+  info.geometry = {.spacing = Double3{1, 1, 1}, .unit = io::LengthUnit::millimetre};
+  const auto image_writer = io::create_volume(image_file, info);
+  const auto label_writer = io::create_volume(label_file, info);
   std::vector<float> image;
   std::vector<float> labels;
   for (int64_t row = 0; row < size * size;) {
@@ -132,4 +132,4 @@ void synthesize(const SynthOptions& options, const fs::path& folder, const Group
   world.barrier();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,7 +6,7 @@
 
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::data {
 
 struct SynthOptions {
   std::string kind = "shapes";  // Or "fractal".
@@ -22,4 +22,4 @@ struct SynthOptions {
 /// share out the cases. A case's voxels depend only on its number, `kind`, `size`, `classes` and `seed`.
 void synthesize(const SynthOptions& options, const std::filesystem::path& folder, const Group& world);
 
-}  // namespace shardseg
+}  // namespace shardseg::data

@@ -6,12 +6,12 @@
 #include "infer/metrics/scoring.h"
 #include "io/geometry.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
-std::vector<Structure> structures_of(const LabelSet& labels, std::optional<int64_t> ignore) {
+std::vector<Structure> structures_of(const data::LabelSet& labels, std::optional<int64_t> ignore) {
   std::vector<Structure> structures;
-  for (const Region& region : labels.foreground()) {
+  for (const data::Region& region : labels.foreground()) {
     Structure structure{region.name};
     for (const int number : region.classes) {
       if (labels.values[number] != ignore) structure.values.push_back(labels.values[number]);
@@ -21,15 +21,15 @@ std::vector<Structure> structures_of(const LabelSet& labels, std::optional<int64
   return structures;
 }
 
-std::string unit_name(const Geometry& geometry) {
+std::string unit_name(const io::Geometry& geometry) {
   if (!geometry.spacing) return "voxels";
-  return geometry.unit == LengthUnit::unknown ? "the header's unit" : to_string(geometry.unit);
+  return geometry.unit == io::LengthUnit::unknown ? "the header's unit" : to_string(geometry.unit);
 }
 
 }  // namespace
 
 Judge::Judge(JudgeOptions options, const fs::path& first_truth)
-    : options_(std::move(options)), unit_(open_volume(first_truth)->info().geometry.unit) {
+    : options_(std::move(options)), unit_(io::open_volume(first_truth)->info().geometry.unit) {
   if (options_.labels) {
     const std::optional<int64_t> own = options_.labels->ignore;
     if (own && options_.ignore && own != options_.ignore) {
@@ -58,19 +58,19 @@ std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs:
   return found;
 }
 
-void Judge::add(const std::string& name, const ClassVolume& predicted, const VolumeInfo& grid,
+void Judge::add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
                 const fs::path& file, const fs::path& truth) {
-  const std::unique_ptr<VolumeReader> reader = open_volume(truth);
-  const VolumeInfo& info = reader->info();
-  require_same_grid(file.empty() ? fs::path(name) : file, options_.shape_only ? VolumeInfo{grid.shape} : grid,
-                    truth, info);
+  const std::unique_ptr<io::VolumeReader> reader = io::open_volume(truth);
+  const io::VolumeInfo& info = reader->info();
+  data::require_same_grid(file.empty() ? fs::path(name) : file,
+                          options_.shape_only ? io::VolumeInfo{grid.shape} : grid, truth, info);
   const ClassVolume expected = read_classes(*reader, truth, predicted.classes.scratch());
   Summary scored{summary_.structures};
   scored.add({structures_in(expected, truth)});
   scored.add({structures_in(predicted, file)});
 
-  Geometry measure = info.geometry.spacing ? info.geometry : grid.geometry;
-  if (unit_ != LengthUnit::unknown) measure = io::in_unit(measure, unit_);
+  io::Geometry measure = info.geometry.spacing ? info.geometry : grid.geometry;
+  if (unit_ != io::LengthUnit::unknown) measure = io::in_unit(measure, unit_);
   CaseScores& scores = scored.cases.emplace_back(
       score_volumes(predicted, expected,
                     {scored.structures, options_.ignore, options_.surfaces, options_.tolerance,
@@ -101,4 +101,4 @@ Summary Judge::verdict(const Group& group) const {
   return ordered;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

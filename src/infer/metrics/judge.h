@@ -4,11 +4,11 @@
 #include "infer/metrics/summary.h"
 #include "infer/store/class_volume.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 struct JudgeOptions {
-  std::optional<LabelSet> labels;  // Without them, every value but 0 is a structure.
-  std::optional<int64_t> ignore;   // Where the labels name none.
+  std::optional<data::LabelSet> labels;  // Without them, every value but 0 is a structure.
+  std::optional<int64_t> ignore;         // Where the labels name none.
   bool surfaces = true;
   double tolerance = 1;
   bool shape_only = false;  // Spacing, orientation and origin need not agree.
@@ -21,7 +21,7 @@ class Judge {
   Judge(JudgeOptions options, const std::filesystem::path& first_truth);
 
   /// `file` is where the prediction is kept, if anywhere. Throws InputError if the truth does not fit it.
-  void add(const std::string& name, const ClassVolume& predicted, const VolumeInfo& grid,
+  void add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
            const std::filesystem::path& file, const std::filesystem::path& truth);
 
   /// The cases of all ranks, by name. Collective.
@@ -31,8 +31,8 @@ class Judge {
   std::vector<Structure> structures_in(const ClassVolume& volume, const std::filesystem::path& file) const;
 
   JudgeOptions options_;
-  LengthUnit unit_;
+  io::LengthUnit unit_;
   Summary summary_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

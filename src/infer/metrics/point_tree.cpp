@@ -1,6 +1,6 @@
 #include "infer/metrics/point_tree.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 double squared_length(const Int3& steps, const Double3& spacing) {
@@ -70,4 +70,4 @@ double squared_gap(const Box& a, const Box& b, const Double3& spacing) {
   return squared_length(gap_between(a, b), spacing);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -6,7 +6,7 @@
 
 #include "shardseg/box.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A voxel within a small block. A list of them doubles as a k-d tree, whose root is the middle one.
 struct TreePoint {
@@ -24,4 +24,4 @@ void find_nearest(std::span<const TreePoint> tree, const Box& bounds, const Int3
 /// The squared distance between the nearest voxels of two boxes.
 double squared_gap(const Box& a, const Box& b, const Double3& spacing);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

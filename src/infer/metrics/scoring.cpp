@@ -3,7 +3,7 @@
 #include "infer/metrics/surface_distance.h"
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 Membership membership_of(const std::vector<int64_t>& values, const std::vector<Structure>& structures) {
@@ -100,4 +100,4 @@ CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth,
   return result;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

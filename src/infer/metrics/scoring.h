@@ -3,7 +3,7 @@
 #include "infer/metrics/summary.h"
 #include "infer/store/class_volume.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 struct Scoring {
   std::vector<Structure> structures;
@@ -16,4 +16,4 @@ struct Scoring {
 /// Fills in `voxels` and `scores`. Both volumes have one shape.
 CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth, const Scoring& scoring);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

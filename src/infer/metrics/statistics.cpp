@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 const std::vector<Metric>& metrics() {
   static const std::vector<Metric> all{
@@ -64,4 +64,4 @@ Presence presence_of(const Summary& summary, size_t structure) {
   return presence;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -2,7 +2,7 @@
 
 #include "infer/metrics/summary.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 struct Metric {
   const char* key;      // In JSON and CSV.
@@ -38,4 +38,4 @@ struct Presence {
 
 Presence presence_of(const Summary& summary, size_t structure);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 std::optional<double> ratio(int64_t part, int64_t whole) {
@@ -54,4 +54,4 @@ void Summary::add(const Summary& other) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

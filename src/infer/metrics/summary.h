@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// What is scored as one mask: a foreground label, or a region's union of labels.
 struct Structure {
@@ -76,4 +76,4 @@ std::string summary_csv(const Summary& summary);
 /// A row per structure, with mean, spread and misses, for a terminal.
 std::string summary_table(const Summary& summary);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -3,7 +3,7 @@
 #include "core/json.h"
 #include "infer/metrics/statistics.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -106,4 +106,4 @@ void write_summary(const fs::path& file, const Summary& summary) { write_file(fi
 
 Summary read_summary(const fs::path& file) { return parse_summary(read_file(file), file.string()); }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

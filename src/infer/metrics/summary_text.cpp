@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 using Row = std::vector<std::string>;
@@ -70,4 +70,4 @@ std::string summary_table(const Summary& summary) {
                      distance_units(summary), summary.tolerance);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 using Patch = Surfaces::Patch;
@@ -76,4 +76,4 @@ DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, si
   return result;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

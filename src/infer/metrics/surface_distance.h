@@ -2,7 +2,7 @@
 
 #include "infer/metrics/surfaces.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Of the distances from each voxel on one surface to the nearest voxel on another.
 struct DirectedDistances {
@@ -15,4 +15,4 @@ struct DirectedDistances {
 DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, size_t structure,
                                     const Double3& spacing, double tolerance);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

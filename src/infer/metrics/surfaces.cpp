@@ -2,7 +2,7 @@
 
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 Surfaces::Surfaces(Membership membership, size_t structures, const std::filesystem::path& scratch)
     : membership_(std::move(membership)), patches_(structures), spill_(scratch) {}
@@ -59,4 +59,4 @@ void Surfaces::add_patch(int structure, const Int3& corner, std::vector<TreePoin
   patches_[structure].push_back({bounds.shift(corner), spill_.append(points)});
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -5,7 +5,7 @@
 #include "infer/metrics/point_tree.h"
 #include "infer/store/spill.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Which structures each class of one volume belongs to.
 using Membership = std::vector<std::vector<int>>;
@@ -40,4 +40,4 @@ class Surfaces {
   Spill spill_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

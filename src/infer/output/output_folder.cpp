@@ -9,7 +9,7 @@
 #include "infer/output/receipt.h"
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 /// The same for every spelling of a path, whether or not it exists.
@@ -31,7 +31,7 @@ std::vector<fs::path> parts_of(const fs::path& volume) {
   std::vector<fs::path> parts{volume};
   if (fs::is_directory(volume)) return parts;
   try {
-    for (const fs::path& part : open_volume(volume)->files()) {
+    for (const fs::path& part : io::open_volume(volume)->files()) {
       const fs::path beside = volume.parent_path() / part.filename();
       if (beside != volume && beside.lexically_normal() == part.lexically_normal()) parts.push_back(beside);
     }
@@ -42,10 +42,10 @@ std::vector<fs::path> parts_of(const fs::path& volume) {
 }
 
 void write_probability(const fs::path& file, const BoxStore<float>& store, int64_t output, float outside,
-                       VolumeInfo like) {
+                       io::VolumeInfo like) {
   like.channels = 1;
-  like.type = SampleType::float32;
-  const std::unique_ptr<VolumeWriter> writer = create_volume(file, like);
+  like.type = io::SampleType::float32;
+  const std::unique_ptr<io::VolumeWriter> writer = io::create_volume(file, like);
   for_each_stripe(Box::of_size(like.shape), kStripeVoxels, [&](const Box& stripe) {
     writer->append(store.read(stripe, output, outside).data(), stripe.size()[0] * stripe.size()[1]);
   });
@@ -54,18 +54,18 @@ void write_probability(const fs::path& file, const BoxStore<float>& store, int64
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path folder, const Model& model, bool probabilities,
-                           const std::vector<CaseFiles>& cases)
+OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
+                           const std::vector<data::CaseFiles>& cases)
     : folder_(std::move(folder)), model_(model), probabilities_(probabilities) {
   std::set<fs::path> inputs;
-  for (const CaseFiles& files : cases) {
+  for (const data::CaseFiles& files : cases) {
     for (const fs::path& image : files.images) inputs.insert(resolved(image));
   }
   if (encloses_any(resolved(folder_ / kProbabilitiesFolder), inputs)) {
     refuse("{} holds inputs, which would be mistaken for results. Choose another --out.",
            (folder_ / kProbabilitiesFolder).string());
   }
-  for (const CaseFiles& files : cases) {
+  for (const data::CaseFiles& files : cases) {
     for (const fs::path& output : files_of(files)) {
       // A volume may be a folder, so one may also lie within the other.
       const fs::path target = resolved(output);
@@ -82,18 +82,18 @@ OutputFolder::OutputFolder(fs::path folder, const Model& model, bool probabiliti
   }
 }
 
-fs::path OutputFolder::probability_file(const CaseFiles& files, int64_t output) const {
+fs::path OutputFolder::probability_file(const data::CaseFiles& files, int64_t output) const {
   return prediction_path(folder_ / kProbabilitiesFolder, files, fmt::format("_{:04}", output));
 }
 
-std::vector<fs::path> OutputFolder::files_of(const CaseFiles& files) const {
+std::vector<fs::path> OutputFolder::files_of(const data::CaseFiles& files) const {
   std::vector<fs::path> paths{prediction_path(folder_, files)};
   for (int64_t c = 0; probabilities_ && c < model_.outputs(); ++c)
     paths.push_back(probability_file(files, c));
   return paths;
 }
 
-bool OutputFolder::holds(const CaseFiles& files, const std::string& origin) const {
+bool OutputFolder::holds(const data::CaseFiles& files, const std::string& origin) const {
   const Receipt receipt(folder_, prediction_path({}, files));
   const std::vector<fs::path> paths = files_of(files);
   bool sound = receipt.origin() == origin;
@@ -101,7 +101,7 @@ bool OutputFolder::holds(const CaseFiles& files, const std::string& origin) cons
   return sound;
 }
 
-std::vector<fs::path> OutputFolder::stale_probabilities(const CaseFiles& files) const {
+std::vector<fs::path> OutputFolder::stale_probabilities(const data::CaseFiles& files) const {
   const int64_t written = probabilities_ ? model_.outputs() : 0;
   const std::string prefix = files.name + "_";
   std::vector<fs::path> stale;
@@ -138,7 +138,7 @@ fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
   return shelf;
 }
 
-std::vector<std::string> OutputFolder::save(const CaseFiles& files, const std::string& origin,
+std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const std::string& origin,
                                             const Segmentation& result) const {
   const std::vector<fs::path> paths = files_of(files);
   Receipt receipt(folder_, prediction_path({}, files));
@@ -163,4 +163,4 @@ std::vector<std::string> OutputFolder::save(const CaseFiles& files, const std::s
   return notes;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -3,7 +3,7 @@
 #include "data/dataset/case_files.h"
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// What `predict` keeps in its output folder beside the segmentations.
 constexpr const char* kProbabilitiesFolder = "probabilities";
@@ -11,9 +11,9 @@ constexpr const char* kReplacedFolder = "replaced";
 constexpr const char* kReceiptsFolder = ".shardseg";
 
 /// The case's name and `suffix`, with the ending of its first image.
-inline std::filesystem::path prediction_path(const std::filesystem::path& folder, const CaseFiles& files,
-                                             const std::string& suffix = "") {
-  return folder / (files.name + suffix + volume_ending(files.images.at(0)));
+inline std::filesystem::path prediction_path(const std::filesystem::path& folder,
+                                             const data::CaseFiles& files, const std::string& suffix = "") {
+  return folder / (files.name + suffix + io::volume_ending(files.images.at(0)));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -2,14 +2,14 @@
 
 #include <fstream>
 
+#include "core/digest.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "data/sharing/digest.h"
 #include "infer/output/output_names.h"
 #include "shardseg/version.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 constexpr int kFormatVersion = 2;
@@ -21,7 +21,7 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
   Digest digest;
   digest.add(version());
   for (const Member& member : members) {
-    const Model& model = *member.model;
+    const nn::Model& model = *member.model;
     Config recipe;
     recipe.hardware.precision = config.hardware.precision;
     recipe.model = model.network;
@@ -34,7 +34,7 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
     recipe.predict.patch = member.patch;
     digest.add(recipe.to_json())
         .add(member.preprocessing.to_json())
-        .add(dump_json(labels_to_json(model.labels)));
+        .add(dump_json(data::labels_to_json(model.labels)));
     for (const auto& [name, tensor] : model.weights) {
       digest.add(name).add_bytes(tensor.values.data(), tensor.values.size() * sizeof(float));
     }
@@ -46,7 +46,7 @@ std::string digest_of_volumes(const std::vector<fs::path>& volumes) {
   Digest digest;
   std::vector<char> chunk(1 << 20);
   for (const fs::path& volume : volumes) {
-    for (const fs::path& path : open_volume(volume)->files()) {
+    for (const fs::path& path : io::open_volume(volume)->files()) {
       // The names of slices and chunks say where their voxels lie.
       digest.add(path.lexically_relative(volume).string());
       std::ifstream file(path, std::ios::binary);
@@ -96,4 +96,4 @@ void Receipt::write() const {
   write_json(path_, {{"version", kFormatVersion}, {"origin", origin_}, {"results", digests_}});
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

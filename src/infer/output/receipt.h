@@ -6,7 +6,7 @@
 
 #include "infer/segment/member.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A note in the output folder of what a case's results were made from, and of what they held. A second run
 /// can then skip the case, and tell its own files from the user's.
@@ -36,4 +36,4 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
 /// Of every byte in the volumes' files. Throws InputError if one cannot be read.
 std::string digest_of_volumes(const std::vector<std::filesystem::path>& volumes);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

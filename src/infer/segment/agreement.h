@@ -3,7 +3,7 @@
 #include "shardseg/error.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Runs `work`, and throws on all ranks of `group` the InputError that any of them met, so that they can go
 /// on to the next case together.
@@ -20,4 +20,4 @@ void agree(const Group& group, Work work) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

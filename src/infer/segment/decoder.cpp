@@ -5,29 +5,14 @@
 #include "infer/segment/device_table.h"
 #include "kernels/kernel.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 /// Rows pass through several kernels, so they should stay in a cache.
 constexpr int64_t kRowBytes = 2 << 20;
 constexpr float kUnreachable = std::numeric_limits<float>::max();
 
-/// As ApplyHead reads them.
-std::vector<float> head_table(const Model& model) {
-  const int64_t inputs = model.network.widths[0];
-  const int64_t width = pad_channels(model.outputs());
-  const std::vector<float>& weights = model.weights.at("head.0.weight").values;
-  const std::vector<float>& biases = model.weights.at("head.0.bias").values;
-  std::vector<float> table((pad_channels(inputs) + 1) * width);
-  for (int64_t output = 0; output < model.outputs(); ++output) {
-    for (int64_t input = 0; input < inputs; ++input)
-      table[input * width + output] = weights[output * inputs + input];
-    table[pad_channels(inputs) * width + output] = biases[output];
-  }
-  return table;
-}
-
-std::vector<float> threshold_table(const Model& model, std::vector<double> given) {
+std::vector<float> threshold_table(const nn::Model& model, std::vector<double> given) {
   std::vector<float> table(model.outputs(), model.output == LossKind::softmax ? -kUnreachable : 0.5F);
   if (!given.empty()) {
     if (given.size() == 1) given = std::vector(foreground_outputs(model), given[0]);
@@ -38,12 +23,12 @@ std::vector<float> threshold_table(const Model& model, std::vector<double> given
   return table;
 }
 
-std::vector<int16_t> class_table(const Model& model) {
+std::vector<int16_t> class_table(const nn::Model& model) {
   std::vector<int16_t> table;
   if (model.output == LossKind::softmax) {
     for (int c = 0; c < model.labels.classes(); ++c) table.push_back(static_cast<int16_t>(c));
   } else {
-    for (const Region& region : model.labels.foreground())
+    for (const data::Region& region : model.labels.foreground())
       table.push_back(static_cast<int16_t>(region.paints));
   }
   return table;
@@ -66,7 +51,9 @@ Decoder::Decoder(Device& device, const std::vector<Member>& members, const Predi
       probabilities_(device.allocate(kRowBytes)),
       classes_(device.allocate(kStripeVoxels * sizeof(int16_t))) {
   for (const Member& member : members) {
-    heads_.push_back({member.defers_head() ? upload_table(device, head_table(*member.model)) : nullptr,
+    heads_.push_back({member.defers_head()
+                          ? upload_table(device, member.network.linear_head_table(member.model->weights))
+                          : nullptr,
                       member.field_channels()});
   }
 }
@@ -79,22 +66,22 @@ const float* Decoder::scores_of(const std::vector<const Field*>& fields, const B
     const Head& head = heads_[m];
     fields[m]->sample(box, as<float>(head.weights ? features_ : logits_));
     if (head.weights) {
-      device_.launch(ApplyHead{{1, voxels, width_},
-                               as<float>(features_),
-                               head.inputs,
-                               as<float>(head.weights),
-                               as<float>(logits_)},
+      device_.launch(kernels::ApplyHead{{1, voxels, width_},
+                                        as<float>(features_),
+                                        head.inputs,
+                                        as<float>(head.weights),
+                                        as<float>(logits_)},
                      Stream::compute);
     }
     if (logits_decide && !keeps_probabilities) break;
-    device_.launch(AddProbabilities{{1, voxels, kChannelMultiple},
-                                    as<float>(logits_),
-                                    as<float>(probabilities_),
-                                    outputs_,
-                                    width_,
-                                    softmax_,
-                                    m == 0,
-                                    1.F / static_cast<float>(fields.size())},
+    device_.launch(kernels::AddProbabilities{{1, voxels, kChannelMultiple},
+                                             as<float>(logits_),
+                                             as<float>(probabilities_),
+                                             outputs_,
+                                             width_,
+                                             softmax_,
+                                             m == 0,
+                                             1.F / static_cast<float>(fields.size())},
                    Stream::compute);
   }
   return as<float>(logits_decide ? logits_ : probabilities_);
@@ -121,20 +108,20 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
   for_each_run(file_box, kStripeVoxels, [&](const Box& stripe) {
     for_each_run(stripe, voxels_, [&](const Box& box) {
       const float* scores = scores_of(fields, box, result.probabilities.has_value());
-      device_.launch(ChooseClass{{1, {1, 1, box.voxels()}, kChannelMultiple},
-                                 scores,
-                                 width_,
-                                 as<float>(thresholds_),
-                                 as<int16_t>(class_of_),
-                                 regions_,
-                                 as<int16_t>(classes_) + offset_in(stripe, box.low)},
+      device_.launch(kernels::ChooseClass{{1, {1, 1, box.voxels()}, kChannelMultiple},
+                                          scores,
+                                          width_,
+                                          as<float>(thresholds_),
+                                          as<int16_t>(class_of_),
+                                          regions_,
+                                          as<int16_t>(classes_) + offset_in(stripe, box.low)},
                      Stream::compute);
       if (result.probabilities) keep_probabilities(box, *result.probabilities);
     });
     std::vector<int16_t> classes(stripe.voxels());
     device_.download(classes.data(), classes_.get(), classes.size() * sizeof(int16_t));
     for (int16_t& number : classes) {
-      if (number != ChooseClass::kNotFinite) continue;
+      if (number != kernels::ChooseClass::kNotFinite) continue;
       ++result.not_finite;
       number = 0;
     }
@@ -142,4 +129,4 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
   });
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

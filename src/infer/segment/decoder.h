@@ -4,7 +4,7 @@
 #include "infer/segment/member.h"
 #include "infer/segment/segmentation.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Turns the models' fields into labels and probabilities on the file's grid, a small box at a time.
 class Decoder {
@@ -44,4 +44,4 @@ class Decoder {
   Memory classes_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

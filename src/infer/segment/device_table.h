@@ -4,7 +4,7 @@
 
 #include "shardseg/device.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A copy of `values` in device memory. Blocks the host.
 template <class T>
@@ -19,4 +19,4 @@ T* as(const Memory& memory) {
   return reinterpret_cast<T*>(memory.get());
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -4,10 +4,10 @@
 #include "kernels/kernel.h"
 #include "shardseg/error.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
-Field::Field(Device& device, const CaseGrid& grid, const Tiling& tiling, const Int3& tile, const Int3& size,
-             int64_t channels)
+Field::Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, const Int3& tile,
+             const Int3& size, int64_t channels)
     : device_(device),
       content_(grid.content),
       memory_(device.allocate(product(size) * channels * sizeof(float))),
@@ -15,9 +15,9 @@ Field::Field(Device& device, const CaseGrid& grid, const Tiling& tiling, const I
   const Int3 stride = ring_.view().stride;
   for (int a = 0; a < 3; ++a) {
     const auto offset = [&](int64_t voxel) { return (a == 0 ? voxel % size[0] : voxel) * stride[a]; };
-    std::vector<Tap> taps;
+    std::vector<kernels::Tap> taps;
     for (int64_t walk = 0; walk < tiling[a].length(); ++walk) {
-      const Blend& blend = tiling[a].blend(walk);
+      const data::Blend& blend = tiling[a].blend(walk);
       taps.push_back({offset(blend.first), offset(blend.second), blend.weight});
     }
     if (grid.flipped[a]) std::reverse(taps.begin(), taps.end());
@@ -52,18 +52,19 @@ void Field::move_to(const Box& box) {
 
 void Field::open_planes(int64_t end) {
   each_stretch(box_.intersect(box_.planes(opened_, end)), [&](const Box& planes, const View& view) {
-    device_.launch(Fill{{1, planes.size(), ring_.channels}, view}, Stream::compute);
+    device_.launch(kernels::Fill{{1, planes.size(), ring_.channels}, view}, Stream::compute);
   });
   opened_ = std::max(opened_, end);
 }
 
-void Field::blend(const Tensor& output, const Activation& activation, const Tile& tile, float scale) {
+void Field::blend(const Tensor& output, const kernels::Activation& activation, const Tile& tile,
+                  float scale) {
   const Box whole = tile.box();
   const Box wanted = unmirror(output.box, whole, tile.flips).intersect(tile.kept()).intersect(box_);
   each_stretch(wanted, [&](const Box& part, const View& sum) {
     const Int3 corner = per_axis(
         [&](int a) { return tile.flips[a] ? whole.high[a] - 1 - part.low[a] : part.low[a] - whole.low[a]; });
-    BlendTile op{{1, part.size(), ring_.channels}, output.view(corner), activation, sum, {}, scale};
+    kernels::BlendTile op{{1, part.size(), ring_.channels}, output.view(corner), activation, sum, {}, scale};
     for (int a = 0; a < 3; ++a) {
       if (tile.flips[a]) op.tile.stride[a] *= -1;
       op.weights[a] = as<float>(weights_[a]) + tile.placements[a].weights + (part.low[a] - whole.low[a]);
@@ -75,13 +76,13 @@ void Field::blend(const Tensor& output, const Activation& activation, const Tile
 void Field::sample(const Box& file_box, float* to) const {
   const Tensor rows{to, DType::fp32, 1, file_box, ring_.channels};
   const Int3 stride = ring_.view().stride;
-  SampleField op{domain_of(rows),
-                 as<float>(memory_),
-                 -box_.low[1] * stride[1] - box_.low[2] * stride[2],
-                 {},
-                 rows.view()};
-  for (int a = 0; a < 3; ++a) op.taps[a] = as<Tap>(taps_[a]) + (file_box.low[a] - content_.low[a]);
+  kernels::SampleField op{kernels::domain_of(rows),
+                          as<float>(memory_),
+                          -box_.low[1] * stride[1] - box_.low[2] * stride[2],
+                          {},
+                          rows.view()};
+  for (int a = 0; a < 3; ++a) op.taps[a] = as<kernels::Tap>(taps_[a]) + (file_box.low[a] - content_.low[a]);
   device_.launch(op, Stream::compute);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

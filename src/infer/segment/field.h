@@ -5,7 +5,7 @@
 #include "kernels/ops/activation.h"
 #include "shardseg/device.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A tile on the network's grid.
 struct Tile {
@@ -26,7 +26,7 @@ struct Tile {
 /// ring that holds the latest planes.
 class Field {
  public:
-  Field(Device& device, const CaseGrid& grid, const Tiling& tiling, const Int3& tile, const Int3& size,
+  Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, const Int3& tile, const Int3& size,
         int64_t channels);
 
   /// Waits for the device, which may still be using the memory.
@@ -39,7 +39,7 @@ class Field {
   /// Makes room for the planes before `end`, in place of the oldest.
   void open_planes(int64_t end);
   /// `output` is a part of the network's output for `tile`, in the coordinates of the mirrored tile.
-  void blend(const Tensor& output, const Activation& activation, const Tile& tile, float scale);
+  void blend(const Tensor& output, const kernels::Activation& activation, const Tile& tile, float scale);
   /// Interpolates a box of the file's grid, as one row of channels per voxel.
   void sample(const Box& file_box, float* to) const;
 
@@ -58,4 +58,4 @@ class Field {
   int64_t opened_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -1,6 +1,6 @@
 #include "infer/segment/image_window.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 void ImageWindow::cover(const Box& box) {
   const auto is_useful = [&](const Box& held) {
@@ -32,4 +32,4 @@ void ImageWindow::cut(const Box& box, const Flips& flips, float* to) const {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -5,13 +5,13 @@
 #include "data/preprocess/prepared_case.h"
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// The part of a case that the tiles at hand read. It slides along D, so each voxel is prepared once, however
 /// many tiles share it.
 class ImageWindow {
  public:
-  explicit ImageWindow(PreparedCase& source) : source_(source) {}
+  explicit ImageWindow(data::PreparedCase& source) : source_(source) {}
 
   void cover(const Box& box);
   /// Copies a covered box as [D][H][W][channel], mirrored along `flips`.
@@ -23,8 +23,8 @@ class ImageWindow {
     std::vector<float> values;
   };
 
-  PreparedCase& source_;
+  data::PreparedCase& source_;
   std::deque<Slab> slabs_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

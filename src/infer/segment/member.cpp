@@ -3,21 +3,17 @@
 #include "core/fail.h"
 #include "core/log.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
-
-bool has_local_norm(const Model& model) {
-  return model.network.norm == NormKind::batch || model.network.norm == NormKind::none;
-}
 
 /// A network that sees further than its patch has only ever met padding out there, and may rely on it.
 bool suits_exact_mode(const Member& member) {
-  bool fits = has_local_norm(*member.model);
+  bool fits = member.network.is_local();
   for (int a = 0; a < 3; ++a) fits = fits && 2 * member.network.reach()[a] + 1 <= member.model->patch[a];
   return fits;
 }
 
-std::vector<Flips> mirrors_of(const PredictConfig& predict, const Preprocessing& preprocessing) {
+std::vector<Flips> mirrors_of(const PredictConfig& predict, const data::Preprocessing& preprocessing) {
   Flips axes{};
   for (const int64_t axis : predict.mirror_axes) axes[axis] = true;
   if (predict.mirror && axes == Flips{}) axes = preprocessing.mirror;
@@ -37,9 +33,8 @@ std::vector<Flips> mirrors_of(const PredictConfig& predict, const Preprocessing&
   return mirrors;
 }
 
-Member member_of(const Model& model, const Config& config) {
-  Member member{&model, build_network(model.network, model.channels, model.outputs()),
-                Preprocessing::from_json(model.preprocessing)};
+Member member_of(const nn::Model& model, const Config& config) {
+  Member member{&model, model.build(), data::Preprocessing::from_json(model.preprocessing)};
   if (member.preprocessing.channels.empty()) member.preprocessing.channels.resize(model.channels);
   if (config.is_given("data.max_resampling"))
     member.preprocessing.max_resampling = config.data.max_resampling;
@@ -57,15 +52,15 @@ void check_tile(const Member& member) {
   }
 }
 
-void check_thresholds(const Model& model, const std::vector<double>& thresholds) {
+void check_thresholds(const nn::Model& model, const std::vector<double>& thresholds) {
   const size_t labels = foreground_outputs(model);
   if (thresholds.size() <= 1 || thresholds.size() == labels) return;
   refuse("predict.threshold lists {} values, and the model has {} foreground labels. Give one, or one each.",
          thresholds.size(), labels);
 }
 
-bool predict_the_same(const Model& a, const Model& b) {
-  const auto same_region = [](const Region& x, const Region& y) {
+bool predict_the_same(const nn::Model& a, const nn::Model& b) {
+  const auto same_region = [](const data::Region& x, const data::Region& y) {
     return x.classes == y.classes && x.paints == y.paints;
   };
   return a.channels == b.channels && a.output == b.output && a.labels.values == b.labels.values &&
@@ -78,7 +73,7 @@ bool predict_the_same(const Model& a, const Model& b) {
 std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids) {
   std::vector<Tiling> tilings;
   for (const Member& member : members) {
-    const CaseGrid& grid = grids[tilings.size()];
+    const data::CaseGrid& grid = grids[tilings.size()];
     if (grid.content != grids[0].content || grid.axes != grids[0].axes || grid.flipped != grids[0].flipped) {
       refuse(
           "Models 1 and {} turn or crop a volume differently, so they cannot form an ensemble. Predict with "
@@ -96,10 +91,10 @@ std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGri
   return tilings;
 }
 
-std::vector<Member> make_members(const std::vector<const Model*>& models, const Config& config) {
+std::vector<Member> make_members(const std::vector<const nn::Model*>& models, const Config& config) {
   if (models.empty()) refuse("There is no model to predict with. Give at least one.");
   std::vector<Member> members;
-  for (const Model* model : models) {
+  for (const nn::Model* model : models) {
     if (!predict_the_same(*models[0], *model)) {
       refuse("Models 1 and {} differ in their channels, labels or kind of output. Give models of one task.",
              members.size() + 1);
@@ -117,7 +112,8 @@ std::vector<Member> make_members(const std::vector<const Model*>& models, const 
     const bool exact = !asks_for_tiles && std::all_of(members.begin(), members.end(), suits_exact_mode);
     mode = exact ? PredictMode::exact : PredictMode::tiles;
   }
-  const bool local = std::all_of(models.begin(), models.end(), [](auto* m) { return has_local_norm(*m); });
+  const bool local =
+      std::all_of(members.begin(), members.end(), [](const Member& m) { return m.network.is_local(); });
   for (Member& member : members) {
     member.mode = mode;
     member.sees_everything = mode == PredictMode::exact && !local;
@@ -126,4 +122,4 @@ std::vector<Member> make_members(const std::vector<const Model*>& models, const 
   return members;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

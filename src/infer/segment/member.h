@@ -2,16 +2,16 @@
 
 #include "infer/store/boxes.h"
 #include "infer/tiling/tiling.h"
-#include "nn/model.h"
-#include "nn/network.h"
+#include "nn/file/model.h"
+#include "nn/graph/network.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// One model of an ensemble, and how it is to be run.
 struct Member {
-  const Model* model = nullptr;
-  Network network;
-  Preprocessing preprocessing;
+  const nn::Model* model = nullptr;
+  nn::Network network;
+  data::Preprocessing preprocessing;
   size_t image_of = 0;  // The first member with the same preprocessing, whose image this one shares.
   PredictMode mode = PredictMode::tiles;
   Int3 patch{};
@@ -21,24 +21,27 @@ struct Member {
 
   /// Blending, mirroring and resampling are linear, and so is the head. Where it has fewer inputs than
   /// outputs, those are blended and the head comes last: memory then stops growing with the classes.
-  bool defers_head() const { return pad_channels(model->network.widths[0]) < pad_channels(model->outputs()); }
+  bool defers_head() const {
+    const int64_t inputs = network.linear_head_inputs();
+    return inputs > 0 && pad_channels(inputs) < pad_channels(model->outputs());
+  }
   int64_t field_channels() const {
-    return pad_channels(defers_head() ? model->network.widths[0] : model->outputs());
+    return pad_channels(defers_head() ? network.linear_head_inputs() : model->outputs());
   }
 };
 
 /// All outputs but a softmax's background.
-inline size_t foreground_outputs(const Model& model) {
+inline size_t foreground_outputs(const nn::Model& model) {
   return model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
 }
 
 /// One case on the grid of each model.
-using CaseGrids = std::vector<CaseGrid>;
+using CaseGrids = std::vector<data::CaseGrid>;
 
 /// Throws InputError unless the models turn and crop the case alike.
 std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids);
 
 /// Settles the mode, which all models share. Throws InputError if they and the settings don't go together.
-std::vector<Member> make_members(const std::vector<const Model*>& models, const Config& config);
+std::vector<Member> make_members(const std::vector<const nn::Model*>& models, const Config& config);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -9,7 +9,7 @@
 #include "infer/store/components.h"
 #include "kernels/gpu_estimate.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 constexpr size_t kMebibyte = size_t{1} << 20;
@@ -37,9 +37,9 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
       scope_(scope),
       finds_components_(config.predict.largest_component != LargestComponent::none) {
   const DeviceInfo device = runtime.device->info();
-  if (device.kind == "cuda") estimator_ = make_gpu_estimator(config.hardware.cuda);
+  if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {
-    const size_t context = estimator_ ? gpu_overhead_bytes(runtime.world.size()) : 0;
+    const size_t context = estimator_ ? kernels::gpu_overhead_bytes(runtime.world.size()) : 0;
     held_ = most_in(runtime.world, std::max(peak_resident_memory(), context));
   }
   const std::vector<size_t> free = runtime.world.all_gather_value(device.memory_bytes);
@@ -49,9 +49,9 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
   if (limited_by_user_) limit_ = config.predict.memory;
 }
 
-size_t MemoryBudget::fixed_bytes(const CaseGrid& grid) const {
+size_t MemoryBudget::fixed_bytes(const data::CaseGrid& grid) const {
   size_t bytes =
-      held_ + kOverheadBytes + Decoder::kBytes + 2 * Spill::kMemoryBytes + PreparedCase::kScratchBytes;
+      held_ + kOverheadBytes + Decoder::kBytes + 2 * Spill::kMemoryBytes + data::PreparedCase::kScratchBytes;
   for (const Member& member : members_) {
     bytes += member.network.size * sizeof(float);
     if (&member == &members_[member.image_of]) bytes += member.model->channels * reader_bytes_;
@@ -62,8 +62,8 @@ size_t MemoryBudget::fixed_bytes(const CaseGrid& grid) const {
 size_t MemoryBudget::network_bytes(int team_size, const std::vector<Int3>& tiles) {
   size_t& bytes = known_[{team_size, tiles}];
   if (bytes > 0) return bytes;
-  ConvolutionCache convolutions(estimator_ ? *estimator_ : *runtime_.device);
-  const ProcessGrid team{{team_size, 1, 1}, 1, runtime_.world.rank() % team_size};
+  exec::ConvolutionCache convolutions(estimator_ ? *estimator_ : *runtime_.device);
+  const dist::ProcessGrid team{{team_size, 1, 1}, 1, runtime_.world.rank() % team_size};
   SharedBuffers buffers;
   for (size_t m = 0; m < members_.size(); ++m) {
     buffers.make_room_for(TilePass(convolutions, members_[m], tiles[m], team, type_));
@@ -134,4 +134,4 @@ void MemoryBudget::refuse_budget(size_t needed) const {
          limited_by_user_ ? raise : "Find a device with", mebibytes, otherwise);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

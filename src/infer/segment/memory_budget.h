@@ -6,7 +6,7 @@
 #include "infer/tiling/block_plan.h"
 #include "shardseg/predictor.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Fits prediction into `predict.memory`, or into what is free. All ranks reach the same answers.
 class MemoryBudget {
@@ -26,7 +26,7 @@ class MemoryBudget {
   PlanRequest request(const Group& group, int team_size, const std::vector<Tiling>& tilings);
   size_t network_bytes(int team_size, const std::vector<Int3>& tiles);
   /// All that a plan does not count.
-  size_t fixed_bytes(const CaseGrid& grid) const;
+  size_t fixed_bytes(const data::CaseGrid& grid) const;
   [[noreturn]] void refuse_budget(size_t needed) const;
 
   Runtime& runtime_;
@@ -42,4 +42,4 @@ class MemoryBudget {
   std::map<std::pair<int, std::vector<Int3>>, size_t> known_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

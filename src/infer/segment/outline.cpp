@@ -4,17 +4,17 @@
 
 #include "shardseg/error.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
-CaseGrids grids_of(VolumeInfo info, const std::vector<Member>& members, const PredictConfig& settings) {
+CaseGrids grids_of(io::VolumeInfo info, const std::vector<Member>& members, const PredictConfig& settings) {
   CaseGrids grids;
   for (const Member& member : members) {
     if (spacing_of(settings)) {
       info.geometry.spacing = spacing_of(settings);
       info.geometry.unit = member.preprocessing.unit;
     }
-    grids.push_back(make_grid(info.shape, info.geometry, {}, member.preprocessing, ""));
+    grids.push_back(data::make_grid(info.shape, info.geometry, {}, member.preprocessing, ""));
   }
   return grids;
 }
@@ -26,14 +26,14 @@ std::optional<Double3> spacing_of(const PredictConfig& settings) {
   return Double3{settings.spacing[0], settings.spacing[1], settings.spacing[2]};
 }
 
-Outlines outline_cases(const Group& world, const std::vector<CaseFiles>& cases,
+Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& cases,
                        const std::vector<Member>& members, const PredictConfig& settings) {
-  const size_t each = members.size() * sizeof(CaseGrid);
+  const size_t each = members.size() * sizeof(data::CaseGrid);
   std::string mine;
   int chunked = 0;
   for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
     try {
-      const std::unique_ptr<VolumeReader> reader = open_volume(cases[i].images.at(0));
+      const std::unique_ptr<io::VolumeReader> reader = io::open_volume(cases[i].images.at(0));
       mine.append(reinterpret_cast<const char*>(grids_of(reader->info(), members, settings).data()), each);
       if (product(reader->block_size()) > 1) chunked = 1;
     } catch (const InputError&) {
@@ -50,4 +50,4 @@ Outlines outline_cases(const Group& world, const std::vector<CaseFiles>& cases,
   return outlines;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -4,7 +4,7 @@
 #include "infer/segment/member.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// What the headers tell of the cases, before any long read.
 struct Outlines {
@@ -13,10 +13,10 @@ struct Outlines {
 };
 
 /// Collective.
-Outlines outline_cases(const Group& world, const std::vector<CaseFiles>& cases,
+Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& cases,
                        const std::vector<Member>& members, const PredictConfig& settings);
 
 /// The spacing that replaces the headers', if any.
 std::optional<Double3> spacing_of(const PredictConfig& settings);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

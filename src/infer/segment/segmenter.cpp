@@ -6,11 +6,11 @@
 #include "infer/segment/tile_sweep.h"
 #include "infer/store/components.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// One case in progress.
 struct Segmenter::Job {
-  std::vector<std::shared_ptr<PreparedCase>> images;  // Per model.
+  std::vector<std::shared_ptr<data::PreparedCase>> images;  // Per model.
   CaseGrids grids;
   std::vector<Tiling> tilings;
   BlockPlan plan;
@@ -18,7 +18,7 @@ struct Segmenter::Job {
 };
 
 Segmenter::Segmenter(Runtime& runtime, const Config& config, const std::vector<Member>& members,
-                     const std::vector<CaseFiles>& cases, MemoryScope scope)
+                     const std::vector<data::CaseFiles>& cases, MemoryScope scope)
     : members_(members),
       settings_(config.predict),
       decoder_(*runtime.device, members, settings_),
@@ -29,7 +29,7 @@ Segmenter::Segmenter(Runtime& runtime, const Config& config, const std::vector<M
       crew_index_(runtime.world.rank() / team_size() % crews_),
       crew_(runtime.world.split(crew_index_)) {}
 
-Segmentation Segmenter::segment(const CaseFiles& files, const std::filesystem::path& scratch,
+Segmentation Segmenter::segment(const data::CaseFiles& files, const std::filesystem::path& scratch,
                                 const std::function<void(const Status&)>& on_tile) {
   if (!files.problem.empty()) throw InputError(files.problem);
   Job job;
@@ -38,15 +38,15 @@ Segmentation Segmenter::segment(const CaseFiles& files, const std::filesystem::p
       job.images.push_back(
           member.image_of < job.images.size()
               ? job.images[member.image_of]
-              : std::make_shared<PreparedCase>(files, member.preprocessing, spacing_of(settings_)));
+              : std::make_shared<data::PreparedCase>(files, member.preprocessing, spacing_of(settings_)));
       job.grids.push_back(job.images.back()->grid());
     }
   });
   job.tilings = tilings_of(members_, job.grids);
   job.plan = budget_.plan(crew_, team_size(), job.grids, job.tilings);
 
-  const Model& model = *members_[0].model;
-  const VolumeInfo& info = job.images[0]->file_info();
+  const nn::Model& model = *members_[0].model;
+  const io::VolumeInfo& info = job.images[0]->file_info();
   Segmentation result{info, {model.labels.values, {info.shape, 1, scratch}}};
   result.warnings = job.images[0]->warnings();
   if (settings_.probabilities) result.probabilities.emplace(info.shape, model.outputs(), scratch);
@@ -100,4 +100,4 @@ void Segmenter::collect(Segmentation& result) const {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -4,9 +4,11 @@
 #include "infer/segment/memory_budget.h"
 #include "infer/segment/tile_runner.h"
 
-namespace shardseg {
-
+namespace shardseg::data {
 struct CaseFiles;
+}
+
+namespace shardseg::infer {
 
 /// Segments a list of cases on all ranks, within the memory budget.
 ///
@@ -22,7 +24,7 @@ class Segmenter {
 
   /// Collective. Throws InputError if the settings or the budget cannot work. `members` must outlive this.
   Segmenter(Runtime& runtime, const Config& config, const std::vector<Member>& members,
-            const std::vector<CaseFiles>& cases, MemoryScope scope);
+            const std::vector<data::CaseFiles>& cases, MemoryScope scope);
 
   const Group& crew() const { return crew_; }
   int crews() const { return crews_; }
@@ -31,7 +33,7 @@ class Segmenter {
   bool takes(size_t index) const { return static_cast<int>(index % crews_) == crew_index_; }
 
   /// Collective over the crew, whose root receives the result. A bad case throws InputError on all its ranks.
-  Segmentation segment(const CaseFiles& files, const std::filesystem::path& scratch,
+  Segmentation segment(const data::CaseFiles& files, const std::filesystem::path& scratch,
                        const std::function<void(const Status&)>& on_tile = {});
 
  private:
@@ -50,4 +52,4 @@ class Segmenter {
   Group crew_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

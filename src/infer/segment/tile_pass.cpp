@@ -1,34 +1,34 @@
 #include "infer/segment/tile_pass.h"
 
-#include "nn/forward_pass.h"
-#include "nn/layout.h"
+#include "nn/graph/forward_pass.h"
+#include "nn/graph/layout.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 constexpr size_t kParcelBytes = size_t{4} << 20;
 
-ProcessGrid laid_out(ProcessGrid team, const Network& network, const Int3& tile) {
-  team.shards = choose_shards(network, tile, 1, team.shard_count());
+dist::ProcessGrid laid_out(dist::ProcessGrid team, const nn::Network& network, const Int3& tile) {
+  team.shards = nn::choose_shards(network, tile, 1, team.shard_count());
   return team;
 }
 
 }  // namespace
 
-TilePass::TilePass(ConvolutionCache& convolutions, const Member& member, const Int3& tile,
-                   const ProcessGrid& team, DType type)
+TilePass::TilePass(exec::ConvolutionCache& convolutions, const Member& member, const Int3& tile,
+                   const dist::ProcessGrid& team, DType type)
     : member_(member),
       tile_(tile),
       grid_(laid_out(team, member.network, tile)),
       type_(type),
-      plan_(convolutions, grid_, [this](Recorder& recorder) { record(recorder); }) {}
+      plan_(convolutions, grid_, [this](exec::Recorder& recorder) { record(recorder); }) {}
 
-void TilePass::record(Recorder& recorder) {
-  const OwnedTensor image{{image_.get(), DType::fp32, 1, box(grid_.shard()), member_.model->channels},
-                          image_};
-  const Feature result =
-      record_forward(recorder, member_.network, parameters_, type_, tile_, image,
-                     member_.defers_head() ? ForwardOutput::last_features : ForwardOutput::logits);
+void TilePass::record(exec::Recorder& recorder) {
+  const exec::OwnedTensor image{{image_.get(), DType::fp32, 1, box(grid_.shard()), member_.model->channels},
+                                image_};
+  const nn::Feature result = nn::record_forward(
+      recorder, member_.network, parameters_, type_, tile_, image,
+      member_.defers_head() ? nn::ForwardOutput::last_features : nn::ForwardOutput::logits);
   output_ = result.raw;
   activation_ = result.activation;
 }
@@ -47,7 +47,8 @@ size_t TilePass::parcel_bytes() const {
   return grid_.shard_count() == 1 ? 0 : parcel_planes() * plane_bytes();
 }
 
-void TilePass::bind(Device& device, const Teams& teams, const float* parameters, Memory image, Memory arena) {
+void TilePass::bind(Device& device, const dist::Teams& teams, const float* parameters, Memory image,
+                    Memory arena) {
   parameters_ = parameters;
   image_ = std::move(image);
   program_.emplace(plan_, device, teams, std::move(arena));
@@ -59,4 +60,4 @@ void SharedBuffers::make_room_for(const TilePass& pass) {
   parcel = std::max(parcel, pass.parcel_bytes());
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -2,18 +2,18 @@
 
 #include <optional>
 
-#include "dist/program.h"
+#include "exec/program.h"
 #include "infer/segment/member.h"
 #include "kernels/ops/activation.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// One model's forward pass over a tile of one size, on one rank of a team.
 class TilePass {
  public:
   /// Only plans. `team` says how many ranks share the tile, and which one this is.
-  TilePass(ConvolutionCache& convolutions, const Member& member, const Int3& tile, const ProcessGrid& team,
-           DType type);
+  TilePass(exec::ConvolutionCache& convolutions, const Member& member, const Int3& tile,
+           const dist::ProcessGrid& team, DType type);
   TilePass(const TilePass&) = delete;
   TilePass& operator=(const TilePass&) = delete;
 
@@ -27,26 +27,26 @@ class TilePass {
   size_t parcel_bytes() const;
 
   /// `image` is where the input will be, as [D][H][W][channel].
-  void bind(Device& device, const Teams& teams, const float* parameters, Memory image, Memory arena);
+  void bind(Device& device, const dist::Teams& teams, const float* parameters, Memory image, Memory arena);
   void run() { program_->run(); }
   /// In the arena, until another pass runs there.
   const Tensor& output() const { return output_; }
-  const Activation& activation() const { return activation_; }
+  const kernels::Activation& activation() const { return activation_; }
 
  private:
-  void record(Recorder& recorder);
+  void record(exec::Recorder& recorder);
   size_t plane_bytes() const;
 
   const Member& member_;
   Int3 tile_;
-  ProcessGrid grid_;
+  dist::ProcessGrid grid_;
   DType type_;
   const float* parameters_ = nullptr;
   Memory image_;
   Tensor output_;
-  Activation activation_;
-  ProgramPlan plan_;  // Records, so it comes after all that recording uses.
-  std::optional<Program> program_;
+  kernels::Activation activation_;
+  exec::ProgramPlan plan_;  // Records, so it comes after all that recording uses.
+  std::optional<exec::Program> program_;
 };
 
 /// What passes that take turns can share: each buffer is as large as any of them needs.
@@ -59,4 +59,4 @@ struct SharedBuffers {
   size_t bytes() const { return arena + 2 * image + parcel; }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

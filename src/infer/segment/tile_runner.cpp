@@ -1,19 +1,19 @@
 #include "infer/segment/tile_runner.h"
 
 #include "infer/segment/device_table.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 TileRunner::TileRunner(Runtime& runtime, const std::vector<Member>& members, DType type, int team_size)
     : device_(*runtime.device), members_(members), type_(type), uploaded_(device_.create_event()) {
   if (team_size > 1) {
     grid_ = {{team_size, 1, 1}, runtime.world.size() / team_size, runtime.world.rank()};
     team_ = runtime.world.split(grid_.replica());
-    teams_ = Teams(*runtime.communicator, grid_);
+    teams_ = dist::Teams(*runtime.communicator, grid_);
   }
   for (const Member& member : members) {
-    parameters_.push_back(upload_parameters(device_, member.network, member.model->weights));
+    parameters_.push_back(nn::upload_parameters(device_, member.network, member.model->weights));
   }
 }
 
@@ -49,7 +49,7 @@ void TileRunner::run(size_t member, const std::function<void(float*)>& fill) {
 }
 
 void TileRunner::deliver(size_t member, const std::function<bool(int, const Box&)>& wants,
-                         const std::function<void(const Tensor&, const Activation&)>& take) {
+                         const std::function<void(const Tensor&, const kernels::Activation&)>& take) {
   const TilePass& pass = passes_[member];
   take(pass.output(), pass.activation());
   if (team_.size() == 1) return;
@@ -67,14 +67,14 @@ void TileRunner::deliver(size_t member, const std::function<bool(int, const Box&
         for (int rank = 0; rank < team_.size(); ++rank) {
           if (rank != self && wants(rank, part)) sends.push_back({rank, parcel.data, parcel.bytes()});
         }
-        if (!sends.empty()) teams_[Team::shards].exchange(sends, {}, Stream::compute);
+        if (!sends.empty()) teams_[dist::Team::shards].exchange(sends, {}, Stream::compute);
       } else if (wants(self, part)) {
-        teams_[Team::shards].exchange({}, std::array{Message{source, parcel.data, parcel.bytes()}},
-                                      Stream::compute);
+        teams_[dist::Team::shards].exchange({}, std::array{Message{source, parcel.data, parcel.bytes()}},
+                                            Stream::compute);
         take(parcel, pass.activation());
       }
     });
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

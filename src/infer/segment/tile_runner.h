@@ -5,7 +5,7 @@
 #include "infer/segment/tile_pass.h"
 #include "shardseg/runtime.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Runs the models on tiles, alone or in a team of adjacent ranks that shard each tile.
 class TileRunner {
@@ -26,24 +26,24 @@ class TileRunner {
   void run(size_t member, const std::function<void(float*)>& fill);
   /// Hands each part of the output to `take`, on those ranks of the team that want it.
   void deliver(size_t member, const std::function<bool(int rank, const Box& part)>& wants,
-               const std::function<void(const Tensor&, const Activation&)>& take);
+               const std::function<void(const Tensor&, const kernels::Activation&)>& take);
 
  private:
   Device& device_;
   const std::vector<Member>& members_;
   DType type_;
   Group team_;
-  ProcessGrid grid_;
-  Teams teams_;
+  dist::ProcessGrid grid_;
+  dist::Teams teams_;
   std::vector<Memory> parameters_;
   Event uploaded_;
 
   std::vector<Int3> tiles_;
-  std::optional<ConvolutionCache> convolutions_;
+  std::optional<exec::ConvolutionCache> convolutions_;
   std::deque<TilePass> passes_;
   Memory staging_;
   Memory image_;
   Memory parcel_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

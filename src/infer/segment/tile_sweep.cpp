@@ -2,9 +2,9 @@
 
 #include "infer/segment/agreement.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
-TileSweep::TileSweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
+TileSweep::TileSweep(TileRunner& runner, size_t member, data::PreparedCase& image, const Tiling& tiling,
                      const BlockPlan& plan)
     : runner_(runner),
       member_(member),
@@ -71,7 +71,7 @@ void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()
         const auto wants = [&](int rank, const Box& part) {
           return !unmirror(part, tile.box(), flips).intersect(fields_[rank]).empty();
         };
-        runner_.deliver(member_, wants, [&](const Tensor& output, const Activation& activation) {
+        runner_.deliver(member_, wants, [&](const Tensor& output, const kernels::Activation& activation) {
           field_.blend(output, activation, tile, 1.F / static_cast<float>(mirrors.size()));
         });
         after_tile();
@@ -80,4 +80,4 @@ void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -7,13 +7,13 @@
 #include "infer/segment/tile_runner.h"
 #include "infer/tiling/block_plan.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Runs one model's tiles over the blocks of a case, a layer at a time, only as far as the next planes need.
 /// The ranks of a team make the same calls.
 class TileSweep {
  public:
-  TileSweep(TileRunner& runner, size_t member, PreparedCase& image, const Tiling& tiling,
+  TileSweep(TileRunner& runner, size_t member, data::PreparedCase& image, const Tiling& tiling,
             const BlockPlan& plan);
 
   /// Mirrored ones included.
@@ -45,4 +45,4 @@ class TileSweep {
   size_t next_layer_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

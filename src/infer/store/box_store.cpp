@@ -4,7 +4,7 @@
 
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 template <class T>
 void BoxStore<T>::add(const Box& box, const T* values) {
@@ -57,4 +57,4 @@ void BoxStore<T>::gather(const Group& group) {
 template class BoxStore<int16_t>;
 template class BoxStore<float>;
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -6,7 +6,7 @@
 #include "shardseg/box.h"
 #include "shardseg/group.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A volume that is written and read as boxes, in any order, without being held in memory. Prediction fills
 /// one in the order that suits the network, and empties it in the order that a file needs.
@@ -40,4 +40,4 @@ class BoxStore {
   std::vector<Piece> pieces_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

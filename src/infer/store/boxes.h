@@ -4,7 +4,7 @@
 
 #include "core/voxels.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// How many voxels a pass over a volume takes at a time.
 constexpr int64_t kStripeVoxels = int64_t{1} << 20;
@@ -54,4 +54,4 @@ void copy_overlap(const Box& from_box, const T* from, const Box& to_box, T* to) 
   });
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -6,11 +6,11 @@
 #include "data/labels.h"
 #include "infer/store/boxes.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 /// Whole blocks of a chunked file where they are small enough, since each read unpacks all that it touches.
-Int3 reading_size(const VolumeReader& reader) {
+Int3 reading_size(const io::VolumeReader& reader) {
   const Int3& shape = reader.info().shape;
   Int3 size = per_axis([&](int a) { return std::min(reader.block_size()[a], shape[a]); });
   if (size[0] == 1 || product(size) > 4 * kStripeVoxels) return stripe_size(shape, kStripeVoxels);
@@ -20,9 +20,9 @@ Int3 reading_size(const VolumeReader& reader) {
 
 }  // namespace
 
-ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file,
+ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
                          const std::filesystem::path& scratch) {
-  const VolumeInfo& info = reader.info();
+  const io::VolumeInfo& info = reader.info();
   if (info.channels != 1) {
     refuse("{} has {} channels, and labels have one. Save one label per voxel.", file.string(),
            info.channels);
@@ -30,16 +30,16 @@ ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file
   ClassVolume volume{{}, {info.shape, 1, scratch}};
   std::map<int64_t, int16_t> numbers;
   const auto class_of = [&](float value) {
-    const std::optional<int64_t> label = whole_label(value);
+    const std::optional<int64_t> label = data::whole_label(value);
     if (!label) {
       refuse("{} holds the value {}, which is no label. Give a segmentation with whole numbers.",
              file.string(), value);
     }
     const auto [entry, added] = numbers.try_emplace(*label, numbers.size());
     if (added) volume.values.push_back(entry->first);
-    if (numbers.size() > kMostClasses) {
+    if (numbers.size() > data::kMostClasses) {
       refuse("{} holds more than {} different values. Check that it is a segmentation, and not an image.",
-             file.string(), kMostClasses);
+             file.string(), data::kMostClasses);
     }
     return entry->second;
   };
@@ -58,11 +58,11 @@ ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file
   return volume;
 }
 
-void write_classes(const std::filesystem::path& file, const ClassVolume& volume, VolumeInfo like) {
+void write_classes(const std::filesystem::path& file, const ClassVolume& volume, io::VolumeInfo like) {
   like.channels = 1;
   const auto [lowest, highest] = std::minmax_element(volume.values.begin(), volume.values.end());
-  like.type = label_type(file, *lowest, *highest);
-  const std::unique_ptr<VolumeWriter> writer = create_volume(file, like);
+  like.type = io::label_type(file, *lowest, *highest);
+  const std::unique_ptr<io::VolumeWriter> writer = io::create_volume(file, like);
   std::vector<float> values;
   for_each_stripe(Box::of_size(like.shape), kStripeVoxels, [&](const Box& stripe) {
     const std::vector<int16_t> classes = volume.classes.read(stripe);
@@ -73,4 +73,4 @@ void write_classes(const std::filesystem::path& file, const ClassVolume& volume,
   writer->commit();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

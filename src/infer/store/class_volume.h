@@ -3,7 +3,7 @@
 #include "infer/store/box_store.h"
 #include "io/volume.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// A segmentation on a file's grid.
 struct ClassVolume {
@@ -12,10 +12,10 @@ struct ClassVolume {
 };
 
 /// Numbers the labels in the order that it meets them. Throws InputError if `file` holds no labels.
-ClassVolume read_classes(VolumeReader& reader, const std::filesystem::path& file,
+ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
                          const std::filesystem::path& scratch);
 
 /// With the geometry of `like`, in the smallest type that holds the labels.
-void write_classes(const std::filesystem::path& file, const ClassVolume& volume, VolumeInfo like);
+void write_classes(const std::filesystem::path& file, const ClassVolume& volume, io::VolumeInfo like);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

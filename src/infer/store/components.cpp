@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 constexpr int32_t kNone = -1;
@@ -155,4 +155,4 @@ size_t largest_components_bytes(const Int3& shape) {
   return shape[1] * shape[2] * 46 + 2 * Spill::kMemoryBytes;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

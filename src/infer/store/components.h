@@ -2,7 +2,7 @@
 
 #include "infer/store/box_store.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Turns into background all but the largest 26-connected component of each class, or of the whole
 /// foreground. Of two equal components, the one that ends first stays. It holds two planes at a time.
@@ -11,4 +11,4 @@ BoxStore<int16_t> keep_largest_components(const BoxStore<int16_t>& classes, bool
 /// The most memory that this can take, which is when no two neighbours in a plane are alike.
 size_t largest_components_bytes(const Int3& shape);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

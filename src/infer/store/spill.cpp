@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 Spill::Extent Spill::append(const void* data, size_t bytes) {
   if (!file_ && memory_.size() + bytes > kMemoryBytes) move_to_file();
@@ -69,4 +69,4 @@ void Spill::fail_to(const char* verb) const {
        folder_.string(), std::strerror(code));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// Bytes that are appended once and read at random. They stay in memory while they are few, and then move to
 /// a file without a name, so that even a killed job leaves nothing behind.
@@ -56,4 +56,4 @@ class Spill {
   int64_t size_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -1,6 +1,6 @@
 #include "infer/tiling/axis_split.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 AxisSplit split_axis(const PlanRequest& request, int axis, int64_t pieces) {
@@ -46,4 +46,4 @@ std::vector<AxisSplit> splits_of(const PlanRequest& request, int axis) {
   return splits;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -2,7 +2,7 @@
 
 #include "infer/tiling/block_plan.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// One way to cut one axis.
 struct AxisSplit {
@@ -23,4 +23,4 @@ AxisSplit finest_split(const PlanRequest& request, int axis);
 /// From no cut to the finest, in steps that widen.
 std::vector<AxisSplit> splits_of(const PlanRequest& request, int axis);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

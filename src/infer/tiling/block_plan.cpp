@@ -4,7 +4,7 @@
 
 #include "infer/tiling/axis_split.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 /// More memory is not worth less speed than this.
@@ -135,4 +135,4 @@ size_t least_bytes(const PlanRequest& request) {
   return Candidate{{&splits[0], &splits[1], &splits[2]}, false}.plan(request).bytes;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -4,7 +4,7 @@
 
 #include "infer/tiling/tiling.h"
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// The sizes of one model's buffers, on its network's grid.
 struct Footprint {
@@ -45,4 +45,4 @@ BlockPlan plan_blocks(const PlanRequest& request, size_t budget);
 /// The `bytes` of the smallest plan.
 size_t least_bytes(const PlanRequest& request);
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

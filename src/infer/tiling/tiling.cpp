@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace shardseg {
+namespace shardseg::infer {
 namespace {
 
 /// The thinnest stretch that exact mode keeps of a tile, where the stride allows.
@@ -16,12 +16,12 @@ double gaussian(int64_t index, int64_t tile) {
 
 }  // namespace
 
-int64_t file_index(const CaseGrid& grid, int axis, int64_t walk) {
+int64_t file_index(const data::CaseGrid& grid, int axis, int64_t walk) {
   const Span content = span_of(grid.content, static_cast<int>(grid.axes[axis]));
   return grid.flipped[axis] ? content.high - 1 - walk : content.low + walk;
 }
 
-Box file_box(const CaseGrid& grid, const Box& walk) {
+Box file_box(const data::CaseGrid& grid, const Box& walk) {
   Box box;
   for (int a = 0; a < 3 && !walk.empty(); ++a) {
     const int64_t first = file_index(grid, a, walk.low[a]);
@@ -32,13 +32,13 @@ Box file_box(const CaseGrid& grid, const Box& walk) {
   return box;
 }
 
-AxisTiling::AxisTiling(const CaseGrid& grid, int axis) : size_(grid.shape[axis]) {
+AxisTiling::AxisTiling(const data::CaseGrid& grid, int axis) : size_(grid.shape[axis]) {
   for (int64_t walk = 0; walk < grid.content_size(axis); ++walk) {
     blends_.push_back(grid.to_network(axis, file_index(grid, axis, walk)));
   }
 }
 
-AxisTiling AxisTiling::overlapping(const CaseGrid& grid, int axis, int64_t tile, double overlap) {
+AxisTiling AxisTiling::overlapping(const data::CaseGrid& grid, int axis, int64_t tile, double overlap) {
   AxisTiling tiling(grid, axis);
   tiling.tile_ = tile;
   if (tiling.size_ <= tile) {
@@ -54,7 +54,7 @@ AxisTiling AxisTiling::overlapping(const CaseGrid& grid, int axis, int64_t tile,
   return tiling;
 }
 
-AxisTiling AxisTiling::exact(const CaseGrid& grid, int axis, int64_t stride, int64_t reach) {
+AxisTiling AxisTiling::exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach) {
   AxisTiling tiling(grid, axis);
   tiling.stride_ = stride;
   tiling.reach_ = std::min(reach, round_up(tiling.size_, stride));
@@ -100,7 +100,7 @@ std::vector<float> AxisTiling::weights(int64_t tile) const {
 }
 
 int64_t AxisTiling::first_walk_needing(int64_t voxel) const {
-  const auto before = [&](const Blend& blend) { return blend.second < voxel; };
+  const auto before = [&](const data::Blend& blend) { return blend.second < voxel; };
   return std::partition_point(blends_.begin(), blends_.end(), before) - blends_.begin();
 }
 
@@ -123,4 +123,4 @@ int64_t AxisTiling::most_pieces() const {
   return std::max<int64_t>(ceil_div(size_ - 2 * reach_, round_up(kThinnestCore, stride_)), 1);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

@@ -7,7 +7,7 @@
 // Prediction walks over a case's content in the file's voxels, but in the order and direction of the
 // network's axes. Those are "walk" coordinates. Each model of an ensemble ties them to a grid of its own.
 
-namespace shardseg {
+namespace shardseg::infer {
 
 /// The half-open range [low, high) on one axis.
 struct Span {
@@ -24,8 +24,8 @@ struct Span {
 inline Span span_of(const Box& box, int axis) { return {box.low[axis], box.high[axis]}; }
 
 /// The index on the file's axis of a walk coordinate on the network's `axis`.
-int64_t file_index(const CaseGrid& grid, int axis, int64_t walk);
-Box file_box(const CaseGrid& grid, const Box& walk);
+int64_t file_index(const data::CaseGrid& grid, int axis, int64_t walk);
+Box file_box(const data::CaseGrid& grid, const Box& walk);
 
 /// Where a tile lies on one axis of the network's grid.
 struct TilePlacement {
@@ -38,14 +38,14 @@ struct TilePlacement {
 class AxisTiling {
  public:
   /// Evenly spaced tiles of one size, under Gaussian weights, as nnU-Net places them.
-  static AxisTiling overlapping(const CaseGrid& grid, int axis, int64_t tile, double overlap);
+  static AxisTiling overlapping(const data::CaseGrid& grid, int axis, int64_t tile, double overlap);
   /// One tile for each stretch that is asked for. It starts on a multiple of `stride`, and holds all that
   /// lies within `reach` of the stretch. It never passes the volume's end, since only the convolutions' own
   /// padding there gives what a pass over the whole volume gives.
-  static AxisTiling exact(const CaseGrid& grid, int axis, int64_t stride, int64_t reach);
+  static AxisTiling exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach);
 
   int64_t length() const { return static_cast<int64_t>(blends_.size()); }
-  const Blend& blend(int64_t walk) const { return blends_[walk]; }
+  const data::Blend& blend(int64_t walk) const { return blends_[walk]; }
   /// The network's voxels that a stretch of the walk is interpolated from.
   Span needed(const Span& walk) const;
 
@@ -62,13 +62,13 @@ class AxisTiling {
   int64_t most_pieces() const;
 
  private:
-  AxisTiling(const CaseGrid& grid, int axis);
+  AxisTiling(const data::CaseGrid& grid, int axis);
 
   bool is_exact() const { return starts_.empty(); }
   Span context(const Span& needed) const;
   int64_t first_walk_needing(int64_t voxel) const;
 
-  std::vector<Blend> blends_;
+  std::vector<data::Blend> blends_;
   int64_t size_;
   std::vector<int64_t> starts_;
   int64_t tile_ = 0;
@@ -78,4 +78,4 @@ class AxisTiling {
 
 using Tiling = std::array<AxisTiling, 3>;
 
-}  // namespace shardseg
+}  // namespace shardseg::infer

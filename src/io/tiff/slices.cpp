@@ -5,8 +5,7 @@
 #include "io/formats.h"
 #include "io/tiff/stack.h"
 
-namespace shardseg {
-namespace io {
+namespace shardseg::io {
 namespace {
 
 std::vector<fs::path> slice_files(const fs::path& folder) {
@@ -61,17 +60,15 @@ std::unique_ptr<VolumeReader> open_slices(const fs::path& folder) {
   return tiff::open_stack(folder, std::move(stack));
 }
 
-}  // namespace io
-
 bool is_slice_folder(const fs::path& path) {
   try {
-    const std::vector<fs::path> files = io::slice_files(path);
+    const std::vector<fs::path> files = slice_files(path);
     if (files.size() < 2) return false;
-    const io::tiff::Stack first = io::tiff::scan_stack(files[0]);
-    return first.files.size() > 1 ? first.files.size() == files.size() : io::is_slice(first);
+    const tiff::Stack first = tiff::scan_stack(files[0]);
+    return first.files.size() > 1 ? first.files.size() == files.size() : is_slice(first);
   } catch (const InputError&) {
     return false;  // Opening its files one by one will name the fault.
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::io

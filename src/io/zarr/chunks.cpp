@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "core/crc32c.h"
 #include "io/bytes/decoder.h"
 #include "io/checks.h"
 #include "io/zarr/array.h"
@@ -14,18 +15,8 @@ namespace {
 int64_t packed_bound(int64_t bytes) { return bytes + bytes / 8 + 4096; }
 
 void strip_checksum(const fs::path& path, Block& block) {
-  static const auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      table[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ (table[byte] & 1) * 0x82f63b78U;
-    }
-    return table;
-  }();
   block.size -= 4;
-  uint32_t sum = ~0U;
-  for (int64_t i = 0; i < block.size; ++i) sum = sum >> 8 ^ kTable[(sum ^ block.data[i]) & 0xff];
-  sum = ~sum;
+  const uint32_t sum = crc32c(&block.data[0], std::max<int64_t>(block.size, 0));
   if (block.size < 0 || std::memcmp(&sum, &block.data[block.size], 4) != 0)
     refuse_damaged(path, "its checksum is wrong");
 }

@@ -5,18 +5,16 @@
 #include "io/geometry.h"
 #include "io/zarr/node.h"
 
-namespace shardseg {
+namespace shardseg::io {
 
 bool is_zarr_image(const fs::path& path) {
   try {
-    const io::zarr::Node node(path);
+    const zarr::Node node(path);
     return !node.array.is_null() || !node.multiscale().is_null();
   } catch (const std::exception&) {
     return true;  // Its metadata is damaged, and opening it will say how.
   }
 }
-
-namespace io {
 
 bool is_zarr(const fs::path& folder) {
   return is_file(folder / "zarr.json") || is_file(folder / ".zarray") || is_file(folder / ".zgroup");
@@ -116,5 +114,4 @@ Image read_metadata(const fs::path& folder) {
 }
 
 }  // namespace zarr
-}  // namespace io
-}  // namespace shardseg
+}  // namespace shardseg::io

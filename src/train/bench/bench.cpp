@@ -6,23 +6,23 @@
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/stopwatch.h"
-#include "dist/runtime/threads.h"
 #include "kernels/kernel.h"
-#include "nn/model_config.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
+#include "nn/models/model_config.h"
+#include "runtime/threads.h"
 #include "train/agreement.h"
 #include "train/setup.h"
 #include "train/step/made_up_batch.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr float kRate = 1e-3F;
 
 void fill_defaults(Config& config) {
   if (config.model.widths.empty()) config.model.widths = {32, 64, 128, 256};
-  complete(config.model);
-  const Int3 stride = total_stride(config.model);
+  nn::complete(config.model);
+  const Int3 stride = nn::total_stride(config.model);
   if (config.data.patch == Int3{})
     config.data.patch = per_axis([&](int a) { return round_up(64, stride[a]); });
   config.loss.auto_class_weights = false;
@@ -30,21 +30,21 @@ void fill_defaults(Config& config) {
 
 /// One step that was timed command by command.
 struct Profile {
-  std::array<double, kActivityCount> activities{};
+  std::array<double, exec::kActivityCount> activities{};
   std::map<std::string, double> operations;
   double norm_transfer = 0;
 
-  Profile(const std::vector<CommandTime>& times, const Group& world) {
-    std::array<double, kActivityCount> mine{};
-    for (const CommandTime& time : times) {
+  Profile(const std::vector<exec::CommandTime>& times, const Group& world) {
+    std::array<double, exec::kActivityCount> mine{};
+    for (const exec::CommandTime& time : times) {
       mine[static_cast<int>(time.activity)] += time.seconds;
       operations[fmt::format("{}: {}", time.scope, time.name)] += time.seconds;
-      if (time.activity != Activity::norm) continue;
+      if (time.activity != exec::Activity::norm) continue;
       const std::vector<double> all = world.all_gather_value(time.seconds);
       norm_transfer += *std::min_element(all.begin(), all.end());
     }
     for (const auto& theirs : world.all_gather_value(mine)) {
-      for (int i = 0; i < kActivityCount; ++i) activities[i] += theirs[i] / world.size();
+      for (int i = 0; i < exec::kActivityCount; ++i) activities[i] += theirs[i] / world.size();
     }
   }
 
@@ -56,7 +56,7 @@ void add_median(std::vector<Profile> profiles, BenchResult& result) {
   std::sort(profiles.begin(), profiles.end(), [](auto& a, auto& b) { return a.seconds() < b.seconds(); });
   for (const size_t middle : {profiles.size() / 2, (profiles.size() - 1) / 2}) {
     const Profile& profile = profiles[middle];
-    for (int i = 0; i < kActivityCount; ++i) result.activity_seconds[i] += profile.activities[i] / 2;
+    for (int i = 0; i < exec::kActivityCount; ++i) result.activity_seconds[i] += profile.activities[i] / 2;
     for (const auto& [name, seconds] : profile.operations) result.operation_seconds[name] += seconds / 2;
     result.norm_transfer_seconds += profile.norm_transfer / 2;
   }
@@ -69,8 +69,9 @@ double transport_rate(Runtime& runtime) {
   const int ranks = runtime.world.size();
   if (ranks == 1) return 0;
   const Memory memory = runtime.device->allocate(kFloats * sizeof(float));
-  const Domain all = Domain::flat(kFloats);
-  runtime.device->launch(Fill{all, flat_view(memory.get(), DType::fp32, all)}, Stream::compute);
+  const kernels::Domain all = kernels::Domain::flat(kFloats);
+  runtime.device->launch(kernels::Fill{all, kernels::flat_view(memory.get(), DType::fp32, all)},
+                         Stream::compute);
   Stopwatch watch;
   for (int i = 0; i <= kRepeats; ++i) {
     runtime.communicator->all_reduce(reinterpret_cast<float*>(memory.get()), kFloats, Stream::compute);
@@ -99,7 +100,7 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
   std::vector<int64_t> values(options.classes);
   std::iota(values.begin(), values.end(), 0);
   StepSpec spec =
-      StepSpec::of(config, options.channels, labels_of_values(values), world.size(), world.rank());
+      StepSpec::of(config, options.channels, data::labels_of_values(values), world.size(), world.rank());
   spec.batch = plain_batch_format(spec);
   std::vector<std::byte> batch(spec.batch.bytes);
   make_up_batch(spec, 0, batch.data());
@@ -107,16 +108,16 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
     std::copy(batch.begin(), batch.end(), staging);
   });
   describe_step(runtime, stepper);
-  stepper.reset(initial_weights(spec.network, config.train.seed));
+  stepper.reset(nn::initial_weights(spec.network, config.train.seed));
 
   BenchResult result{spec.config, runtime.device->info().name, runtime.communicator->transport(),
-                     world.size(), thread_count()};
-  const std::vector<StepInput> inputs(config.train.steps_per_execution, {kRate});
+                     world.size(), runtime::thread_count()};
+  const std::vector<kernels::StepInput> inputs(config.train.steps_per_execution, {kRate});
   std::vector<Profile> profiles;
   for (int64_t i = -options.warmup; i < options.steps; ++i) {
     world.barrier();
     const Stopwatch watch;
-    for (const StepRecord& record : stepper.run(inputs)) result.losses.push_back(record.loss);
+    for (const kernels::StepRecord& record : stepper.run(inputs)) result.losses.push_back(record.loss);
     if (i < 0) continue;
     result.step_seconds.push_back(watch.seconds() / static_cast<double>(inputs.size()));
     world.barrier();
@@ -132,4 +133,4 @@ BenchResult run_bench(Config config, const BenchOptions& options, const Group& w
   return result;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

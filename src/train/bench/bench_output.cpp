@@ -4,11 +4,12 @@
 #include "core/text.h"
 #include "train/bench/bench.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::array<const char*, kActivityCount> kActivities{"compute", "halo", "norm", "loss", "gradient"};
+constexpr std::array<const char*, exec::kActivityCount> kActivities{"compute", "halo", "norm", "loss",
+                                                                    "gradient"};
 
 double voxels_per_second(const BenchResult& result) {
   const Config& config = result.config;
@@ -20,7 +21,7 @@ double voxels_per_second(const BenchResult& result) {
 
 std::string bench_json(const BenchResult& result) {
   Json parts;
-  for (int i = 0; i < kActivityCount; ++i) parts[kActivities[i]] = result.activity_seconds[i];
+  for (int i = 0; i < exec::kActivityCount; ++i) parts[kActivities[i]] = result.activity_seconds[i];
   return dump_json({{"version", kFormatVersion},
                     {"device", result.device},
                     {"precision", name_of(*result.config.hardware.precision)},
@@ -55,7 +56,7 @@ std::string bench_table(const BenchResult& result, bool with_operations) {
   };
   std::string text =
       row(fmt::format("step (from {:.2f} to {:.2f} ms)", 1e3 * *fastest, 1e3 * *slowest), step);
-  for (int i = 0; i < kActivityCount; ++i) {
+  for (int i = 0; i < exec::kActivityCount; ++i) {
     text += row(fmt::format("  {}{}", kActivities[i], i == 0 ? "" : " traffic, exposed"),
                 result.activity_seconds[i]);
   }
@@ -71,4 +72,4 @@ std::string bench_table(const BenchResult& result, bool with_operations) {
                             format_bytes(static_cast<uint64_t>(result.transport_bytes_per_second)));
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

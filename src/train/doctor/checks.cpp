@@ -11,7 +11,7 @@
 #include "kernels/cpu/cpu_device.h"
 #include "train/doctor/short_run.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr size_t kFloats = size_t{1} << 21;
@@ -91,7 +91,7 @@ CheckResult check_steps(Runtime& runtime, const Config& base, DType precision) {
   Config config = short_run_config(base);
   config.hardware.precision = precision;
   const std::string name = fmt::format("training in {}", name_of(precision));
-  const std::vector<StepRecord> found = short_run(runtime, config);
+  const std::vector<kernels::StepRecord> found = short_run(runtime, config);
   if (config.hardware.device == DeviceKind::cpu) {
     const bool learns = found.back().loss < found.front().loss;
     return {learns, name,
@@ -100,9 +100,9 @@ CheckResult check_steps(Runtime& runtime, const Config& base, DType precision) {
   }
 
   config.hardware.device = DeviceKind::cpu;
-  Runtime cpu{runtime.world, make_cpu_device()};
-  cpu.communicator = make_mpi_communicator(cpu.world, *cpu.device);
-  const std::vector<StepRecord> expected = short_run(cpu, config);
+  Runtime cpu{runtime.world, kernels::make_cpu_device()};
+  cpu.communicator = dist::make_mpi_communicator(cpu.world, *cpu.device);
+  const std::vector<kernels::StepRecord> expected = short_run(cpu, config);
   double worst = 0;
   for (size_t step = 0; step < found.size(); ++step) {
     worst = std::max({worst, difference(found[step].loss, expected[step].loss),
@@ -119,4 +119,4 @@ CheckResult check_steps(Runtime& runtime, const Config& base, DType precision) {
           agrees ? "" : ". Try --set cuda.graphs=false or another cuDNN, and report it with this output.")};
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -4,7 +4,7 @@
 
 #include "shardseg/runtime.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// The same on every rank.
 struct CheckResult {
@@ -20,4 +20,4 @@ CheckResult check_halo(Runtime& runtime);
 /// Compares a few steps with the same on the CPU. If `runtime` is the CPU, they only have to learn.
 CheckResult check_steps(Runtime& runtime, const Config& config, DType precision);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -10,12 +10,12 @@
 #include "core/machine.h"
 #include "core/table.h"
 #include "core/text.h"
-#include "dist/runtime/threads.h"
 #include "dist/transport/nccl/transport.h"
+#include "runtime/threads.h"
 #include "shardseg/error.h"
 #include "shardseg/version.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
@@ -49,7 +49,7 @@ std::string core_ranges(const std::vector<int>& cores) {
 
 }  // namespace
 
-std::string version_table(const GpuSurvey& survey) {
+std::string version_table(const kernels::GpuSurvey& survey) {
   const dnnl_version_t& dnnl = *dnnl_version();
   Rows rows{{"shardseg", version()},
             {"CPU", cpu_model()},
@@ -58,21 +58,22 @@ std::string version_table(const GpuSurvey& survey) {
             {"CUDA", survey.runtime.empty() ? "not in this build" : survey.runtime}};
   if (survey.runtime.empty()) return format_table(rows);
   rows.push_back({"driver", survey.driver.empty() ? "none" : "for CUDA up to " + survey.driver});
-  rows.push_back({"cuDNN", or_why_not(describe_cudnn)});
-  rows.push_back({"NCCL", or_why_not(describe_nccl)});
+  rows.push_back({"cuDNN", or_why_not(kernels::describe_cudnn)});
+  rows.push_back({"NCCL", or_why_not(dist::describe_nccl)});
   return format_table(rows);
 }
 
-std::string gpu_table(const GpuSurvey& survey) {
+std::string gpu_table(const kernels::GpuSurvey& survey) {
   Rows rows{{"GPU", "name", "architecture", "memory", "bus"}};
-  for (const GpuInfo& gpu : survey.gpus) {
+  for (const kernels::GpuInfo& gpu : survey.gpus) {
     rows.push_back({std::to_string(gpu.index), gpu.name, fmt::format("sm_{}", gpu.capability),
                     format_bytes(gpu.memory_bytes), gpu.bus_id});
   }
   return format_table(rows);
 }
 
-std::string rank_table(const Group& world, const Placement& placement, uint64_t shared_memory_bytes) {
+std::string rank_table(const Group& world, const runtime::Placement& placement,
+                       uint64_t shared_memory_bytes) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const std::string device =
@@ -80,8 +81,8 @@ std::string rank_table(const Group& world, const Placement& placement, uint64_t 
   const std::vector<std::string> mine{std::to_string(world.rank()),
                                       host.data(),
                                       device,
-                                      core_ranges(bound_cores()),
-                                      std::to_string(thread_count()),
+                                      core_ranges(runtime::bound_cores()),
+                                      std::to_string(runtime::thread_count()),
                                       format_bytes(shared_memory_bytes)};
   Rows rows{{"rank", "host", "device", "cores", "threads", "free in /dev/shm"}};
   for (const std::string& lines : world.all_gather(join(mine, "\n"))) {
@@ -92,4 +93,4 @@ std::string rank_table(const Group& world, const Placement& placement, uint64_t 
   return format_table(rows);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -1,10 +1,10 @@
 #include "train/doctor/short_run.h"
 
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 #include "train/step/made_up_batch.h"
 #include "train/step/stepper.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 Config short_run_config(const Config& base) {
   Config config;
@@ -16,20 +16,21 @@ Config short_run_config(const Config& base) {
   return config;
 }
 
-std::vector<StepRecord> short_run(Runtime& runtime, const Config& config) {
+std::vector<kernels::StepRecord> short_run(Runtime& runtime, const Config& config) {
   const Group& world = runtime.world;
-  StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), world.size(), world.rank());
+  StepSpec spec = StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), world.size(), world.rank());
   spec.batch = plain_batch_format(spec);
   Stepper stepper(runtime, spec,
                   [&](int64_t pass, std::byte* staging) { make_up_batch(spec, pass, staging); });
-  stepper.reset(initial_weights(spec.network, config.train.seed));
-  std::vector<StepRecord> records;
+  stepper.reset(nn::initial_weights(spec.network, config.train.seed));
+  std::vector<kernels::StepRecord> records;
   while (records.size() < 4) {
-    for (const StepRecord& record : stepper.run({size_t(config.train.steps_per_execution), {0.01F}})) {
+    for (const kernels::StepRecord& record :
+         stepper.run({size_t(config.train.steps_per_execution), {0.01F}})) {
       records.push_back(record);
     }
   }
   return records;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -5,7 +5,7 @@
 #include "core/table.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 std::string plan_text(const Plan& plan) {
   const Config& config = plan.config;
@@ -22,8 +22,8 @@ std::string plan_text(const Plan& plan) {
        row("  weights and optimizer", cost.parameter_bytes), row("  staged samples", cost.staging_bytes),
        row("  process and libraries", cost.overhead_bytes),
        row("Sent per step and rank", cost.step.sent_bytes()),
-       row("  halos", cost.step.sent_bytes(Activity::halo)),
-       row("  gradients", cost.step.sent_bytes(Activity::gradient))});
+       row("  halos", cost.step.sent_bytes(exec::Activity::halo)),
+       row("  gradients", cost.step.sent_bytes(exec::Activity::gradient))});
   return join(
       {heading, plan.reasons.empty() ? "The config leaves nothing open." : join(plan.reasons, "\n"), costs},
       "\n\n");
@@ -49,4 +49,4 @@ std::string frozen_config(const Plan& plan) {
   return dump_json(json, 2) + "\n";
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

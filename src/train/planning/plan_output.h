@@ -3,7 +3,7 @@
 #include "train/planning/planner.h"
 #include "train/step/estimate.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// What `shardseg plan` has found.
 struct Plan {
@@ -18,4 +18,4 @@ std::string plan_json(const Plan& plan);
 /// The config without what depends on the machine and not on the model, unless the user gave that.
 std::string frozen_config(const Plan& plan);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

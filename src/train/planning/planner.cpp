@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "dist/process_grid.h"
-#include "nn/layout.h"
+#include "nn/graph/layout.h"
 #include "train/planning/planner_reasons.h"
 #include "train/step/estimate.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int64_t kSmallestBatch = 2;
@@ -28,7 +28,7 @@ PlanBudget budget_for(const PlanTarget& target) {
 
 class Planner {
  public:
-  Planner(const Config& asked, const Fingerprint& data, const PlanTarget& target)
+  Planner(const Config& asked, const data::Fingerprint& data, const PlanTarget& target)
       : asked_(asked), data_(data), target_(target), budget_(budget_for(target)) {}
 
   /// Gives up what costs the least first: a large batch, then time, then context.
@@ -62,9 +62,9 @@ class Planner {
   bool fits(Config config) const {
     if (target_.memory_bytes == 0) return true;
     // Planning the real step takes time. This bound is far above it, and spares most small runs that.
-    const Network network = build_network(config.model, data_.channels, data_.labels.classes());
+    const nn::Network network = nn::build_network(config.model, data_.channels, data_.labels.classes());
     double values = 16.0 * static_cast<double>(network.size);
-    for (const Layer& layer : network.layers) {
+    for (const nn::Layer& layer : network.layers) {
       const int64_t voxels = config.data.batch * product(config.data.patch) / product(layer.scale);
       values += 3.0 * static_cast<double>(voxels) * static_cast<double>(pad_channels(layer.channels));
     }
@@ -102,10 +102,11 @@ class Planner {
     plan_method(config);
     plan_rotation(config.data);
     if (config.parallel.shards == Int3{}) {
-      const Network network = build_network(config.model, data_.channels, data_.labels.classes());
-      config.parallel.shards = choose_shards(network, config.data.patch, config.data.batch, target_.ranks);
+      const nn::Network network = nn::build_network(config.model, data_.channels, data_.labels.classes());
+      config.parallel.shards =
+          nn::choose_shards(network, config.data.patch, config.data.batch, target_.ranks);
     }
-    ProcessGrid::of(config.parallel.shards, target_.ranks, 0, config.data.batch);
+    dist::ProcessGrid::of(config.parallel.shards, target_.ranks, 0, config.data.batch);
     return config;
   }
 
@@ -137,18 +138,19 @@ class Planner {
   }
 
   const Config& asked_;
-  const Fingerprint& data_;
+  const data::Fingerprint& data_;
   const PlanTarget& target_;
   PlanBudget budget_;
 };
 
 }  // namespace
 
-std::vector<std::string> plan_training(Config& config, const Fingerprint& data, const PlanTarget& target) {
+std::vector<std::string> plan_training(Config& config, const data::Fingerprint& data,
+                                       const PlanTarget& target) {
   const Config asked = config;
   Planner planner(asked, data, target);
   config = planner.fit();
   return explain_plan(asked, config, data, target, planner.budget());
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -6,7 +6,7 @@
 #include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 struct PlanTarget {
   int ranks = 1;
@@ -16,6 +16,7 @@ struct PlanTarget {
 
 /// Fills in what `config` leaves open, and returns a line with the reason for each choice. What cannot fit
 /// the memory comes back as small as it gets. Throws InputError if the given values contradict each other.
-std::vector<std::string> plan_training(Config& config, const Fingerprint& data, const PlanTarget& target);
+std::vector<std::string> plan_training(Config& config, const data::Fingerprint& data,
+                                       const PlanTarget& target);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

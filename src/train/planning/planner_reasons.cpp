@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 std::string list_text(const std::vector<Int3>& triples) {
@@ -15,8 +15,9 @@ std::string list_text(const std::vector<Int3>& triples) {
 
 }  // namespace
 
-std::vector<std::string> explain_plan(const Config& asked, const Config& config, const Fingerprint& data,
-                                      const PlanTarget& target, const PlanBudget& budget) {
+std::vector<std::string> explain_plan(const Config& asked, const Config& config,
+                                      const data::Fingerprint& data, const PlanTarget& target,
+                                      const PlanBudget& budget) {
   std::vector<std::string> lines = data.reasons;
   const auto say = [&](bool planned, const char* key, const auto& value, const std::string& reason) {
     if (planned) lines.push_back(fmt::format("{} {}: {}", key, value, reason));
@@ -59,4 +60,4 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
   return lines;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

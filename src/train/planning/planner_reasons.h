@@ -3,7 +3,7 @@
 #include "train/planning/planner.h"
 #include "train/planning/planner_shape.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// What suits a kind of device, less what the planner has given up to fit the memory.
 struct PlanBudget {
@@ -20,7 +20,8 @@ struct PlanBudget {
 };
 
 /// A line for each choice that turned `asked` into `config`.
-std::vector<std::string> explain_plan(const Config& asked, const Config& config, const Fingerprint& data,
-                                      const PlanTarget& target, const PlanBudget& budget);
+std::vector<std::string> explain_plan(const Config& asked, const Config& config,
+                                      const data::Fingerprint& data, const PlanTarget& target,
+                                      const PlanBudget& budget);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

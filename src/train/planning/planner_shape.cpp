@@ -4,16 +4,16 @@
 
 #include <cmath>
 
-#include "nn/model_config.h"
-#include "nn/network.h"
+#include "nn/graph/network.h"
+#include "nn/models/model_config.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int64_t kSmallestMap = 4;  // No axis is halved below this.
 
 /// The largest box within `voxels` that is a cube in space, as far as the median case allows.
-Int3 widest_view(const Fingerprint& data, double voxels) {
+Int3 widest_view(const data::Fingerprint& data, double voxels) {
   const auto view = [&](double length) {
     return per_axis([&](int a) {
       return static_cast<int64_t>(std::clamp<double>(length / data.spacing[a], 1, data.median_shape[a]));
@@ -72,7 +72,7 @@ std::vector<Int3> plan_kernels(const std::vector<Int3>& strides, const Int3& pat
 
 }  // namespace
 
-void plan_shape(Config& config, const Fingerprint& data, const ShapeBudget& budget) {
+void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget& budget) {
   ModelConfig& model = config.model;
   const bool patch_fixed = config.data.patch != Int3{};
   const Int3 view = patch_fixed ? config.data.patch : widest_view(data, budget.patch_voxels);
@@ -90,16 +90,16 @@ void plan_shape(Config& config, const Fingerprint& data, const ShapeBudget& budg
       model.widths.push_back(round_up(width, model.norm == NormKind::group ? model.groups : 1));
     }
   }
-  complete(model);
+  nn::complete(model);
   if (!patch_fixed) {
-    const Int3 stride = total_stride(model);
+    const Int3 stride = nn::total_stride(model);
     config.data.patch = per_axis([&](int a) {
       // Up where that covers the median case, and else to the nearest.
       const int64_t size = view[a] == data.median_shape[a] ? view[a] : view[a] - stride[a] / 2;
       return round_up(std::max<int64_t>(size, 1), stride[a]);
     });
   }
-  check_patch(model, config.data.patch);
+  nn::check_patch(model, config.data.patch);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

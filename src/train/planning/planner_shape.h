@@ -3,7 +3,7 @@
 #include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// How large a network the planner may choose.
 struct ShapeBudget {
@@ -14,6 +14,6 @@ struct ShapeBudget {
 };
 
 /// Fills in data.patch and the lists of `model`, where they are empty. Throws InputError.
-void plan_shape(Config& config, const Fingerprint& data, const ShapeBudget& budget);
+void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget& budget);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,9 +3,9 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "nn/safetensors.h"
+#include "nn/file/safetensors.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -14,12 +14,12 @@ constexpr const char* kWeights = "weights/";
 
 std::string moment_prefix(size_t index) { return fmt::format("moment{}/", index + 1); }
 
-void move_under(const std::string& prefix, Weights& from, Weights& to) {
+void move_under(const std::string& prefix, nn::Weights& from, nn::Weights& to) {
   for (auto& [name, tensor] : from) to[prefix + name] = std::move(tensor);
 }
 
-Weights take_under(const std::string& prefix, Weights& from) {
-  Weights taken;
+nn::Weights take_under(const std::string& prefix, nn::Weights& from) {
+  nn::Weights taken;
   for (auto& [name, tensor] : from) {
     if (name.starts_with(prefix)) taken[name.substr(prefix.size())] = std::move(tensor);
   }
@@ -29,7 +29,7 @@ Weights take_under(const std::string& prefix, Weights& from) {
 /// Calls `field(key, value)` for each stored value, so that reading and writing cannot drift apart.
 template <class Field>
 void each_field(Checkpoint& checkpoint, Field field) {
-  StepState& state = checkpoint.snapshot.state;
+  kernels::StepState& state = checkpoint.snapshot.state;
   field("step", state.step);
   field("accepted", state.accepted);
   field("good_streak", state.good_streak);
@@ -51,16 +51,16 @@ void each_field(Checkpoint& checkpoint, Field field) {
 void write_checkpoint(const fs::path& file, Checkpoint checkpoint) {
   Json description{{"version", kFormatVersion}};
   each_field(checkpoint, [&](const char* key, const auto& value) { description[key] = value; });
-  Weights tensors;
+  nn::Weights tensors;
   Snapshot& snapshot = checkpoint.snapshot;
   move_under(kWeights, snapshot.weights, tensors);
   for (size_t i = 0; i < snapshot.moments.size(); ++i)
     move_under(moment_prefix(i), snapshot.moments[i], tensors);
-  write_safetensors(file, tensors, {{kMetadataKey, dump_json(description)}});
+  nn::write_safetensors(file, tensors, {{kMetadataKey, dump_json(description)}});
 }
 
 Checkpoint read_checkpoint(const fs::path& file) {
-  TensorFile stored = read_safetensors(file);
+  nn::TensorFile stored = nn::read_safetensors(file);
   if (!stored.verified) refuse("{} is damaged: it has no checksum.", file.string());
   Checkpoint checkpoint;
   try {
@@ -76,11 +76,11 @@ Checkpoint read_checkpoint(const fs::path& file) {
   }
   Snapshot& snapshot = checkpoint.snapshot;
   snapshot.weights = take_under(kWeights, stored.tensors);
-  for (Weights moment;
+  for (nn::Weights moment;
        !(moment = take_under(moment_prefix(snapshot.moments.size()), stored.tensors)).empty();) {
     snapshot.moments.push_back(std::move(moment));
   }
   return checkpoint;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -5,7 +5,7 @@
 #include "shardseg/error.h"
 #include "train/step/stepper.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// What the training loop remembers, beside the step's own state.
 struct LoopState {
@@ -35,4 +35,4 @@ void write_checkpoint(const std::filesystem::path& file, Checkpoint checkpoint);
 /// Throws InputError if the file is damaged, or NewerFormat.
 Checkpoint read_checkpoint(const std::filesystem::path& file);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

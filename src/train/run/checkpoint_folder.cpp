@@ -3,7 +3,7 @@
 #include "core/files.h"
 #include "core/log.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr size_t kKept = 2;
@@ -63,4 +63,4 @@ void CheckpointWriter::wait() {
   if (writing_.valid()) writing_.get();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -5,7 +5,7 @@
 
 #include "train/run/checkpoint.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// The newest sound checkpoint of a run. Damaged ones are set aside, with a warning. Collective.
 std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& run, const Group& world);
@@ -26,4 +26,4 @@ class CheckpointWriter {
   std::future<void> writing_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,7 +3,7 @@
 #include "core/log.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr float kWorryingUnderflow = 0.1F;
@@ -12,7 +12,7 @@ constexpr int kValidationsAtZero = 3;
 
 }  // namespace
 
-void Health::observe(const StepRecord& record, const LossScaleConfig& scale) {
+void Health::observe(const kernels::StepRecord& record, const LossScaleConfig& scale) {
   if (record.skipped != 0) return;
   underflowing_steps_ = record.underflow > kWorryingUnderflow ? underflowing_steps_ + 1 : 0;
   if (underflowing_steps_ < kUnderflowSteps || std::exchange(warned_of_underflow_, true)) return;
@@ -22,7 +22,7 @@ void Health::observe(const StepRecord& record, const LossScaleConfig& scale) {
       100 * record.underflow, record.loss_scale, record.loss_scale >= scale.max ? "max" : "initial");
 }
 
-void Health::observe(const Summary& summary, bool final) {
+void Health::observe(const infer::Summary& summary, bool final) {
   for (size_t i = 0; i < summary.structures.size(); ++i) {
     const std::string& name = summary.structures[i].name;
     int& count = validations_at_zero_[name];
@@ -46,4 +46,4 @@ std::string Health::explain_failure(Setup& setup) {
       setup.stepper().first_non_finite(), fp16 ? " or use precision=bf16" : "");
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,7 +3,7 @@
 #include "infer/metrics/summary.h"
 #include "train/setup.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Watches a run for trouble that would otherwise burn hours in silence.
 class Health {
@@ -12,9 +12,9 @@ class Health {
   static constexpr int kMostFailures = 5;
 
   /// Warns, once, of gradients that keep underflowing.
-  void observe(const StepRecord& record, const LossScaleConfig& scale);
+  void observe(const kernels::StepRecord& record, const LossScaleConfig& scale);
   /// Warns of classes whose Dice stays at 0.
-  void observe(const Summary& summary, bool final);
+  void observe(const infer::Summary& summary, bool final);
 
   /// The message for a run that is given up after its latest step. Collective.
   static std::string explain_failure(Setup& setup);
@@ -25,4 +25,4 @@ class Health {
   std::map<std::string, int> validations_at_zero_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

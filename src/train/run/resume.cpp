@@ -4,7 +4,7 @@
 #include "core/fail.h"
 #include "core/json.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 bool starts_with_any(const std::string& key, std::initializer_list<const char*> prefixes) {
@@ -52,4 +52,4 @@ Config resumed_config(const Config& requested, const std::string& stored_json) {
   return result;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

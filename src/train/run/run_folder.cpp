@@ -11,7 +11,7 @@
 #include "core/files.h"
 #include "core/log.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 /// Not config.json: a run's own may well be the config that the user names.
@@ -87,4 +87,4 @@ int64_t rewind_run(const fs::path& run, int64_t step) {
   return validated;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -4,7 +4,7 @@
 
 #include "shardseg/trainer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Keeps other jobs out of a run's folder. The kernel drops the lock with the process, so a killed job leaves
 /// none.
@@ -27,4 +27,4 @@ void clear_run(const std::filesystem::path& run);
 /// the last validation that remains, or -1.
 int64_t rewind_run(const std::filesystem::path& run, int64_t step);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

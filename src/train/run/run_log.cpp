@@ -4,10 +4,10 @@
 
 #include "core/files.h"
 #include "core/json.h"
-#include "dist/runtime/threads.h"
+#include "runtime/threads.h"
 #include "shardseg/version.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr int kRunFormatVersion = 1;
@@ -16,9 +16,9 @@ constexpr double kRefreshSeconds = 15;
 /// The shortest decimal that gives the float back, so that 0.003 is not written as 0.003000000026077032.
 double shortest(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
 
-Json describe_cases(const std::vector<CaseFiles>& cases) {
+Json describe_cases(const std::vector<data::CaseFiles>& cases) {
   Json list = Json::array();
-  for (const CaseFiles& files : cases) {
+  for (const data::CaseFiles& files : cases) {
     Json images = Json::array();
     for (const fs::path& image : files.images) images.push_back(fs::absolute(image).string());
     list.push_back(
@@ -38,7 +38,7 @@ void RunLog::add_line(const Json& line) {
   events_.add(text);
 }
 
-void RunLog::add_step(int64_t step, const StepRecord& record, double seconds, double data_seconds) {
+void RunLog::add_step(int64_t step, const kernels::StepRecord& record, double seconds, double data_seconds) {
   Json line{{"step", step},
             {"loss", shortest(record.loss)},
             {"grad_norm", shortest(record.grad_norm)},
@@ -51,7 +51,7 @@ void RunLog::add_step(int64_t step, const StepRecord& record, double seconds, do
   add_line(line);
 }
 
-void RunLog::add_validation(int64_t step, const Summary& summary, double seconds) {
+void RunLog::add_validation(int64_t step, const infer::Summary& summary, double seconds) {
   Json per_class = Json::object();
   for (size_t i = 0; i < summary.structures.size(); ++i) {
     const std::optional<double> dice = summary.mean_dice(i);
@@ -88,7 +88,7 @@ void RunLog::set_status(const std::string& status, const std::string& reason) {
                                  {"ranks", spec.grid.ranks()},
                                  {"replicas", spec.grid.replicas},
                                  {"shards", spec.grid.shards},
-                                 {"threads", thread_count()},
+                                 {"threads", runtime::thread_count()},
                                  {"parameters", spec.network.learned_count()},
                                  {"memory",
                                   {{"activations", planned_.activation_bytes},
@@ -96,9 +96,9 @@ void RunLog::set_status(const std::string& status, const std::string& reason) {
                                    {"staging", planned_.staging_bytes},
                                    {"peak_resident", peak_resident_}}},
                                  {"sent_bytes_per_step", planned_.step.sent_bytes()},
-                                 {"labels", labels_to_json(spec.labels)},
+                                 {"labels", data::labels_to_json(spec.labels)},
                                  {"validation_cases", describe_cases(setup_.data().validation_cases())}});
   report_.refresh();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

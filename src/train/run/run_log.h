@@ -6,7 +6,7 @@
 #include "report/tensorboard.h"
 #include "train/setup.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Writes what a run shows of itself: metrics.jsonl, run.json, TensorBoard events and the report. One rank
 /// has it.
@@ -15,8 +15,8 @@ class RunLog {
   RunLog(const std::filesystem::path& run, Setup& setup, int64_t done_steps);
 
   /// `seconds` and `data_seconds` are for this step alone.
-  void add_step(int64_t step, const StepRecord& record, double seconds, double data_seconds);
-  void add_validation(int64_t step, const Summary& summary, double seconds);
+  void add_step(int64_t step, const kernels::StepRecord& record, double seconds, double data_seconds);
+  void add_validation(int64_t step, const infer::Summary& summary, double seconds);
   /// Refreshes the report if it is due.
   void tick();
 
@@ -29,12 +29,12 @@ class RunLog {
 
   std::filesystem::path run_;
   Setup& setup_;
-  TensorBoardWriter events_;
-  RunReport report_;
+  report::TensorBoardWriter events_;
+  report::RunReport report_;
   Stopwatch since_refresh_;
   double refresh_seconds_ = 0;
   StepEstimate planned_;
   size_t peak_resident_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace shardseg {
+namespace shardseg::training {
 
 double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total) {
   if (done < optimizer.warmup)
@@ -18,4 +18,4 @@ double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t to
   return optimizer.lr * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -2,9 +2,9 @@
 
 #include "shardseg/config/optimizer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// The rate of the step that follows `done` steps.
 double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

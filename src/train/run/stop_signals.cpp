@@ -7,7 +7,7 @@
 
 #include "shardseg/trainer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 constexpr std::array kSignals{SIGTERM, SIGUSR1, SIGINT};
@@ -40,4 +40,4 @@ void StopSignals::set_training(bool training) { in_training = training; }
 
 bool StopSignals::received() { return last_signal != 0; }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

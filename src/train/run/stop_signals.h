@@ -1,6 +1,6 @@
 #pragma once
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// While this lives, SIGTERM, SIGUSR1 and SIGINT ask the training to stop after a checkpoint.
 class StopSignals {
@@ -16,4 +16,4 @@ class StopSignals {
   static bool received();
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Fits the number of steps to the time that is left, again and again as the pace becomes known.
 class StepFitter {
@@ -37,4 +37,4 @@ class StepFitter {
   double pace_ = 0;  // Seconds per step, with validation and checkpoints.
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

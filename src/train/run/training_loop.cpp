@@ -12,7 +12,7 @@
 #include "train/run/schedule.h"
 #include "train/run/stop_signals.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 TrainingLoop::TrainingLoop(Setup& setup, Config config, const TrainOptions& options, const LoopState& state,
                            const Stopwatch& clock)
@@ -53,17 +53,17 @@ bool TrainingLoop::run_group() {
   const int64_t first = step();
   const bool out_of_time = config_.train.max_minutes > 0 && seconds_left() <= 0;
   const bool stop = out_of_time || (options_.handle_signals && StopSignals::received());
-  std::vector<StepInput> inputs;
+  std::vector<kernels::StepInput> inputs;
   for (int64_t done = first, end = group_end(); done < end; ++done) {
     inputs.push_back(
         {static_cast<float>(scheduled_rate(config_.optimizer, done, config_.train.steps)), stop ? 1.F : 0.F});
   }
-  const std::vector<StepRecord> records = stepper_.run(inputs);
+  const std::vector<kernels::StepRecord> records = stepper_.run(inputs);
   const auto count = static_cast<double>(records.size());
   const double seconds_each = watch.seconds() / count;
   const double waited_each = stepper_.take_data_seconds() / count;
   int64_t number = first;
-  for (const StepRecord& record : records) {
+  for (const kernels::StepRecord& record : records) {
     if (log_) log_->add_step(++number, record, seconds_each, waited_each);
     health_.observe(record, config_.train.loss_scale);
     if (std::isfinite(record.loss))
@@ -79,10 +79,10 @@ bool TrainingLoop::run_group() {
   return records.back().stop != 0;
 }
 
-Summary TrainingLoop::validate_model(const Model& model, bool final) {
+infer::Summary TrainingLoop::validate_model(const nn::Model& model, bool final) {
   const Stopwatch watch;
-  Summary summary = validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
-                             {final ? options_.out / "validation" : fs::path(), final});
+  infer::Summary summary = infer::validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
+                                           {final ? options_.out / "validation" : fs::path(), final});
   validation_seconds_ = watch.seconds();
   if (log_ && !(final && state_.validated_step == step()))
     log_->add_validation(step(), summary, validation_seconds_);
@@ -93,7 +93,7 @@ Summary TrainingLoop::validate_model(const Model& model, bool final) {
   if (summary.foreground_dice() > state_.best_dice) {
     state_.best_dice = summary.foreground_dice();
     state_.validations_since_best = 0;
-    if (world_.is_root()) save_model(options_.out / "best.safetensors", model);
+    if (world_.is_root()) nn::save_model(options_.out / "best.safetensors", model);
   }
   return summary;
 }
@@ -144,18 +144,18 @@ TrainResult TrainingLoop::finish() {
   if (!state_.end_reason.empty()) inform("Training ends at step {}: {}.", step(), state_.end_reason);
   checkpoint();
   checkpoints_.wait();
-  const Model model = setup_.model();
+  const nn::Model model = setup_.model();
   if (world_.is_root()) {
     write_file(options_.out / "config.json", config_.to_json());
-    save_model(options_.out / "model.safetensors", model);
+    nn::save_model(options_.out / "model.safetensors", model);
   }
   world_.barrier();
   StopSignals::set_training(false);
   TrainResult result{TrainEnd::finished, step()};
   if (validates()) {
     set_status("validating");
-    const Summary summary = validate_model(model, true);
-    if (world_.is_root()) write_summary(options_.out / "summary.json", summary);
+    const infer::Summary summary = validate_model(model, true);
+    if (world_.is_root()) infer::write_summary(options_.out / "summary.json", summary);
     result.dice = summary.foreground_dice();
   }
   set_status("finished", state_.end_reason);
@@ -191,4 +191,4 @@ TrainResult TrainingLoop::run() {
   return finish();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

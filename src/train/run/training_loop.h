@@ -6,7 +6,7 @@
 #include "train/run/run_log.h"
 #include "train/run/time_budget.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Runs groups of steps, and between them logs, validates, checkpoints and decides whether to go on. Every
 /// decision rests on values that all ranks share.
@@ -28,7 +28,7 @@ class TrainingLoop {
   int64_t group_end() const;
   /// Returns whether any rank asked to stop.
   bool run_group();
-  Summary validate_model(const Model& model, bool final);
+  infer::Summary validate_model(const nn::Model& model, bool final);
   void validate_and_judge();
   void checkpoint();
   void set_status(const std::string& status, const std::string& reason = "");
@@ -52,4 +52,4 @@ class TrainingLoop {
   StepFitter fitter_;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -2,7 +2,7 @@
 
 #include "core/stopwatch.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 BatchFeeder::BatchFeeder(Device& device, size_t bytes, BatchSource source)
     : device_(device),
@@ -38,4 +38,4 @@ void BatchFeeder::deliver(int64_t pass, std::byte* destination) {
   start_reading(pass + 1);
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

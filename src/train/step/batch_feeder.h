@@ -5,7 +5,7 @@
 
 #include "shardseg/device.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Stages the batch of forward pass `pass`, counted from 0. It runs on a thread of its own.
 using BatchSource = std::function<void(int64_t pass, std::byte* staging)>;
@@ -38,4 +38,4 @@ class BatchFeeder {
   std::future<void> reading_;  // Last, so that it ends before the buffers go.
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -5,7 +5,7 @@
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/gpu_estimate.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 /// Code, libraries and generated kernels, and with several ranks MPI.
@@ -13,14 +13,14 @@ size_t cpu_overhead_bytes(int ranks) { return size_t{ranks > 1 ? 48U : 36U} << 2
 
 }  // namespace
 
-StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, ProgramPlan>& plans) {
+StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::ProgramPlan>& plans) {
   const bool on_gpu = spec.config.hardware.device == DeviceKind::cuda;
   StepEstimate estimate;
   estimate.parameter_bytes = StepBuffers::bytes(spec) - spec.batch.bytes;
   // A batch in use and one uploaded. On a CPU, the one being read counts too.
   estimate.staging_bytes = spec.batch.bytes * (on_gpu ? 2 : 3);
   estimate.overhead_bytes =
-      on_gpu ? gpu_overhead_bytes(spec.grid.ranks()) : cpu_overhead_bytes(spec.grid.ranks());
+      on_gpu ? kernels::gpu_overhead_bytes(spec.grid.ranks()) : cpu_overhead_bytes(spec.grid.ranks());
   for (const auto& [role, plan] : plans) {
     estimate.activation_bytes = std::max(estimate.activation_bytes, plan.cost().arena_bytes);
     estimate.step.add(plan.cost(), role.first || role.last ? 1 : spec.config.train.accumulate - 2);
@@ -28,11 +28,11 @@ StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, Progra
   return estimate;
 }
 
-StepEstimate estimate_step(Config config, int64_t channels, const LabelSet& labels, int ranks) {
+StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks) {
   const bool on_gpu = config.hardware.device == DeviceKind::cuda;
-  const std::unique_ptr<Device> cpu = make_cpu_device(config.cpu);
-  const std::unique_ptr<ConvolutionPlanner> gpu = make_gpu_estimator(config.hardware.cuda);
-  ConvolutionCache convolutions(on_gpu ? *gpu : *cpu);
+  const std::unique_ptr<Device> cpu = kernels::make_cpu_device(config.cpu);
+  const std::unique_ptr<ConvolutionPlanner> gpu = kernels::make_gpu_estimator(config.hardware.cuda);
+  exec::ConvolutionCache convolutions(on_gpu ? *gpu : *cpu);
   if (!config.hardware.precision) config.hardware.precision = on_gpu ? DType::bf16 : cpu->info().fastest_type;
   config.parallel.shards = StepSpec::of(config, channels, labels, ranks, 0).config.parallel.shards;
 
@@ -40,10 +40,10 @@ StepEstimate estimate_step(Config config, int64_t channels, const LabelSet& labe
   const Int3& shards = config.parallel.shards;
   const int64_t middle = (shards[0] / 2 * shards[1] + shards[1] / 2) * shards[2] + shards[2] / 2;
   StepEstimate largest;
-  ProgramCost busiest;
+  exec::ProgramCost busiest;
   for (const int64_t rank : std::set{middle, product(shards) - 1}) {
     const StepSpec spec = StepSpec::of(config, channels, labels, ranks, static_cast<int>(rank));
-    const StepBuffers buffers(spec, planning_address());
+    const StepBuffers buffers(spec, exec::planning_address());
     const StepEstimate estimate = estimate_step(spec, plan_passes(spec, buffers, convolutions));
     if (estimate.peak_bytes() > largest.peak_bytes()) largest = estimate;
     if (estimate.step.sent_bytes() >= busiest.sent_bytes()) busiest = estimate.step;
@@ -52,4 +52,4 @@ StepEstimate estimate_step(Config config, int64_t channels, const LabelSet& labe
   return largest;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

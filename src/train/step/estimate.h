@@ -2,7 +2,7 @@
 
 #include "train/step/step_plan.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// What a step costs the rank that needs most.
 struct StepEstimate {
@@ -10,16 +10,16 @@ struct StepEstimate {
   size_t parameter_bytes = 0;   // Weights, gradients and optimizer state.
   size_t staging_bytes = 0;     // Batches on their way.
   size_t overhead_bytes = 0;    // The process and its libraries: an allowance.
-  ProgramCost step;             // Bytes sent, messages and launches of one step, all passes together.
+  exec::ProgramCost step;       // Bytes sent, messages and launches of one step, all passes together.
 
   size_t peak_bytes() const { return activation_bytes + parameter_bytes + staging_bytes + overhead_bytes; }
 };
 
 /// For one rank.
-StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, ProgramPlan>& plans);
+StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::ProgramPlan>& plans);
 
 /// Plans the real step without allocating it, and without a GPU. `config.hardware` names the device; what it
 /// leaves open counts as the CPU, and as that device's fastest precision. Throws InputError.
-StepEstimate estimate_step(Config config, int64_t channels, const LabelSet& labels, int ranks);
+StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,16 +3,16 @@
 #include "core/random.h"
 #include "kernels/kernel.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 BatchFormat plain_batch_format(const StepSpec& spec) {
   const size_t voxels = spec.samples() * spec.owned().voxels();
   const size_t image_bytes = voxels * spec.network.layers[0].channels * sizeof(float);
-  const auto record = [=](Recorder& recorder, const std::byte* staged, const Tensor& image,
+  const auto record = [=](exec::Recorder& recorder, const std::byte* staged, const Tensor& image,
                           int16_t* classes) {
-    const Domain all = Domain::flat(image.elements());
-    recorder.launch(
-        Transfer{all, flat_view(staged, DType::fp32, all), flat_view(image.data, image.type, all)});
+    const kernels::Domain all = kernels::Domain::flat(image.elements());
+    recorder.launch(kernels::Transfer{all, kernels::flat_view(staged, DType::fp32, all),
+                                      kernels::flat_view(image.data, image.type, all)});
     recorder.copy(classes, staged + image_bytes, voxels * sizeof(int16_t));
   };
   return {std::max<size_t>(1, image_bytes + voxels * sizeof(int16_t)), record};
@@ -44,4 +44,4 @@ void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
   }
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

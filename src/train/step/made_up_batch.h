@@ -2,7 +2,7 @@
 
 #include "train/step/step_spec.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Batches that are staged as they are used: the fp32 image as NDHWC, then the int16 classes.
 BatchFormat plain_batch_format(const StepSpec& spec);
@@ -11,4 +11,4 @@ BatchFormat plain_batch_format(const StepSpec& spec);
 /// and the global voxel, so that every layout sees the same.
 void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t available) {
   // The process's own share is in use already.
@@ -48,4 +48,4 @@ void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t a
                           : "Any of these would fit: " + join(remedies, "; ") + ".");
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -2,9 +2,9 @@
 
 #include "train/step/estimate.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// Throws InputError if `estimate` is more than the `available` bytes, and names settings that would fit.
 void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t available);
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -1,18 +1,18 @@
 #include "train/step/step_buffers.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 StepBuffers::StepBuffers(const StepSpec& spec, std::byte* block) : end(block) {
   const auto take = [this]<class T>(T*& buffer, size_t count) {
     buffer = reinterpret_cast<T*>(end);
     end += round_up(static_cast<int64_t>(count * sizeof(T)), 256);
   };
-  const Network& network = spec.network;
+  const nn::Network& network = spec.network;
   take(parameters, network.size);
   moments.resize(spec.config.optimizer.kind == OptimizerKind::sgd ? 1 : 2);
   for (float*& moment : moments) take(moment, network.learned_size);
-  take(tally, kTallySize + network.learned_size);
-  gradients = tally + kTallySize;
+  take(tally, kernels::kTallySize + network.learned_size);
+  gradients = tally + kernels::kTallySize;
   take(pending_statistics, network.size - network.running_offset);
   take(state, 1);
   take(input, 1);
@@ -21,7 +21,7 @@ StepBuffers::StepBuffers(const StepSpec& spec, std::byte* block) : end(block) {
 }
 
 size_t StepBuffers::bytes(const StepSpec& spec) {
-  return StepBuffers(spec, planning_address()).end - planning_address();
+  return StepBuffers(spec, exec::planning_address()).end - exec::planning_address();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

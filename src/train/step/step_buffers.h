@@ -3,7 +3,7 @@
 #include "kernels/ops/step_state.h"
 #include "train/step/step_spec.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// The device memory that lasts from step to step, cut from one block.
 struct StepBuffers {
@@ -15,11 +15,11 @@ struct StepBuffers {
   float* tally;                 // The gradients follow it directly.
   float* gradients;
   float* pending_statistics;
-  StepState* state;
-  StepInput* input;
-  StepRecord* records;  // One per step of an execution.
+  kernels::StepState* state;
+  kernels::StepInput* input;
+  kernels::StepRecord* records;  // One per step of an execution.
   std::byte* batch;
   std::byte* end;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

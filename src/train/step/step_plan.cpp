@@ -1,15 +1,15 @@
 #include "train/step/step_plan.h"
 
 #include "kernels/kernel.h"
-#include "nn/loss.h"
-#include "nn/pass.h"
+#include "nn/graph/pass.h"
+#include "task/loss.h"
 #include "train/step/gradient_buckets.h"
 #include "train/step/optimizer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
-PassContext context_of(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
+nn::PassContext context_of(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
   return {recorder,
           spec.network,
           spec.config.data.patch,
@@ -23,11 +23,11 @@ PassContext context_of(Recorder& recorder, const StepSpec& spec, const StepBuffe
 }
 
 struct DecodedBatch {
-  OwnedTensor image;
+  exec::OwnedTensor image;
   std::shared_ptr<int16_t> classes;
 };
 
-DecodedBatch decode_batch(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
+DecodedBatch decode_batch(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers) {
   recorder.scope("input");
   DecodedBatch batch{
       recorder.tensor(spec.type(), spec.samples(), spec.owned(), spec.network.layers[0].channels),
@@ -37,21 +37,21 @@ DecodedBatch decode_batch(Recorder& recorder, const StepSpec& spec, const StepBu
   return batch;
 }
 
-void record_pass(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers, PassRole role) {
-  const Network& network = spec.network;
+void record_pass(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers, PassRole role) {
+  const nn::Network& network = spec.network;
   DecodedBatch batch = decode_batch(recorder, spec, buffers);
   if (role.first) {
-    recorder.zero(buffers.tally, kTallySize + network.learned_size);
-    recorder.copy(buffers.tally + kTallyStop, &buffers.input->stop, sizeof(float));
+    recorder.zero(buffers.tally, kernels::kTallySize + network.learned_size);
+    recorder.copy(buffers.tally + kernels::kTallyStop, &buffers.input->stop, sizeof(float));
     recorder.copy(buffers.pending_statistics, buffers.parameters + network.running_offset,
                   (network.size - network.running_offset) * sizeof(float));
   }
-  const PassContext context = context_of(recorder, spec, buffers);
-  Pass pass(context, std::move(batch.image));
+  const nn::PassContext context = context_of(recorder, spec, buffers);
+  nn::Pass pass(context, std::move(batch.image));
   const float weight = 1 / static_cast<float>(spec.config.train.accumulate);
-  std::vector<OwnedTensor> gradients =
-      record_loss({context, spec.config.loss, spec.labels, batch.classes.get(), buffers.state, weight},
-                  pass.forward(network.heads));
+  std::vector<exec::OwnedTensor> gradients =
+      task::record_loss({context, spec.config.loss, spec.labels, batch.classes.get(), buffers.state, weight},
+                        pass.forward(network.heads));
   batch.classes.reset();
 
   GradientBuckets buckets(recorder, buffers, network.learned_size);
@@ -66,33 +66,34 @@ void record_pass(Recorder& recorder, const StepSpec& spec, const StepBuffers& bu
 
 }  // namespace
 
-void record_layer_checks(Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers,
+void record_layer_checks(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers,
                          float* checks) {
   const auto check = [&](int layer, const Tensor& raw) {
     const auto zeros = recorder.floats(raw.samples * raw.channels);
     const View view = raw.view();
-    recorder.launch(FindNonFinite{domain_of(raw), view, zeros.get()});
-    const Domain all{1, {1, 1, raw.samples * raw.channels}, 1};
-    recorder.launch(FindNonFinite{all, flat_view(zeros.get(), DType::fp32, all), checks + layer});
+    recorder.launch(kernels::FindNonFinite{kernels::domain_of(raw), view, zeros.get()});
+    const kernels::Domain all{1, {1, 1, raw.samples * raw.channels}, 1};
+    recorder.launch(
+        kernels::FindNonFinite{all, kernels::flat_view(zeros.get(), DType::fp32, all), checks + layer});
   };
   DecodedBatch batch = decode_batch(recorder, spec, buffers);
   check(0, batch.image);
-  Pass pass(context_of(recorder, spec, buffers), std::move(batch.image));
-  pass.on_feature = [&](int layer, const Feature& feature) { check(layer, feature.raw); };
+  nn::Pass pass(context_of(recorder, spec, buffers), std::move(batch.image));
+  pass.on_feature = [&](int layer, const nn::Feature& feature) { check(layer, feature.raw); };
   pass.forward(spec.network.heads);
 }
 
-std::map<PassRole, ProgramPlan> plan_passes(const StepSpec& spec, const StepBuffers& buffers,
-                                            ConvolutionCache& convolutions) {
-  std::map<PassRole, ProgramPlan> plans;
+std::map<PassRole, exec::ProgramPlan> plan_passes(const StepSpec& spec, const StepBuffers& buffers,
+                                                  exec::ConvolutionCache& convolutions) {
+  std::map<PassRole, exec::ProgramPlan> plans;
   const int64_t passes = spec.config.train.accumulate;
   for (const int64_t pass : {int64_t{0}, passes / 2, passes - 1}) {
     const PassRole role = PassRole::of(pass, passes);
-    plans.try_emplace(role, convolutions, spec.grid, [&spec, &buffers, role](Recorder& recorder) {
+    plans.try_emplace(role, convolutions, spec.grid, [&spec, &buffers, role](exec::Recorder& recorder) {
       record_pass(recorder, spec, buffers, role);
     });
   }
   return plans;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

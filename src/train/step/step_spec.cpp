@@ -2,11 +2,11 @@
 
 #include "core/fail.h"
 #include "data/sampling/input.h"
-#include "nn/layout.h"
-#include "nn/model_config.h"
-#include "nn/outputs.h"
+#include "nn/file/outputs.h"
+#include "nn/graph/layout.h"
+#include "nn/models/model_config.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 void check_settings(const Config& config, int64_t outputs) {
@@ -29,23 +29,23 @@ void check_settings(const Config& config, int64_t outputs) {
 
 }  // namespace
 
-StepSpec StepSpec::of(const Config& config, int64_t channels, const LabelSet& labels, int ranks, int rank) {
+StepSpec StepSpec::of(const Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
+                      int rank) {
   StepSpec spec{config, labels};
   Config& own = spec.config;
-  const int64_t outputs = output_count(labels, config.loss.kind);
+  const int64_t outputs = nn::output_count(labels, config.loss.kind);
   check_settings(config, outputs);
-  complete(own.model);
-  check_patch(own.model, own.data.patch);
-  spec.network = build_network(own.model, channels, outputs);
+  nn::complete(own.model);
+  nn::check_patch(own.model, own.data.patch);
+  spec.network = nn::build_network(own.model, channels, outputs);
   if (own.parallel.shards == Int3{})
-    own.parallel.shards = choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
-  spec.grid = ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);
+    own.parallel.shards = nn::choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
+  spec.grid = dist::ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);
   spec.batch = {
-      input_staging_bytes(own.data, channels, spec.owned(), spec.samples()),
-      [data = own.data](Recorder& recorder, const std::byte* staged, const Tensor& image, int16_t* classes) {
-        record_input(recorder, data, staged, image, classes);
-      }};
+      data::input_staging_bytes(own.data, channels, spec.owned(), spec.samples()),
+      [data = own.data](exec::Recorder& recorder, const std::byte* staged, const Tensor& image,
+                        int16_t* classes) { data::record_input(recorder, data, staged, image, classes); }};
   return spec;
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

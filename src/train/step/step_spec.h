@@ -1,32 +1,33 @@
 #pragma once
 
 #include "data/labels.h"
-#include "dist/recorder.h"
-#include "nn/network.h"
+#include "exec/recorder.h"
+#include "nn/graph/network.h"
 #include "shardseg/config.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// How a batch reaches the network: the bytes that the host stages, and the device work that decodes them.
 struct BatchFormat {
   size_t bytes = 0;
-  std::function<void(Recorder&, const std::byte* staged, const Tensor& image, int16_t* classes)> record;
+  std::function<void(exec::Recorder&, const std::byte* staged, const Tensor& image, int16_t* classes)> record;
 };
 
 /// All that decides what a rank does in a step. `config` is complete, with its precision chosen.
 struct StepSpec {
   Config config;
-  LabelSet labels;
-  Network network;
-  ProcessGrid grid;
+  data::LabelSet labels;
+  nn::Network network;
+  dist::ProcessGrid grid;
   BatchFormat batch;
 
   /// For the config's U-Net and the sampler's batches. Throws InputError.
-  static StepSpec of(const Config& config, int64_t channels, const LabelSet& labels, int ranks, int rank);
+  static StepSpec of(const Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
+                     int rank);
 
   DType type() const { return config.hardware.precision.value_or(DType::fp32); }
   int64_t samples() const { return config.data.batch / grid.replicas; }
   Box owned() const { return grid.box(grid.shard(), config.data.patch); }
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 #include "train/step/memory_check.h"
 #include "train/step/optimizer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
     : runtime_(runtime),
@@ -15,7 +15,7 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
       spec_(std::move(spec)),
       teams_(*runtime.communicator, spec_.grid),
       convolutions_(device_),
-      buffers_(spec_, planning_address()) {
+      buffers_(spec_, exec::planning_address()) {
   const size_t available = device_.info().memory_bytes;
   // A GPU tries its convolutions out while planning, so a hopeless step is turned down before that.
   if (spec_.config.hardware.device == DeviceKind::cuda) {
@@ -27,7 +27,8 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
   require_memory(spec_, estimate_, available);
   block_ = device_.allocate(StepBuffers::bytes(spec_));
   buffers_ = {spec_, block_.get()};
-  pinned_inputs_ = device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(StepInput));
+  pinned_inputs_ =
+      device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(kernels::StepInput));
   feeder_.emplace(device_, spec_.batch.bytes, std::move(source));
 }
 
@@ -35,14 +36,14 @@ Stepper::~Stepper() {
   if (std::uncaught_exceptions() == 0) device_.synchronize();
 }
 
-void Stepper::reset(const Weights& weights) {
-  write_flat(device_, spec_.network, weights, buffers_.parameters);
-  const auto clear = [&](Recorder& recorder) {
+void Stepper::reset(const nn::Weights& weights) {
+  nn::write_flat(device_, spec_.network, weights, buffers_.parameters);
+  const auto clear = [&](exec::Recorder& recorder) {
     for (float* moment : buffers_.moments) recorder.zero(moment, spec_.network.learned_size);
   };
-  Program program({convolutions_, spec_.grid, clear}, device_, teams_, nullptr);
+  exec::Program program({convolutions_, spec_.grid, clear}, device_, teams_, nullptr);
   program.run();
-  const StepState state = initial_state(spec_);
+  const kernels::StepState state = initial_state(spec_);
   device_.upload(buffers_.state, &state, sizeof(state));
   steps_done_ = 0;
 }
@@ -50,9 +51,9 @@ void Stepper::reset(const Weights& weights) {
 void Stepper::restore(const Snapshot& snapshot) {
   reset(snapshot.weights);
   for (size_t i = 0; i < snapshot.moments.size(); ++i) {
-    write_flat(device_, spec_.network, snapshot.moments[i], buffers_.moments.at(i), true);
+    nn::write_flat(device_, spec_.network, snapshot.moments[i], buffers_.moments.at(i), true);
   }
-  StepState state = snapshot.state;
+  kernels::StepState state = snapshot.state;
   if (spec_.type() != DType::fp16) state.loss_scale = 1;
   device_.upload(buffers_.state, &state, sizeof(state));
   steps_done_ = state.step;
@@ -61,23 +62,24 @@ void Stepper::restore(const Snapshot& snapshot) {
 Snapshot Stepper::snapshot() {
   Snapshot taken{weights()};
   for (const float* moment : buffers_.moments)
-    taken.moments.push_back(read_flat(device_, spec_.network, moment, true));
-  device_.download(&taken.state, buffers_.state, sizeof(StepState));
+    taken.moments.push_back(nn::read_flat(device_, spec_.network, moment, true));
+  device_.download(&taken.state, buffers_.state, sizeof(kernels::StepState));
   return taken;
 }
 
-Weights Stepper::weights() { return read_flat(device_, spec_.network, buffers_.parameters); }
+nn::Weights Stepper::weights() { return nn::read_flat(device_, spec_.network, buffers_.parameters); }
 
-Weights Stepper::gradients() { return read_flat(device_, spec_.network, buffers_.gradients, true); }
+nn::Weights Stepper::gradients() { return nn::read_flat(device_, spec_.network, buffers_.gradients, true); }
 
-void Stepper::enqueue_step(int64_t slot, const StepInput& input, const std::function<void(Program&)>& run) {
+void Stepper::enqueue_step(int64_t slot, const kernels::StepInput& input,
+                           const std::function<void(exec::Program&)>& run) {
   if (programs_.empty()) {
     const Memory arena = device_.allocate(estimate_.activation_bytes);
     for (const auto& [role, plan] : plans_) programs_.try_emplace(role, plan, device_, teams_, arena);
   }
-  StepInput* pinned = reinterpret_cast<StepInput*>(pinned_inputs_.get()) + slot;
+  kernels::StepInput* pinned = reinterpret_cast<kernels::StepInput*>(pinned_inputs_.get()) + slot;
   *pinned = input;
-  device_.copy(buffers_.input, pinned, sizeof(StepInput), CopyKind::to_device, Stream::compute);
+  device_.copy(buffers_.input, pinned, sizeof(kernels::StepInput), CopyKind::to_device, Stream::compute);
   const int64_t passes = spec_.config.train.accumulate;
   for (int64_t pass = 0; pass < passes; ++pass) {
     feeder_->deliver(steps_done_ * passes + pass, buffers_.batch);
@@ -87,22 +89,22 @@ void Stepper::enqueue_step(int64_t slot, const StepInput& input, const std::func
   ++steps_done_;
 }
 
-std::vector<StepRecord> Stepper::run(const std::vector<StepInput>& inputs) {
-  std::vector<StepRecord> ring(spec_.config.train.steps_per_execution);
+std::vector<kernels::StepRecord> Stepper::run(const std::vector<kernels::StepInput>& inputs) {
+  std::vector<kernels::StepRecord> ring(spec_.config.train.steps_per_execution);
   if (inputs.size() > ring.size()) fail("An execution holds {} steps at most.", ring.size());
   const int64_t first = steps_done_;
-  for (const StepInput& input : inputs)
-    enqueue_step(steps_done_ - first, input, [](Program& program) { program.run(); });
-  device_.download(ring.data(), buffers_.records, ring.size() * sizeof(StepRecord));
+  for (const kernels::StepInput& input : inputs)
+    enqueue_step(steps_done_ - first, input, [](exec::Program& program) { program.run(); });
+  device_.download(ring.data(), buffers_.records, ring.size() * sizeof(kernels::StepRecord));
   std::rotate(ring.begin(), ring.begin() + first % std::ssize(ring), ring.end());
   ring.resize(inputs.size());
   return ring;
 }
 
-std::vector<CommandTime> Stepper::profile(const StepInput& input) {
-  std::vector<CommandTime> times;
-  enqueue_step(0, input, [&](Program& program) {
-    for (const CommandTime& time : program.profile()) times.push_back(time);
+std::vector<exec::CommandTime> Stepper::profile(const kernels::StepInput& input) {
+  std::vector<exec::CommandTime> times;
+  enqueue_step(0, input, [&](exec::Program& program) {
+    for (const exec::CommandTime& time : program.profile()) times.push_back(time);
   });
   device_.synchronize();
   return times;
@@ -110,13 +112,13 @@ std::vector<CommandTime> Stepper::profile(const StepInput& input) {
 
 std::string Stepper::first_non_finite() {
   release_arena();
-  const Network& network = spec_.network;
+  const nn::Network& network = spec_.network;
   std::vector<float> checks(network.layers.size());
   const Memory on_device = device_.allocate(checks.size() * sizeof(float));
-  const ProgramPlan plan(convolutions_, spec_.grid, [&](Recorder& recorder) {
+  const exec::ProgramPlan plan(convolutions_, spec_.grid, [&](exec::Recorder& recorder) {
     record_layer_checks(recorder, spec_, buffers_, reinterpret_cast<float*>(on_device.get()));
   });
-  Program program(plan, device_, teams_, device_.allocate(plan.cost().arena_bytes));
+  exec::Program program(plan, device_, teams_, device_.allocate(plan.cost().arena_bytes));
   program.run();
   device_.download(checks.data(), on_device.get(), checks.size() * sizeof(float));
 
@@ -126,11 +128,11 @@ std::string Stepper::first_non_finite() {
   const auto first = *std::min_element(firsts.begin(), firsts.end());
   if (first == 0) return "the image";
   if (first < std::ssize(checks)) return "the output of " + network.layers[first].name;
-  const Weights all = gradients();
-  for (auto layer = network.layers.rbegin(); layer != network.layers.rend(); ++layer) {
-    if (!layer->learns) continue;
-    const std::vector<float>& values = all.at(network.parameters[layer->weight].name).values;
-    if (std::any_of(values.begin(), values.end(), is_bad)) return "the gradient of " + layer->name;
+  const nn::Weights all = gradients();
+  for (auto parameter = network.parameters.rbegin(); parameter != network.parameters.rend(); ++parameter) {
+    if (parameter->role != nn::Parameter::Role::learned) continue;
+    const std::vector<float>& values = all.at(parameter->name).values;
+    if (std::any_of(values.begin(), values.end(), is_bad)) return "the gradient of " + parameter->name;
   }
   return "the loss or the gradient's norm";
 }
@@ -140,4 +142,4 @@ void Stepper::release_arena() {
   programs_.clear();
 }
 
-}  // namespace shardseg
+}  // namespace shardseg::training

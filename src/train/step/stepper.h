@@ -1,17 +1,17 @@
 #pragma once
 
-#include "nn/weights.h"
+#include "nn/file/weights.h"
 #include "shardseg/runtime.h"
 #include "train/step/batch_feeder.h"
 #include "train/step/estimate.h"
 
-namespace shardseg {
+namespace shardseg::training {
 
 /// All that a step changes, in host memory.
 struct Snapshot {
-  Weights weights;
-  std::vector<Weights> moments;  // None before the first step.
-  StepState state;
+  nn::Weights weights;
+  std::vector<nn::Weights> moments;  // None before the first step.
+  kernels::StepState state;
 };
 
 /// Runs optimizer steps on the device. All calls are collective.
@@ -26,17 +26,17 @@ class Stepper {
   int64_t steps_done() const { return steps_done_; }
 
   /// Starts from these weights, with a fresh optimizer.
-  void reset(const Weights& weights);
+  void reset(const nn::Weights& weights);
   void restore(const Snapshot& snapshot);
   Snapshot snapshot();
-  Weights weights();
+  nn::Weights weights();
   /// Of the last step: summed over the ranks, and still multiplied by its loss scale.
-  Weights gradients();
+  nn::Weights gradients();
 
   /// Enqueues a step per input, at most train.steps_per_execution, and then reads their metrics.
-  std::vector<StepRecord> run(const std::vector<StepInput>& inputs);
+  std::vector<kernels::StepRecord> run(const std::vector<kernels::StepInput>& inputs);
   /// One step, timed command by command.
-  std::vector<CommandTime> profile(const StepInput& input);
+  std::vector<exec::CommandTime> profile(const kernels::StepInput& input);
   double take_data_seconds() { return feeder_->take_waited_seconds(); }
 
   /// After a skipped step: the first layer whose output or gradient was not finite, in words.
@@ -46,21 +46,22 @@ class Stepper {
   void release_arena();
 
  private:
-  void enqueue_step(int64_t slot, const StepInput& input, const std::function<void(Program&)>& run);
+  void enqueue_step(int64_t slot, const kernels::StepInput& input,
+                    const std::function<void(exec::Program&)>& run);
 
   Runtime& runtime_;
   Device& device_;
   StepSpec spec_;
-  Teams teams_;
-  ConvolutionCache convolutions_;
+  dist::Teams teams_;
+  exec::ConvolutionCache convolutions_;
   StepEstimate estimate_;
   Memory block_;
   StepBuffers buffers_;
-  std::map<PassRole, ProgramPlan> plans_;
-  std::map<PassRole, Program> programs_;
+  std::map<PassRole, exec::ProgramPlan> plans_;
+  std::map<PassRole, exec::Program> programs_;
   Memory pinned_inputs_;
   std::optional<BatchFeeder> feeder_;
   int64_t steps_done_ = 0;
 };
 
-}  // namespace shardseg
+}  // namespace shardseg::training

@@ -32,14 +32,14 @@ struct Notes {
   float number(int name) const { return std::bit_cast<float>(static_cast<int32_t>(value(name))); }
 };
 
-cudnn::Api real;
+kernels::cudnn::Api real;
 auto& notes = *new std::map<Handle, std::shared_ptr<Notes>>;
 
 cudnnStatus_t attach_profile(Handle descriptor, Name name) {
-  static auto& profiles = *new std::map<std::string, cudnn::Descriptor>;
+  static auto& profiles = *new std::map<std::string, kernels::cudnn::Descriptor>;
   if (!profiles.contains(settings().profile)) {
     const std::string json = profile_json();
-    cudnn::Descriptor profile(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+    kernels::cudnn::Descriptor profile(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
     profile.set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
                 std::vector(json.begin(), json.end()));
     profiles.emplace(settings().profile, profile.finalize("reading a profile"));
@@ -61,6 +61,11 @@ cudnnStatus_t destroy(Handle descriptor) {
 }
 
 cudnnStatus_t set(Handle descriptor, Name name, Type type, int64_t count, const void* values) {
+  if (name == CUDNN_ATTR_DEVICEPROP_DEVICE_ID) {  // The profile stands for the GPU of that number.
+    const std::string json = profile_json();
+    return real.cudnnBackendSetAttribute(descriptor, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                         CUDNN_TYPE_CHAR, std::ssize(json), json.data());
+  }
   if (name == CUDNN_ATTR_OPERATIONGRAPH_HANDLE) return CUDNN_STATUS_SUCCESS;
   if (type == CUDNN_TYPE_HANDLE) return attach_profile(descriptor, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
   Notes& mine = *notes.at(descriptor);
@@ -150,7 +155,7 @@ cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle variant_pack) {
 [[maybe_unused]] const bool installed = [] {
   // cuDNN would load and unload this for every query, which is most of what a query costs.
   dlopen(("libnvrtc.so." + std::to_string(CUDART_VERSION / 1000)).c_str(), RTLD_LAZY);
-  cudnn::Api& api = cudnn::api();
+  kernels::cudnn::Api& api = kernels::cudnn::api();
   real = api;
   api.cudnnCreate = [](cudnnHandle_t* handle) { return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS; };
   api.cudnnDestroy = [](cudnnHandle_t handle) { return delete handle, CUDNN_STATUS_SUCCESS; };

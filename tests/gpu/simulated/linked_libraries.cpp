@@ -9,10 +9,10 @@ int main() {
 #define SHARDSEG_COMPARE(name) \
   if (api.name != &::name) std::puts(#name " differs"), ++wrong;
   {
-    const auto& api = shardseg::cudnn::api();
+    const auto& api = shardseg::kernels::cudnn::api();
     SHARDSEG_CUDNN_FUNCTIONS(SHARDSEG_COMPARE)
   }
-  const auto& api = shardseg::nccl::api();
+  const auto& api = shardseg::dist::nccl::api();
   SHARDSEG_NCCL_FUNCTIONS(SHARDSEG_COMPARE)
   return wrong;
 }

@@ -229,7 +229,7 @@ ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank) 
 }
 
 [[maybe_unused]] const bool installed = [] {
-  nccl::Api& api = nccl::api();
+  dist::nccl::Api& api = dist::nccl::api();
   api.ncclGetVersion = [](int* version) { return *version = static_cast<int>(settings().nccl), ncclSuccess; };
   api.ncclGetLastError = [](ncclComm_t) { return last_error.c_str(); };
   api.ncclGetUniqueId = unique_id;

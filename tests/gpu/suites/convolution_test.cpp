@@ -21,7 +21,7 @@ std::vector<ConvShape> small_shapes(DType type) {
 
 void expect_the_cpus_result(Device& device, Convolution& plan, const ConvShape& shape,
                             ConvDirection direction) {
-  const auto cpu = make_cpu_device({CpuAlgorithm::direct});
+  const auto cpu = kernels::make_cpu_device({CpuAlgorithm::direct});
   const NaiveOperands operands = NaiveOperands::random(shape, 1);
   const Values expected = device_convolution(*cpu, shape, direction, operands);
   const Values found = device_convolution(device, plan, shape, direction, operands);

@@ -16,23 +16,25 @@ std::vector<float> whole_numbers(int64_t count) {
   return values;
 }
 
-Tensor tensor_of(const Floats& memory, const Domain& domain) {
+Tensor tensor_of(const Floats& memory, const kernels::Domain& domain) {
   return {memory.data(), DType::fp32, domain.samples, Box::of_size(domain.size), domain.channels};
 }
 
 TEST(Launcher, MapsVisitEachSiteOnceAndNoOther) {
   const auto device = open_subject();
-  for (const Domain domain :
-       {Domain{1, {1, 1, 1}, 1}, Domain{2, {3, 5, 7}, 3}, Domain{3, {2, 9, 31}, 8}, Domain{1, {5, 1, 3}, 24},
-        Domain{2, {1, 3, 2}, 328}, Domain{1, {1, 1, 1}, 1001}, Domain{300, {1, 1, 1}, 1},
-        Domain{9, {17, 29, 13}, 33}, Domain{1, {0, 4, 4}, 8}}) {
-    const Domain around{
+  for (const kernels::Domain domain :
+       {kernels::Domain{1, {1, 1, 1}, 1}, kernels::Domain{2, {3, 5, 7}, 3}, kernels::Domain{3, {2, 9, 31}, 8},
+        kernels::Domain{1, {5, 1, 3}, 24}, kernels::Domain{2, {1, 3, 2}, 328},
+        kernels::Domain{1, {1, 1, 1}, 1001}, kernels::Domain{300, {1, 1, 1}, 1},
+        kernels::Domain{9, {17, 29, 13}, 33}, kernels::Domain{1, {0, 4, 4}, 8}}) {
+    const kernels::Domain around{
         domain.samples, {domain.size[0], domain.size[1], domain.size[2] + 2}, domain.channels};
     const std::vector<float> values = whole_numbers(domain.elements());
     const Floats from(*device, values);
     const Floats to(*device, std::vector<float>(around.elements(), 100));
     device->launch(
-        Transfer{domain, tensor_of(from, domain).view(), tensor_of(to, around).view({0, 0, 1}), {}, true},
+        kernels::Transfer{
+            domain, tensor_of(from, domain).view(), tensor_of(to, around).view({0, 0, 1}), {}, true},
         Stream::compute);
 
     std::vector<float> expected(around.elements(), 100);
@@ -45,15 +47,18 @@ TEST(Launcher, MapsVisitEachSiteOnceAndNoOther) {
 
 TEST(Launcher, ReductionsSumEachSiteOnce) {
   const auto device = open_subject();
-  for (const Domain domain : {Domain{1, {1, 1, 1}, 8}, Domain{2, {3, 5, 7}, 24}, Domain{1, {41, 43, 39}, 8},
-                              Domain{3, {7, 9, 11}, 32}, Domain{2, {5, 3, 7}, 264}, Domain{1, {3, 5, 9}, 512},
-                              Domain{2, {3, 0, 3}, 16}}) {
+  for (const kernels::Domain domain :
+       {kernels::Domain{1, {1, 1, 1}, 8}, kernels::Domain{2, {3, 5, 7}, 24},
+        kernels::Domain{1, {41, 43, 39}, 8}, kernels::Domain{3, {7, 9, 11}, 32},
+        kernels::Domain{2, {5, 3, 7}, 264}, kernels::Domain{1, {3, 5, 9}, 512},
+        kernels::Domain{2, {3, 0, 3}, 16}}) {
     const std::vector<float> values = whole_numbers(domain.elements());
     const Floats raw(*device, values);
     const Floats zeros(*device, std::vector<float>(domain.channels));
     const Floats sums(*device, std::vector<float>(domain.samples * 2 * domain.channels, NAN));
-    device->launch(ShiftedSums{domain, tensor_of(raw, domain).view(), View{zeros.data()}, sums.data()},
-                   Stream::compute);
+    device->launch(
+        kernels::ShiftedSums{domain, tensor_of(raw, domain).view(), View{zeros.data()}, sums.data()},
+        Stream::compute);
 
     std::vector<float> expected(sums.count());
     for (int64_t i = 0; i < domain.elements(); ++i) {
@@ -75,10 +80,11 @@ TEST(Large, DISABLED_IndicesPass31Bits) {
   tensor.data = memory.get();
   const Floats zeros(*device, std::vector<float>(32));
   const Floats sums(*device, std::vector<float>(2 * 32));
-  device->launch(Fill{domain_of(tensor), tensor.view(), 1}, Stream::compute);
-  device->launch(Fill{{1, {1, 512, 512}, 32}, tensor.view({256, 0, 0}), 256}, Stream::compute);
-  device->launch(ShiftedSums{domain_of(tensor), tensor.view(), View{zeros.data()}, sums.data()},
-                 Stream::compute);
+  device->launch(kernels::Fill{kernels::domain_of(tensor), tensor.view(), 1}, Stream::compute);
+  device->launch(kernels::Fill{{1, {1, 512, 512}, 32}, tensor.view({256, 0, 0}), 256}, Stream::compute);
+  device->launch(
+      kernels::ShiftedSums{kernels::domain_of(tensor), tensor.view(), View{zeros.data()}, sums.data()},
+      Stream::compute);
   EXPECT_EQ(sums.read()[31], 2 * 256 * 512 * 512);
 }
 

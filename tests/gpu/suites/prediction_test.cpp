@@ -7,7 +7,7 @@
 #include "dist/transport/staged_communicator.h"
 #include "infer/segment/segmenter.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/parameters.h"
+#include "nn/file/parameters.h"
 #include "tests/gpu/suites/subject.h"
 #include "tests/support/volumes.h"
 
@@ -18,17 +18,17 @@ constexpr Int3 kShape{5, 6, 11};
 constexpr int kClasses = 10;
 
 /// A narrow one blends its features, and a wide one its logits.
-Model random_model(NormKind norm, int64_t width) {
-  Model model{{.widths = {width, 8}, .norm = norm}, LossKind::softmax, {4, 8, 8}};
+nn::Model random_model(NormKind norm, int64_t width) {
+  nn::Model model{{.widths = {width, 8}, .norm = norm}, LossKind::softmax, {4, 8, 8}};
   for (int c = 0; c < kClasses; ++c) model.labels.values.push_back(c);
-  model.preprocessing = Preprocessing{.spacing = Double3{0.9, 1, 1.2}}.to_json();
-  model.weights = initial_weights(build_network(model.network, 1, kClasses), width);
+  model.preprocessing = data::Preprocessing{.spacing = Double3{0.9, 1, 1.2}}.to_json();
+  model.weights = nn::initial_weights(nn::build_network(model.network, 1, kClasses), width);
   return model;
 }
 
 void expect_the_cpus_prediction(NormKind norm, const std::string& mode) {
   const ScratchFolder folder(world());
-  const std::vector<CaseFiles> cases{{"a", {folder / "a.nii"}}};
+  const std::vector<data::CaseFiles> cases{{"a", {folder / "a.nii"}}};
   const auto noise = [](const Int3& at) { return Random(1).normal(offset_in(Box::of_size(kShape), at)); };
   if (world().is_root()) write_volume(cases[0].images[0], kShape, noise, spaced({1, 1, 1}));
   world().barrier();
@@ -36,16 +36,16 @@ void expect_the_cpus_prediction(NormKind norm, const std::string& mode) {
   const Config config = Config::load({}, {"precision=fp32", "predict.probabilities=true",
                                           "predict.mirror_axes=[2]", "predict.mode=" + mode});
   const std::array models{random_model(norm, 4), random_model(norm, 12)};
-  const std::vector<Member> members = make_members({&models[0], &models[1]}, config);
+  const std::vector<infer::Member> members = infer::make_members({&models[0], &models[1]}, config);
   const auto segment = [&](Runtime runtime) {
     runtime.communicator = runtime.device->info().kind == "cuda"
-                               ? make_staged_communicator(*runtime.device, runtime.world)
-                               : make_mpi_communicator(runtime.world, *runtime.device);
-    return Segmenter(runtime, config, members, cases, MemoryScope::prediction).segment(cases[0], {});
+                               ? dist::make_staged_communicator(*runtime.device, runtime.world)
+                               : dist::make_mpi_communicator(runtime.world, *runtime.device);
+    return infer::Segmenter(runtime, config, members, cases, MemoryScope::prediction).segment(cases[0], {});
   };
-  const Segmentation found = segment({world(), open_subject()});
+  const infer::Segmentation found = segment({world(), open_subject()});
   if (!world().is_root()) return;
-  const Segmentation expected = segment({Group(), make_cpu_device()});
+  const infer::Segmentation expected = segment({Group(), kernels::make_cpu_device()});
 
   const Box whole = Box::of_size(kShape);
   const std::vector<int16_t> classes = found.labels.classes.read(whole);

@@ -18,15 +18,16 @@ std::string subject_kind() {
 
 std::unique_ptr<Device> open_subject(const CudaConfig& config) {
   static uint64_t order = 0;
-  if (subject_kind() == "cpu") return make_cpu_device();
-  if (subject_kind() == "deferred") return make_deferred_device(make_cpu_device(), {order++ % 4});
-  const GpuSurvey survey = survey_gpus();
+  if (subject_kind() == "cpu") return kernels::make_cpu_device();
+  if (subject_kind() == "deferred") return make_deferred_device(kernels::make_cpu_device(), {order++ % 4});
+  const kernels::GpuSurvey survey = kernels::survey_gpus();
   if (!survey.problem.empty()) fail("{}", survey.problem);
-  return open_gpu(survey.gpus[world().rank() % survey.gpus.size()], config);
+  return kernels::open_gpu(survey.gpus[world().rank() % survey.gpus.size()], config);
 }
 
 std::vector<DType> subject_types() {
-  if (subject_kind() == "cuda" && !has_bf16(survey_gpus().gpus.at(0))) return {DType::fp32, DType::fp16};
+  if (subject_kind() == "cuda" && !kernels::has_bf16(kernels::survey_gpus().gpus.at(0)))
+    return {DType::fp32, DType::fp16};
   return {DType::fp32, DType::fp16, DType::bf16};
 }
 
@@ -42,9 +43,10 @@ std::vector<float> Floats::read() const {
 }
 
 void add(Device& device, const Floats& from, const Floats& to, Stream stream) {
-  const Domain all = Domain::flat(static_cast<int64_t>(to.count()));
-  const View source = flat_view(from.data(), DType::fp32, all);
-  device.launch(Transfer{all, source, flat_view(to.data(), DType::fp32, all), {}, true}, stream);
+  const kernels::Domain all = kernels::Domain::flat(static_cast<int64_t>(to.count()));
+  const View source = kernels::flat_view(from.data(), DType::fp32, all);
+  device.launch(kernels::Transfer{all, source, kernels::flat_view(to.data(), DType::fp32, all), {}, true},
+                stream);
 }
 
 }  // namespace shardseg::test

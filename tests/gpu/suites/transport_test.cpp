@@ -23,9 +23,9 @@ Values values_of(int rank, size_t count) {
 class Transport : public testing::TestWithParam<std::string> {
  protected:
   std::unique_ptr<Communicator> connect() {
-    if (GetParam() == "staged") return make_staged_communicator(*device, world());
-    return GetParam() == "nccl" ? make_nccl_communicator(*device, world())
-                                : make_mpi_communicator(world(), *device);
+    if (GetParam() == "staged") return dist::make_staged_communicator(*device, world());
+    return GetParam() == "nccl" ? dist::make_nccl_communicator(*device, world())
+                                : dist::make_mpi_communicator(world(), *device);
   }
   Values total(size_t count) const { return values_of(size * (size + 1) / 2 - 1, count); }
 

@@ -15,11 +15,13 @@ TEST_P(OpTest, ConversionRoundsToNearestEvenAndKeepsSpecialValues) {
   }
   for (const DType type : kTypes) {
     for (const int64_t row : {1, 8, 16}) {
-      const Domain all{1, {1, 1, std::ssize(values) / row}, row};
+      const kernels::Domain all{1, {1, 1, std::ssize(values) / row}, row};
       const DeviceArray wide = array(values);
       const DeviceArray narrow = array(Values(values.size()), type);
-      launch(Transfer{all, flat_view(wide.data(), DType::fp32, all), flat_view(narrow.data(), type, all)});
-      launch(Transfer{all, flat_view(narrow.data(), type, all), flat_view(wide.data(), DType::fp32, all)});
+      launch(kernels::Transfer{all, kernels::flat_view(wide.data(), DType::fp32, all),
+                               kernels::flat_view(narrow.data(), type, all)});
+      launch(kernels::Transfer{all, kernels::flat_view(narrow.data(), type, all),
+                               kernels::flat_view(wide.data(), DType::fp32, all)});
       for (const Values& result : {narrow.read(), wide.read()}) {
         for (size_t i = 0; i < values.size(); ++i) {
           const double expected = rounded(values[i], type);
@@ -36,7 +38,8 @@ TEST_P(OpTest, FillWritesExactlyItsDomain) {
     for (const int64_t count : {0, 1, 37, 40, 192}) {
       Values expected(200, 7);
       const DeviceArray target = array(expected, type);
-      launch(Fill{Domain::flat(count), flat_view(target.data(), type, Domain::flat(count)), -2});
+      launch(kernels::Fill{kernels::Domain::flat(count),
+                           kernels::flat_view(target.data(), type, kernels::Domain::flat(count)), -2});
       std::fill_n(expected.begin(), count, -2);
       EXPECT_EQ(target.read(), expected);
     }
@@ -51,23 +54,26 @@ TEST_P(OpTest, TransferActivatesIntoAChannelSliceOfABox) {
     for (const int64_t channels : {3, 8, 24, 32}) {
       const bool add = channels > 8;
       const Values source = random_values(2 * from_box.voxels() * channels, 1, type);
-      const Values table = random_values(2 * Activation::kRows * channels, 2);
+      const Values table = random_values(2 * kernels::Activation::kRows * channels, 2);
       Values expected = random_values(2 * to_box.voxels() * (channels + 8), 3, type);
       const DeviceArray from = array(source, type);
       const DeviceArray to = array(expected, type);
       const DeviceArray on_device = array(table);
-      launch(Transfer{{2, box.size(), channels},
-                      from.tensor(2, from_box, channels).view(box.low),
-                      to.tensor(2, to_box, channels + 8).view(box.low, 0, 8),
-                      {on_device.floats(), channels, 0.25F},
-                      add});
+      launch(kernels::Transfer{{2, box.size(), channels},
+                               from.tensor(2, from_box, channels).view(box.low),
+                               to.tensor(2, to_box, channels + 8).view(box.low, 0, 8),
+                               {on_device.floats(), channels, 0.25F},
+                               add});
       for (int64_t i = 0; i < 2 * channels; ++i) {
         const int64_t n = i / channels;
         const int64_t c = i % channels;
-        const auto row = [&](int which) { return table[(n * Activation::kRows + which) * channels + c]; };
+        const auto row = [&](int which) {
+          return table[(n * kernels::Activation::kRows + which) * channels + c];
+        };
         for_each_voxel(box, [&](const Int3& voxel) {
           const double raw = source[voxel_index(from_box, n, voxel) * channels + c];
-          const double x = (raw - row(Activation::kMean)) * row(Activation::kScale) + row(Activation::kShift);
+          const double x = (raw - row(kernels::Activation::kMean)) * row(kernels::Activation::kScale) +
+                           row(kernels::Activation::kShift);
           double& target = expected[voxel_index(to_box, n, voxel) * (channels + 8) + 8 + c];
           target = (add ? target : 0) + (x > 0 ? x : x / 4);
         });
@@ -89,11 +95,11 @@ TEST_P(OpTest, UnfoldGathersWindowsAndZeroesThePadding) {
     const Values image = random_values(2 * in.voxels(), 4, type);
     const DeviceArray from = array(image);
     const DeviceArray to = array(Values(2 * out.voxels() * 32, NAN), type);
-    launch(Unfold{{2, out.size(), 32},
-                  from.tensor(2, in, 1).view(),
-                  to.tensor(2, out, 32).view(),
-                  reinterpret_cast<const int64_t*>(table.get()),
-                  27});
+    launch(kernels::Unfold{{2, out.size(), 32},
+                           from.tensor(2, in, 1).view(),
+                           to.tensor(2, out, 32).view(),
+                           reinterpret_cast<const int64_t*>(table.get()),
+                           27});
     Values expected;
     for (const int64_t n : {0, 1}) {
       for_each_voxel(out, [&](const Int3& corner) {
@@ -110,7 +116,8 @@ TEST_P(OpTest, PoolingAndItsGradient) {
   const Int3 size{2, 1, 3};
   const Box coarse = Box::of_size({3, 2, 3});
   const Box fine = coarse.refine(size);
-  for (const PoolKind kind : {PoolKind::max, PoolKind::average, PoolKind::first}) {
+  for (const kernels::PoolKind kind :
+       {kernels::PoolKind::max, kernels::PoolKind::average, kernels::PoolKind::first}) {
     for (const DType type : kTypes) {
       const int64_t channels = type == DType::fp16 ? 8 : 16;
       Values x = random_values(fine.voxels() * channels, 5);
@@ -123,10 +130,10 @@ TEST_P(OpTest, PoolingAndItsGradient) {
           std::vector<int64_t> window;
           for_each_voxel(Box::of_size({1, 1, 1}).shift(at).refine(size),
                          [&](const Int3& v) { window.push_back(voxel_index(fine, 0, v) * channels + c); });
-          if (kind == PoolKind::max)
+          if (kind == kernels::PoolKind::max)
             window = {
                 *std::max_element(window.begin(), window.end(), [&](auto a, auto b) { return x[a] < x[b]; })};
-          if (kind == PoolKind::first) window.resize(1);
+          if (kind == kernels::PoolKind::first) window.resize(1);
           const int64_t o = voxel_index(coarse, 0, at) * channels + c;
           for (const int64_t i : window) {
             pooled[o] += x[i] / static_cast<double>(window.size());
@@ -137,10 +144,10 @@ TEST_P(OpTest, PoolingAndItsGradient) {
       const DeviceArray input = array(x, type);
       const DeviceArray output = array(Values(pooled.size(), NAN), type);
       const DeviceArray from_above = array(upstream, type);
-      const Domain domain{1, coarse.size(), channels};
-      const PoolWindows windows{input.tensor(1, fine, channels).view(), size, kind};
-      launch(Pool{domain, windows, output.tensor(1, coarse, channels).view()});
-      launch(PoolGradient{domain, windows, from_above.tensor(1, coarse, channels).view()});
+      const kernels::Domain domain{1, coarse.size(), channels};
+      const kernels::PoolWindows windows{input.tensor(1, fine, channels).view(), size, kind};
+      launch(kernels::Pool{domain, windows, output.tensor(1, coarse, channels).view()});
+      launch(kernels::PoolGradient{domain, windows, from_above.tensor(1, coarse, channels).view()});
       EXPECT_TRUE(close(output.read(), pooled, tolerance_of(type)));
       EXPECT_TRUE(close(input.read(), gradient, tolerance_of(type)));
     }
@@ -156,14 +163,14 @@ TEST_P(OpTest, CountsZerosAndFindsWhatIsNotFinite) {
   const Tensor tensor = gradient.tensor(1, box, 8);
   const DeviceArray sums = array(Values(8, NAN));
   const DeviceArray tally = array({0, 1, 2});
-  launch(CountZeros{domain_of(tensor), tensor.view(), sums.floats()});
-  launch(TallyZeros{{}, sums.floats(), 5, box.voxels(), tally.floats()});
+  launch(kernels::CountZeros{kernels::domain_of(tensor), tensor.view(), sums.floats()});
+  launch(kernels::TallyZeros{{}, sums.floats(), 5, box.voxels(), tally.floats()});
   EXPECT_EQ(tally.read(), (Values{0, 1 + 427, 2 + 5 * 1281}));
 
-  launch(FindNonFinite{domain_of(tensor), tensor.view(), sums.floats()});
+  launch(kernels::FindNonFinite{kernels::domain_of(tensor), tensor.view(), sums.floats()});
   const Values found = sums.read();
   for (int c = 0; c < 8; ++c) EXPECT_EQ(std::isfinite(found[c]), c != 4);
-  launch(CountZeros{{1, {0, 7, 61}, 8}, tensor.view(), sums.floats()});
+  launch(kernels::CountZeros{{1, {0, 7, 61}, 8}, tensor.view(), sums.floats()});
   EXPECT_EQ(sums.read(), Values(8, 0));
 }
 

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "core/random.h"
-#include "nn/loss.h"
-#include "nn/network_builder.h"
-#include "nn/norm_layer.h"
+#include "nn/graph/network_builder.h"
+#include "nn/layers/norm_layer.h"
+#include "task/loss.h"
 #include "tests/kernels/op_suite.h"
 #include "tests/kernels/ops/naive_loss.h"
 
@@ -17,10 +17,11 @@ constexpr float kLossScale = 64;
 NaiveLoss loss_case(const LossConfig& config, int classes, const Int3& size, double ignored_share) {
   std::vector<int64_t> values(classes);
   std::iota(values.begin(), values.end(), 0);
-  NaiveLoss loss{config, labels_of_values(values), 2, Box::of_size(size)};
+  NaiveLoss loss{config, data::labels_of_values(values), 2, Box::of_size(size)};
   for (int64_t i = 0; i < loss.samples * loss.box.voxels(); ++i) {
     const bool ignored = Random(1).uniform(i) < ignored_share;
-    loss.classes.push_back(ignored ? kIgnoredClass : static_cast<int16_t>(Random(2).below(i / 2, classes)));
+    loss.classes.push_back(ignored ? data::kIgnoredClass
+                                   : static_cast<int16_t>(Random(2).below(i / 2, classes)));
   }
   return loss;
 }
@@ -34,27 +35,28 @@ class LossOnDevice {
         logits_(device, logits, type),
         gradient_(device, Values(logits.size(), NAN), type),
         classes_(to_device(device, loss.classes)),
-        state_(to_device(device, std::vector<StepState>{{.loss_scale = kLossScale}})) {
-    NetworkBuilder builder(1, NormKind::none, 1);
+        state_(to_device(device, std::vector<kernels::StepState>{{.loss_scale = kLossScale}})) {
+    nn::NetworkBuilder builder(1, NormKind::none, 1);
     builder.head("head", 0, loss.outputs());
     network_ = builder.finish({});
     parameters_ = to_device(device, std::vector<float>(network_.size));
   }
 
-  void record(Recorder& recorder) const {
-    const PassContext pass{recorder,      network_, loss_.box.size(),
-                           loss_.samples, type_,    reinterpret_cast<float*>(parameters_.get())};
+  void record(exec::Recorder& recorder) const {
+    const nn::PassContext pass{recorder,      network_, loss_.box.size(),
+                               loss_.samples, type_,    reinterpret_cast<float*>(parameters_.get())};
     const int64_t channels = pad_channels(loss_.outputs());
-    Feature feature{{logits_.tensor(loss_.samples, loss_.box, channels)}};
-    record_norm(pass, network_.layers[1], feature);
-    const LossContext context{pass, loss_.config, loss_.labels, reinterpret_cast<int16_t*>(classes_.get()),
-                              reinterpret_cast<StepState*>(state_.get())};
-    copy_overlap(recorder, record_loss(context, {feature})[0],
-                 gradient_.tensor(loss_.samples, loss_.box, channels));
+    nn::Feature feature{{logits_.tensor(loss_.samples, loss_.box, channels)}};
+    nn::record_norm(pass, network_.layers[1], feature);
+    const task::LossContext context{pass, loss_.config, loss_.labels,
+                                    reinterpret_cast<int16_t*>(classes_.get()),
+                                    reinterpret_cast<kernels::StepState*>(state_.get())};
+    exec::copy_overlap(recorder, task::record_loss(context, {feature})[0],
+                       gradient_.tensor(loss_.samples, loss_.box, channels));
   }
 
   double value() const {
-    StepState state;
+    kernels::StepState state;
     device_.download(&state, state_.get(), sizeof(state));
     return state.loss;
   }
@@ -68,7 +70,7 @@ class LossOnDevice {
   Device& device_;
   const NaiveLoss& loss_;
   DType type_;
-  Network network_;
+  nn::Network network_;
   DeviceArray logits_, gradient_;
   Memory classes_, state_, parameters_;
 };
@@ -97,7 +99,7 @@ TEST_P(OpTest, LossesMatchTheirFormulasAndFiniteDifferences) {
     const Values logits =
         random_values(std::ssize(loss.classes) * pad_channels(loss.outputs()), i, type, 0, 2);
     const LossOnDevice on_device(device(), loss, logits, type);
-    run([&](Recorder& recorder) { on_device.record(recorder); });
+    run([&](exec::Recorder& recorder) { on_device.record(recorder); });
     EXPECT_TRUE(close({on_device.value()}, {loss(logits)}, 1e-5)) << "case " << i;
     EXPECT_TRUE(close(on_device.gradient(), numeric_gradient(loss, logits), tolerance_of(type)))
         << "case " << i;
@@ -109,7 +111,7 @@ TEST_P(OpTest, LossIsZeroWithoutALabelledVoxel) {
     const NaiveLoss loss = loss_case({.kind = kind, .skeleton_weight = 1}, 3, {2, 3, 3}, 1);
     const Values logits = random_values(std::ssize(loss.classes) * 8, 1);
     const LossOnDevice on_device(device(), loss, logits, DType::fp32);
-    run([&](Recorder& recorder) { on_device.record(recorder); });
+    run([&](exec::Recorder& recorder) { on_device.record(recorder); });
     EXPECT_EQ(on_device.value(), 0);
     EXPECT_EQ(on_device.gradient(), Values(logits.size(), 0));
   }
@@ -120,7 +122,7 @@ TEST_P(OpTest, LossBearsExtremeLogits) {
     const NaiveLoss loss = loss_case({.kind = kind}, 3, {2, 3, 3}, 0);
     const Values logits = random_values(std::ssize(loss.classes) * 8, 1, DType::fp16, 0, 100);
     const LossOnDevice on_device(device(), loss, logits, DType::fp16);
-    run([&](Recorder& recorder) { on_device.record(recorder); });
+    run([&](exec::Recorder& recorder) { on_device.record(recorder); });
     EXPECT_TRUE(close({on_device.value()}, {loss(logits)}, 1e-5));
     EXPECT_TRUE(close(on_device.gradient(), numeric_gradient(loss, logits), 2e-3));
   }

@@ -68,7 +68,7 @@ int64_t NaiveLoss::outputs() const {
 double NaiveLoss::operator()(const Values& logits) const {
   const bool softmax = config.kind == LossKind::softmax;
   const int64_t count = outputs();
-  const std::vector<Region> regions = labels.foreground();
+  const std::vector<data::Region> regions = labels.foreground();
   std::vector<std::vector<Channel>> channels(count, std::vector<Channel>(samples));
   double entropy = 0;
   double total_weight = 0;

@@ -9,7 +9,7 @@ namespace shardseg::test {
 /// The loss from its formulas, in double precision.
 struct NaiveLoss {
   LossConfig config;
-  LabelSet labels;
+  data::LabelSet labels;
   int64_t samples = 2;
   Box box;
   std::vector<int16_t> classes;

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "kernels/kernel.h"
-#include "nn/network_builder.h"
-#include "nn/norm_layer.h"
+#include "nn/graph/network_builder.h"
+#include "nn/layers/norm_layer.h"
 #include "tests/kernels/op_suite.h"
 
 namespace shardseg::test {
@@ -48,7 +48,7 @@ Values naive_activation(NormKind kind, const Values& all, Values* statistics = n
 struct NormCase {
   NormCase(NormKind kind, DType of_type, const Int3& size, double mean)
       : type(of_type), box(Box::of_size(size)) {
-    NetworkBuilder builder(1, kind, kGroups);
+    nn::NetworkBuilder builder(1, kind, kGroups);
     builder.block("only", {0}, kChannels, {1, 1, 1}, {1, 1, 1}, kSlope);
     network = builder.finish({});
     all = random_values(count(), 1, type, mean);
@@ -62,12 +62,12 @@ struct NormCase {
   }
 
   int64_t count() const { return kSamples * box.voxels() * kPadded; }
-  const Layer& layer() const { return network.layers[1]; }
+  const nn::Layer& layer() const { return network.layers[1]; }
   int64_t offset(int parameter) const { return network.parameters[parameter].offset; }
 
   DType type;
   Box box;
-  Network network;
+  nn::Network network;
   Values all, upstream, flat;
 };
 
@@ -80,13 +80,13 @@ struct NormBuffers {
         gradients(device, Values(of.flat.size())),
         pending(device, Values(128, 1)) {}
 
-  void record(Recorder& recorder, const NormCase& of) const {
-    const PassContext context{recorder, of.network,          of.box.size(),      kSamples,
-                              of.type,  parameters.floats(), gradients.floats(), pending.floats()};
-    Feature feature{{raw.tensor(kSamples, of.box, kPadded)}};
-    record_norm(context, of.layer(), feature);
-    gather(recorder, feature, {}, activated.tensor(kSamples, of.box, kPadded), 0, 0);
-    record_norm_backward(context, of.layer(), feature, gradient.tensor(kSamples, of.box, kPadded));
+  void record(exec::Recorder& recorder, const NormCase& of) const {
+    const nn::PassContext context{recorder, of.network,          of.box.size(),      kSamples,
+                                  of.type,  parameters.floats(), gradients.floats(), pending.floats()};
+    nn::Feature feature{{raw.tensor(kSamples, of.box, kPadded)}};
+    nn::record_norm(context, of.layer(), feature);
+    nn::gather(recorder, feature, {}, activated.tensor(kSamples, of.box, kPadded), 0, 0);
+    nn::record_norm_backward(context, of.layer(), feature, gradient.tensor(kSamples, of.box, kPadded));
   }
 
   DeviceArray raw, activated, gradient, parameters, gradients, pending;
@@ -97,7 +97,7 @@ TEST_P(OpTest, NormsMatchTheirDefinitionsAndFiniteDifferences) {
   for (const NormKind kind : {NormKind::batch, NormKind::instance, NormKind::group, NormKind::none}) {
     const NormCase of(kind, kTypes[turn++ % 3], {1, 3, 3}, 0.5);
     const NormBuffers buffers(device(), of);
-    run([&](Recorder& recorder) { buffers.record(recorder, of); });
+    run([&](exec::Recorder& recorder) { buffers.record(recorder, of); });
     EXPECT_TRUE(close(buffers.activated.read(), naive_activation(kind, of.all), 1e-5));
 
     const auto loss = [&](const Values& at) {
@@ -121,7 +121,7 @@ TEST_P(OpTest, NormsMatchTheirDefinitionsAndFiniteDifferences) {
 TEST_P(OpTest, BatchNormKeepsItsVarianceUnderALargeMean) {
   const NormCase of(NormKind::batch, DType::fp32, {5, 17, 19}, 1e4);
   const NormBuffers buffers(device(), of);
-  run([&](Recorder& recorder) { buffers.record(recorder, of); });
+  run([&](exec::Recorder& recorder) { buffers.record(recorder, of); });
   Values statistics;
   EXPECT_TRUE(close(buffers.activated.read(), naive_activation(NormKind::batch, of.all, &statistics), 1e-3));
   const Values running = buffers.pending.read();

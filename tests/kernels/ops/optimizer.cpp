@@ -20,12 +20,12 @@ class Updates {
     spec.config.train.loss_scale = {.initial = 8, .interval = 2, .min = 4, .max = 16};
     spec.network.learned_size = spec.network.running_offset = 128;
     spec.network.size = 192;
-    block_ = to_device(device, std::vector<uint8_t>(StepBuffers::bytes(spec)));
-    put(buffers().state, std::vector{initial_state(spec)});
-    put(buffers().input, std::vector<StepInput>{{kRate}});
+    block_ = to_device(device, std::vector<uint8_t>(training::StepBuffers::bytes(spec)));
+    put(buffers().state, std::vector{training::initial_state(spec)});
+    put(buffers().input, std::vector<kernels::StepInput>{{kRate}});
   }
 
-  StepBuffers buffers() const { return {spec, block_.get()}; }
+  training::StepBuffers buffers() const { return {spec, block_.get()}; }
   template <class T>
   void put(T* to, const std::vector<T>& values) {
     device_.upload(to, values.data(), values.size() * sizeof(T));
@@ -42,7 +42,7 @@ class Updates {
     return values;
   }
 
-  StepSpec spec;
+  training::StepSpec spec;
 
  private:
   Device& device_;
@@ -87,7 +87,7 @@ TEST_P(OpTest, OptimizersUnscaleClipAndSkipTogetherWithTheLossScale) {
   const std::vector<float> scales{8, 8, 16, 16, 16, 8, 4, 4, 4, 8};
   for (const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw}) {
     Updates updates(device(), kind);
-    const StepBuffers buffers = updates.buffers();
+    const training::StepBuffers buffers = updates.buffers();
     NaiveOptimizer naive{updates.spec.config.optimizer};
     updates.put(buffers.parameters, naive.weights, 1);
     float running = 0;
@@ -96,9 +96,9 @@ TEST_P(OpTest, OptimizersUnscaleClipAndSkipTogetherWithTheLossScale) {
       if (overflows[step]) gradients[77] = step % 2 == 0 ? INFINITY : NAN;
       updates.put(buffers.gradients, gradients, scales[step]);
       updates.put(buffers.pending_statistics, Values(64, 1), static_cast<double>(step));
-      run([&](Recorder& recorder) { record_update(recorder, updates.spec, buffers); });
+      run([&](exec::Recorder& recorder) { training::record_update(recorder, updates.spec, buffers); });
 
-      const StepRecord record = updates.get(buffers.records)[0];
+      const kernels::StepRecord record = updates.get(buffers.records)[0];
       EXPECT_EQ(record.loss_scale, scales[step]);
       EXPECT_EQ(record.skipped != 0, overflows[step]);
       EXPECT_EQ(record.failures, step == 6 ? 1 : 0);

@@ -2,12 +2,12 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "dist/program.h"
 #include "dist/transport/mpi_communicator.h"
+#include "exec/program.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/feature.h"
-#include "nn/gradient_sink.h"
-#include "nn/network_builder.h"
+#include "nn/graph/feature.h"
+#include "nn/graph/gradient_sink.h"
+#include "nn/graph/network_builder.h"
 #include "tests/support/environment.h"
 #include "tests/support/numbers.h"
 
@@ -29,25 +29,25 @@ struct HaloCase {
     grid.rank = group.rank();
     const Int3 stride = per_axis([&](int a) { return 1 + random.below(a, 3); });
     patch = per_axis([&](int a) { return stride[a] * (1 + random.below(3 + a, 4)); });
-    NetworkBuilder builder(kChannels, NormKind::none, 1);
+    nn::NetworkBuilder builder(kChannels, NormKind::none, 1);
     const int coarse = builder.block(
         "down", {0}, kChannels, per_axis([&](int a) { return 1 + 2 * random.below(6 + a, 3); }), stride, 1);
     const std::array layers{coarse, builder.upsample("up", coarse, kChannels, stride),
-                            std::max(1, builder.pool("pool", 0, PoolKind::max, stride))};
+                            std::max(1, builder.pool("pool", 0, kernels::PoolKind::max, stride))};
     network = builder.finish({});
     layer = layers[seed % 3];
   }
 
-  LayerGeometry geometry() const { return {network, network.layers[layer], patch}; }
+  nn::LayerGeometry geometry() const { return {network, network.layers[layer], patch}; }
   Box owned(int shard) const { return grid.box(shard, patch, geometry().input_scale); }
-  std::vector<Slab> slabs(int shard) const {
-    return cut_slabs(geometry(), geometry().work_box(grid.box(shard, patch, geometry().layer.scale)),
-                     owned(shard), kSamples, 20);
+  std::vector<nn::Slab> slabs(int shard) const {
+    return nn::cut_slabs(geometry(), geometry().work_box(grid.box(shard, patch, geometry().layer.scale)),
+                         owned(shard), kSamples, 20);
   }
 
-  ProcessGrid grid;
+  dist::ProcessGrid grid;
   Int3 patch;
-  Network network;
+  nn::Network network;
   int layer;
 };
 
@@ -74,36 +74,38 @@ Values values_in(int64_t first_sample, int64_t samples, const Box& box) {
 
 /// Gathers every slab, and scatters it back. All memory that was not written holds NaN.
 void check_gather_and_adjoint(const HaloCase& of, const Group& group) {
-  const auto device = make_cpu_device();
-  const auto communicator = make_mpi_communicator(group, *device);
-  const Teams teams(*communicator, of.grid);
+  const auto device = kernels::make_cpu_device();
+  const auto communicator = dist::make_mpi_communicator(group, *device);
+  const dist::Teams teams(*communicator, of.grid);
   const Box owned = of.owned(group.rank());
-  const std::vector<Slab> slabs = of.slabs(group.rank());
+  const std::vector<nn::Slab> slabs = of.slabs(group.rank());
   const DeviceArray input(*device, values_in(0, kSamples, owned));
   const DeviceArray gradient(*device, Values(kSamples * owned.voxels() * kChannels, NAN));
   std::vector<DeviceArray> gathered;
-  for (const Slab& slab : slabs)
+  for (const nn::Slab& slab : slabs)
     gathered.emplace_back(*device, Values(slab.samples * slab.input.voxels() * kChannels, NAN));
 
-  ConvolutionCache convolutions(*device);
-  const ProgramPlan plan(convolutions, of.grid, [&](Recorder& recorder) {
-    const LayerGeometry geometry = of.geometry();
-    const ExchangePlan exchange = geometry.exchange(of.grid);
-    const Feature feature{{input.tensor(kSamples, owned, kChannels)}};
-    const std::vector<OwnedTensor> ghosts = HaloExchange(recorder, exchange, feature.raw).finish();
+  exec::ConvolutionCache convolutions(*device);
+  const exec::ProgramPlan plan(convolutions, of.grid, [&](exec::Recorder& recorder) {
+    const nn::LayerGeometry geometry = of.geometry();
+    const dist::ExchangePlan exchange = geometry.exchange(of.grid);
+    const nn::Feature feature{{input.tensor(kSamples, owned, kChannels)}};
+    const std::vector<exec::OwnedTensor> ghosts =
+        exec::HaloExchange(recorder, exchange, feature.raw).finish();
     const Box reach =
         geometry.input_box(geometry.work_box(of.grid.box(group.rank(), of.patch, geometry.layer.scale)));
-    GradientSink sink(recorder, gradient.tensor(kSamples, owned, kChannels), true, reach, exchange);
+    nn::GradientSink sink(recorder, gradient.tensor(kSamples, owned, kChannels), true, reach, exchange);
     for (size_t i = 0; i < slabs.size(); ++i) {
       const Tensor slab = gathered[i].tensor(slabs[i].samples, slabs[i].input, kChannels);
-      gather(recorder, feature, slabs[i].needs_ghosts ? ghosts : std::vector<OwnedTensor>(), slab,
-             slabs[i].first_sample, 0);
+      nn::gather(recorder, feature, slabs[i].needs_ghosts ? ghosts : std::vector<exec::OwnedTensor>(), slab,
+                 slabs[i].first_sample, 0);
       sink.scatter(slab, slabs[i].first_sample, 0);
     }
     sink.send();
     sink.finish();
   });
-  Program(plan, *device, teams, to_device(*device, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)))
+  exec::Program(plan, *device, teams,
+                to_device(*device, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)))
       .run();
 
   for (size_t i = 0; i < slabs.size(); ++i) {
@@ -112,7 +114,7 @@ void check_gather_and_adjoint(const HaloCase& of, const Group& group) {
   // The adjoint returns each value as often as it was read, on any rank.
   Values expected(kSamples * owned.voxels() * kChannels);
   for (int shard = 0; shard < group.size(); ++shard) {
-    for (const Slab& slab : of.slabs(shard)) {
+    for (const nn::Slab& slab : of.slabs(shard)) {
       each_element(slab.first_sample, slab.samples, slab.input.intersect(owned),
                    [&](int64_t n, const Int3& voxel, int64_t c) {
                      expected[voxel_index(owned, n, voxel) * kChannels + c] += value_at(n, voxel, c);

@@ -15,9 +15,9 @@ Settings with(Settings settings, const Settings& more) {
   return settings;
 }
 
-Values losses_of(const std::vector<StepRecord>& records) {
+Values losses_of(const std::vector<kernels::StepRecord>& records) {
   Values losses;
-  for (const StepRecord& record : records) losses.push_back(record.loss);
+  for (const kernels::StepRecord& record : records) losses.push_back(record.loss);
   return losses;
 }
 
@@ -64,7 +64,7 @@ TEST(Sharding, RepeatingRecomputingAndGroupingStepsKeepEveryBit) {
             with(kRecipes[i], {precision, "parallel.shards=[3,1,1]", "train.recompute=false"});
         const auto outcome = [&](const std::string& change) {
           SmallTraining training(with(base, {change}), group);
-          const std::vector<StepRecord> records = training.run(3);
+          const std::vector<kernels::StepRecord> records = training.run(3);
           EXPECT_EQ(records[0].skipped, 0);
           return std::pair(losses_of(records), training.stepper->weights());
         };
@@ -88,9 +88,9 @@ TEST(Sharding, AnOverflowOnOneRankMakesAllSkipAndChangesNothing) {
         return pass == 1 && n == 1 && at == Int3{11, 4, 4} ? 1e5F : plain(pass, n, at);
       };
       EXPECT_EQ(training.run(1)[0].skipped, 0);
-      const Snapshot before = training.stepper->snapshot();
+      const training::Snapshot before = training.stepper->snapshot();
       EXPECT_EQ(training.run(1)[0].skipped, 1);
-      const Snapshot after = training.stepper->snapshot();
+      const training::Snapshot after = training.stepper->snapshot();
       EXPECT_TRUE(after.weights == before.weights && after.moments == before.moments);
       EXPECT_EQ(std::tie(after.state.step, after.state.accepted, after.state.loss_scale),
                 std::tuple(2, 1, 128));
@@ -112,7 +112,7 @@ TEST(Sharding, LossSumsStayExactPast65504AndPast2To24Voxels) {
                          world());
   training.truth = [](int64_t, int64_t, const Int3& at) { return static_cast<int16_t>(at[0] == 0 ? 2 : 1); };
   training.image = [](int64_t, int64_t, const Int3& at) { return at[0] < 132 ? 1.F : 3.F; };
-  Weights weights = training.stepper->weights();
+  nn::Weights weights = training.stepper->weights();
   weights["encoder.0.0.conv.weight"].values = {1};
   weights["head.0.weight"].values = {0, 0, 0};  // Every probability is a third.
   training.stepper->reset(weights);
@@ -128,14 +128,14 @@ TEST(Sharding, TheSweepRetriesOverflowsAndLeavesTheStateUntouched) {
     SmallTraining training(
         {"precision=fp16", "train.loss_scale.initial=1e9", "train.accumulate=2", "parallel.shards=[2,1,1]"},
         group);
-    const Snapshot before = training.stepper->snapshot();
-    const Sweep sweep = sweep_rates(*training.stepper, {1e-4, 1e4, 33});
+    const training::Snapshot before = training.stepper->snapshot();
+    const training::Sweep sweep = training::sweep_rates(*training.stepper, {1e-4, 1e4, 33});
     EXPECT_GT(sweep.lr.size(), 10);
     EXPECT_LT(sweep.lr.size(), 33) << "It should have diverged.";
     for (size_t i = 0; i < sweep.lr.size(); ++i)
       EXPECT_NEAR(std::log10(sweep.lr[i]), -4 + static_cast<double>(i) / 4, 1e-9);
     EXPECT_TRUE(sweep.suggested > 1e-3 && sweep.suggested < 1) << sweep.suggested;
-    const Snapshot after = training.stepper->snapshot();
+    const training::Snapshot after = training.stepper->snapshot();
     EXPECT_TRUE(after.weights == before.weights && after.moments == before.moments && after.state.step == 0);
   });
 }

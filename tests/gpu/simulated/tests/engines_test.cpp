@@ -11,18 +11,18 @@
 namespace shardseg::test {
 namespace {
 
-using cudnn::Call;
+using kernels::cudnn::Call;
 using testing::HasSubstr;
 
 class Engines : public testing::Test {
  protected:
   ~Engines() override { simulated::settings() = {}; }
   int64_t chosen_rank(const CudaConfig& config) {
-    return cudnn::Chooser(*gpu, handle, config, "gpu").choose(call).rank;
+    return kernels::cudnn::Chooser(*gpu, handle, config, "gpu").choose(call).rank;
   }
 
   std::unique_ptr<Device> gpu = open_subject();
-  cudnn::Handle handle;
+  kernels::cudnn::Handle handle;
   Call call{small_shapes(DType::fp16)[0]};
 };
 
@@ -35,9 +35,9 @@ TEST_F(Engines, SplitCallsGiveTheCpusResult) {
       for (const ConvDirection direction : kDirections) {
         const auto choose = [&](const Call& piece) {
           EXPECT_LE(std::max(piece.shape.input_elements(), piece.shape.output_elements()), limit);
-          return cudnn::EngineList(handle, piece, false).next().value();
+          return kernels::cudnn::EngineList(handle, piece, false).next().value();
         };
-        const auto plan = cudnn::make_convolution(*gpu, handle, {shape, direction}, choose, limit);
+        const auto plan = kernels::cudnn::make_convolution(*gpu, handle, {shape, direction}, choose, limit);
         expect_the_cpus_result(*gpu, *plan, shape, direction);
       }
     }
@@ -45,7 +45,8 @@ TEST_F(Engines, SplitCallsGiveTheCpusResult) {
 }
 
 TEST_F(Engines, ARowThatIsTooLongIsRefused) {
-  EXPECT_THAT(refusal([&] { cudnn::split(call.shape, call.direction, 100); }), HasSubstr("parallel.shards"));
+  EXPECT_THAT(refusal([&] { kernels::cudnn::split(call.shape, call.direction, 100); }),
+              HasSubstr("parallel.shards"));
 }
 
 TEST_F(Engines, AWrongEngineIsDropped) {
@@ -62,7 +63,7 @@ TEST_F(Engines, AWrongEngineIsDropped) {
 TEST_F(Engines, Fp32UsesTensorCoresOnlyIfAsked) {
   call.shape = {DType::fp32, 1, 32, 32, {64, 64, 64}, {64, 64, 64}, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
   for (const bool tf32 : {false, true}) {
-    EXPECT_EQ(cudnn::EngineList(handle, call, tf32).next().value().tensor_cores, tf32);
+    EXPECT_EQ(kernels::cudnn::EngineList(handle, call, tf32).next().value().tensor_cores, tf32);
   }
 }
 
@@ -76,7 +77,8 @@ TEST_F(Engines, TimingsAreCachedAndTheFirstWriterWins) {
   const int64_t other = timed == 3 ? 4 : 3;
   write_file(entry, "shardseg-engine-1 " + std::to_string(other) + "\n");
   EXPECT_EQ(chosen_rank(config), other);
-  EXPECT_EQ(cudnn::TimingCache(folder.path(), entry.parent_path().filename()).settle(call, timed), other);
+  EXPECT_EQ(kernels::cudnn::TimingCache(folder.path(), entry.parent_path().filename()).settle(call, timed),
+            other);
 
   write_file(entry, "damaged");
   const int64_t again = chosen_rank(config);

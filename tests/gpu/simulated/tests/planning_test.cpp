@@ -16,17 +16,19 @@ namespace {
 class FirstEngines : public ConvolutionPlanner {
  public:
   std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirection direction) override {
-    auto plan = cudnn::make_convolution(*gpu_, handle_, {shape, direction}, [&](const cudnn::Call& call) {
-      const std::optional<cudnn::Engine> engine = cudnn::EngineList(handle_, call, false).next();
-      if (!engine) throw std::runtime_error("no engine for " + to_string(call));
-      EXPECT_EQ(engine->tensor_cores, shape.type != DType::fp32) << to_string(call);
-      EXPECT_FALSE(engine->last_resort) << to_string(call);
-      ++calls;
-      return *engine;
-    });
-    if (std::max(shape.input_elements(), shape.output_elements()) <= cudnn::kMaxCallElements) {
+    auto plan = kernels::cudnn::make_convolution(
+        *gpu_, handle_, {shape, direction}, [&](const kernels::cudnn::Call& call) {
+          const std::optional<kernels::cudnn::Engine> engine =
+              kernels::cudnn::EngineList(handle_, call, false).next();
+          if (!engine) throw std::runtime_error("no engine for " + to_string(call));
+          EXPECT_EQ(engine->tensor_cores, shape.type != DType::fp32) << to_string(call);
+          EXPECT_FALSE(engine->last_resort) << to_string(call);
+          ++calls;
+          return *engine;
+        });
+    if (std::max(shape.input_elements(), shape.output_elements()) <= kernels::cudnn::kMaxCallElements) {
       EXPECT_LE(plan->workspace_bytes(), estimator_->plan_convolution(shape, direction)->workspace_bytes())
-          << to_string(cudnn::Call{shape, direction});
+          << to_string(kernels::cudnn::Call{shape, direction});
     }
     return plan;
   }
@@ -36,8 +38,8 @@ class FirstEngines : public ConvolutionPlanner {
 
  private:
   std::unique_ptr<Device> gpu_ = open_subject();
-  cudnn::Handle handle_;
-  std::unique_ptr<ConvolutionPlanner> estimator_ = make_gpu_estimator({});
+  kernels::cudnn::Handle handle_;
+  std::unique_ptr<ConvolutionPlanner> estimator_ = kernels::make_gpu_estimator({});
 };
 
 class Planning : public testing::TestWithParam<std::string> {
@@ -52,7 +54,7 @@ TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
     Int3 shards;
   };
   FirstEngines planner;
-  ConvolutionCache convolutions(planner);
+  exec::ConvolutionCache convolutions(planner);
   for (const DType type : subject_types()) {
     for (const Case& one : {Case{128, 2, {1, 1, 1}}, Case{512, 1, {8, 1, 1}}, Case{512, 1, {2, 2, 2}}}) {
       Config config;
@@ -64,9 +66,10 @@ TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
       config.parallel.shards = one.shards;
       const int ranks = static_cast<int>(product(one.shards));
       for (int rank = 0; rank < ranks; ++rank) {
-        const StepSpec spec = StepSpec::of(config, 1, labels_of_values({0, 1, 2}), ranks, rank);
-        const StepBuffers buffers(spec, planning_address());
-        plan_passes(spec, buffers, convolutions);
+        const training::StepSpec spec =
+            training::StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), ranks, rank);
+        const training::StepBuffers buffers(spec, exec::planning_address());
+        training::plan_passes(spec, buffers, convolutions);
       }
     }
   }

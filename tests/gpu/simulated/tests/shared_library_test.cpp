@@ -14,16 +14,16 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 TEST(SharedLibrary, LooksInsidePyTorchsWheels) {
-  const auto load = [] { return cuda::SharedLibrary("A library", "libwheeled.so.9", "/nowhere"); };
+  const auto load = [] { return kernels::cuda::SharedLibrary("A library", "libwheeled.so.9", "/nowhere"); };
   EXPECT_THAT(load, ThrowsMessage<Error>(HasSubstr("LD_LIBRARY_PATH")));
 
   const ScratchFolder folder;
   const fs::path environment = folder / "my env [1]";
   const fs::path wheel = environment / "lib/python3.12/site-packages/nvidia/cudnn/lib";
   make_folder(wheel);
-  fs::create_symlink(cudnn::api().path, wheel / "libwheeled.so.9");
+  fs::create_symlink(kernels::cudnn::api().path, wheel / "libwheeled.so.9");
   setenv("VIRTUAL_ENV", environment.c_str(), 1);
-  cuda::SharedLibrary library = load();
+  kernels::cuda::SharedLibrary library = load();
   unsetenv("VIRTUAL_ENV");
 
   size_t (*version)() = nullptr;

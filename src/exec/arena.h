@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace shardseg::exec {
+
+/// A buffer that is in use during the moments [first, end).
+struct Lifetime {
+  size_t bytes = 0;
+  size_t first = 0;
+  size_t end = 0;
+};
+
+struct ArenaLayout {
+  std::vector<size_t> offsets;  // Multiples of 256.
+  size_t bytes = 0;
+};
+
+/// Lets buffers share memory where their lifetimes don't meet.
+ArenaLayout pack_arena(const std::vector<Lifetime>& buffers);
+
+}  // namespace shardseg::exec

@@ -1,0 +1,116 @@
+#include "nn/file/model.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "nn/file/parameters.h"
+#include "nn/graph/network.h"
+#include "nn/models/model_config.h"
+
+namespace shardseg::nn {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kMetadataKey = "shardseg";
+
+void check_weights(const Model& model, const std::string& origin) {
+  for (const Parameter& parameter :
+       build_network(model.network, model.channels, model.outputs()).parameters) {
+    const auto found = model.weights.find(parameter.name);
+    if (found == model.weights.end() || found->second.shape != parameter.shape) {
+      refuse("{} lacks the tensor {} of shape {}. Copy it again, or choose another model.", origin,
+             parameter.name, shape_text(parameter.shape));
+    }
+    const std::vector<float>& values = found->second.values;
+    if (!std::all_of(values.begin(), values.end(), [](float x) { return std::isfinite(x); })) {
+      refuse("In {}, {} is not finite. Choose another model.", origin, parameter.name);
+    }
+  }
+}
+
+Model described_model(const Json& description, const std::string& origin) {
+  if (description.at("version") != kFormatVersion) {
+    refuse("{} has model format {}, and this shardseg reads format {}. Upgrade shardseg.", origin,
+           dump_json(description.at("version")), kFormatVersion);
+  }
+  Config config;
+  config.merge(dump_json({{"model", description.at("model")},
+                          {"data.patch", description.at("patch")},
+                          {"loss.kind", description.at("output")}}),
+               origin);
+  complete(config.model);
+  check_patch(config.model, config.data.patch);
+  const auto channels = description.at("channels").get<int64_t>();
+  if (channels < 1 || channels > 65536)
+    refuse("{} claims {} input channels. Copy it again.", origin, channels);
+  const Json preprocessing = description.value("preprocessing", Json());
+  return {config.model,
+          config.loss.kind,
+          config.data.patch,
+          channels,
+          data::labels_from_json(description.at("labels"), origin),
+          preprocessing.is_null() ? "" : dump_json(preprocessing)};
+}
+
+}  // namespace
+
+std::optional<Model> model_in(TensorFile& file, const std::string& origin) {
+  if (!file.metadata.contains(kMetadataKey)) return std::nullopt;
+  try {
+    Model model =
+        described_model(parse_json(file.metadata[kMetadataKey], "The metadata of " + origin), origin);
+    model.weights = std::move(file.tensors);
+    check_weights(model, origin);
+    return model;
+  } catch (const Json::exception& error) {
+    refuse("The metadata of {} is damaged ({}). Copy it again, or choose another model.", origin,
+           error.what());
+  }
+}
+
+fs::path model_file(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  fs::path file = path / "model.safetensors";
+  if (!fs::exists(file)) {
+    const fs::path best = path / "best.safetensors";
+    refuse("{} holds no model.safetensors. Name a run that has finished, or a model file{}.", path.string(),
+           fs::exists(best) ? ", such as " + best.string() : "");
+  }
+  return file;
+}
+
+Model load_model(const fs::path& path) {
+  const fs::path source = model_file(path);
+  TensorFile file = read_safetensors(source);
+  std::optional<Model> model = model_in(file, source.string());
+  if (!model) {
+    refuse(
+        "{} has tensors, but does not describe a shardseg model. Use it as model.init, or import it as "
+        "docs/exchange.md shows.",
+        source.string());
+  }
+  return std::move(*model);
+}
+
+void save_model(const fs::path& path, const Model& model) {
+  Config config;
+  config.model = model.network;
+  config.loss.kind = model.output;
+  Json settings = parse_json(config.to_json(), "The config");
+  settings["model"].erase("init");
+  settings["model"].erase("freeze");
+  const Json description{
+      {"version", kFormatVersion},
+      {"model", settings["model"]},
+      {"output", settings["loss"]["kind"]},
+      {"patch", model.patch},
+      {"channels", model.channels},
+      {"labels", data::labels_to_json(model.labels)},
+      {"preprocessing",
+       model.preprocessing.empty() ? Json() : parse_json(model.preprocessing, "The preprocessing")}};
+  write_safetensors(path, model.weights, {{kMetadataKey, dump_json(description)}});
+}
+
+}  // namespace shardseg::nn

@@ -1,0 +1,36 @@
+#include "nn/file/outputs.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace shardseg::nn {
+
+std::vector<std::vector<int>> output_classes(const data::LabelSet& labels, LossKind kind) {
+  std::vector<std::vector<int>> outputs;
+  if (kind == LossKind::softmax) {
+    for (int c = 0; c < labels.classes(); ++c) outputs.push_back({c});
+  } else {
+    for (const data::Region& region : labels.foreground()) outputs.push_back(region.classes);
+  }
+  return outputs;
+}
+
+int64_t output_count(const data::LabelSet& labels, LossKind kind) {
+  return static_cast<int64_t>(output_classes(labels, kind).size());
+}
+
+std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKind kind,
+                                            const std::vector<int64_t>& class_voxels) {
+  std::vector<double> weights;
+  for (const std::vector<int>& members : output_classes(labels, kind)) {
+    int64_t voxels = 0;
+    for (const int member : members) voxels += class_voxels[member];
+    weights.push_back(voxels > 0 ? 1 / std::sqrt(static_cast<double>(voxels)) : 0);
+  }
+  const double mean =
+      std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(weights.size());
+  for (double& weight : weights) weight = weight > 0 ? weight / mean : 1;
+  return weights;
+}
+
+}  // namespace shardseg::nn

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "data/labels.h"
+#include "shardseg/config/loss.h"
+
+namespace shardseg::nn {
+
+/// The classes that each of the network's outputs stands for. Softmax has one output per class, and sigmoid
+/// one per entry of `labels.foreground()`.
+std::vector<std::vector<int>> output_classes(const data::LabelSet& labels, LossKind kind);
+int64_t output_count(const data::LabelSet& labels, LossKind kind);
+
+/// Weights that lift rare outputs: the inverse square root of each one's share of the voxels, with mean 1.
+std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKind kind,
+                                            const std::vector<int64_t>& class_voxels);
+
+}  // namespace shardseg::nn

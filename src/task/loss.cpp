@@ -1,0 +1,119 @@
+#include "task/loss.h"
+
+#include <cmath>
+#include <optional>
+
+#include "kernels/kernel.h"
+#include "task/skeleton_term.h"
+
+namespace shardseg::task {
+namespace {
+
+const float* target_table(const LossContext& context, int64_t channels) {
+  const auto outputs = nn::output_classes(context.labels, context.config.kind);
+  std::vector<float> table(context.labels.classes() * channels);
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    for (const int member : outputs[output]) table[member * channels + output] = 1;
+  }
+  return context.pass.recorder.constant(table);
+}
+
+/// A coarse head learns the label of each coarse voxel's first fine voxel, which the same rank owns.
+View classes_at(const LossContext& context, const nn::Layer& head, const Box& box) {
+  const Tensor fine{const_cast<int16_t*>(context.classes), DType::fp16, context.pass.samples,
+                    context.pass.owned(context.pass.network.layers[0]), 1};
+  return kernels::strided(fine.view(box.refine(head.scale).low), head.scale);
+}
+
+struct Head {
+  kernels::HeadView view;
+  exec::OwnedTensor log_sum;
+  kernels::Domain domain;
+  kernels::Domain per_voxel;
+};
+
+Head prepare_head(const LossContext& context, const nn::Layer& layer, const nn::Feature& logits) {
+  const Tensor& raw = logits.raw;
+  Head head{{raw.view(), logits.activation, layer.channels, classes_at(context, layer, raw.box),
+             target_table(context, raw.channels)},
+            {},
+            kernels::domain_of(raw),
+            {raw.samples, raw.box.size(), kChannelMultiple}};
+  if (context.config.kind == LossKind::softmax) {
+    head.log_sum = context.pass.recorder.tensor(DType::fp32, raw.samples, raw.box, 1);
+    head.view.log_sum = head.log_sum.view();
+    context.pass.recorder.launch(kernels::LogSumExp{head.per_voxel, head.view});
+  }
+  return head;
+}
+
+exec::OwnedTensor finish_head(const LossContext& context, const Head& head, const Box& box, const float* sums,
+                              double weight, const View& extra) {
+  exec::Recorder& recorder = context.pass.recorder;
+  const LossConfig& config = context.config;
+  const int64_t channels = head.domain.channels;
+  std::vector<float> class_weights(config.class_weights.begin(), config.class_weights.end());
+  class_weights.resize(head.view.outputs, 1);
+
+  const int64_t per_score = kernels::LossFinish::kFactors * channels;
+  const auto factors = recorder.floats(context.scores() * per_score);
+  recorder.zero(factors.get(), context.scores() * per_score);
+  recorder.launch(
+      kernels::LossFinish{{},
+                          {sums, context.batch(), kernels::LossSums::kTerms, channels, config.batch_dice},
+                          head.view.outputs,
+                          config.kind == LossKind::softmax,
+                          recorder.constant(class_weights),
+                          static_cast<float>(weight * config.entropy_weight),
+                          static_cast<float>(weight * config.dice_weight),
+                          static_cast<float>(config.smooth),
+                          context.state,
+                          factors.get()});
+  const int64_t stride = context.factor_stride(per_score);
+  exec::OwnedTensor gradient = recorder.tensor(context.pass.type, context.pass.samples, box, channels);
+  recorder.launch(kernels::LossGradient{head.per_voxel, head.view,
+                                        factors.get() + context.first_sample() * stride, stride, extra,
+                                        gradient.view()});
+  return gradient;
+}
+
+}  // namespace
+
+std::vector<exec::OwnedTensor> record_loss(const LossContext& context,
+                                           const std::vector<nn::Feature>& logits) {
+  exec::Recorder& recorder = context.pass.recorder;
+  const nn::Network& network = context.pass.network;
+  recorder.scope("loss");
+  const auto count = static_cast<int64_t>(logits.size());
+  const int64_t per_sample = kernels::LossSums::kTerms * logits[0].raw.channels;
+  const int64_t per_head = context.batch() * per_sample;
+  // Each replica fills its own samples' rows, and the zeros of the others leave them as they are.
+  const int64_t total = count * per_head + SkeletonTerm::sum_count(context);
+  const auto sums = recorder.floats(total);
+  recorder.zero(sums.get(), total);
+
+  std::vector<Head> heads;
+  for (int64_t i = 0; i < count; ++i) {
+    const Head& head = heads.emplace_back(prepare_head(context, network.layers[network.heads[i]], logits[i]));
+    recorder.launch(kernels::LossSums{head.domain, head.view,
+                                      sums.get() + i * per_head + context.first_sample() * per_sample});
+  }
+  std::optional<SkeletonTerm> skeleton;
+  if (SkeletonTerm::sum_count(context) > 0)
+    skeleton.emplace(context, heads[0].view, sums.get() + count * per_head);
+  recorder.all_reduce(dist::Team::world, sums.get(), total, exec::Activity::loss);
+
+  const exec::OwnedTensor extra = skeleton ? skeleton->finish() : exec::OwnedTensor{};
+  const View extra_view = skeleton ? extra.view(logits[0].raw.box.low) : View{};
+  skeleton.reset();
+  std::vector<exec::OwnedTensor> gradients;
+  for (int i = 0; i < count; ++i) {
+    // Each coarser head counts half as much, and the weights add up to 1.
+    const double weight = context.weight * std::ldexp(1, -i) / (2 - std::ldexp(2, -static_cast<int>(count)));
+    gradients.push_back(finish_head(context, heads[i], logits[i].raw.box, sums.get() + i * per_head, weight,
+                                    i == 0 ? extra_view : View{}));
+  }
+  return gradients;
+}
+
+}  // namespace shardseg::task
