@@ -29,7 +29,9 @@ struct Config {
   TrainConfig train;
   PredictConfig predict;
 
-  /// The keys that the user chose, which planning never changes. `set` and `merge` maintain it.
+  /// The keys that the user chose, which planning never changes. `set` and `merge` maintain it. A field that
+  /// was assigned another value than its default counts as chosen too. To insist on the default itself, use
+  /// `set`, or add the key here.
   std::set<std::string, std::less<>> given;
   bool is_given(std::string_view key) const { return given.contains(key); }
 

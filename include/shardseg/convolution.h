@@ -8,6 +8,8 @@
 
 namespace shardseg {
 
+struct Kernel;
+
 /// A cross-correlation of packed NDHWC tensors, whose channel counts are multiples of `kChannelMultiple`.
 /// Output voxel o reads the input from o * stride - pad_low on, with zeros outside. Weights are fp32, laid
 /// out as [out][d][h][w][in], and count as rounded to `type`.
@@ -21,10 +23,13 @@ struct ConvShape {
   Int3 kernel{1, 1, 1};
   Int3 stride{1, 1, 1};
   Int3 pad_low{};
+  Int3 dilation{1, 1, 1};
 
   /// The zeros that the last output reads past the input. Never negative: every input is within reach.
   Int3 pad_high() const {
-    return per_axis([&](int a) { return (output[a] - 1) * stride[a] + kernel[a] - pad_low[a] - input[a]; });
+    return per_axis([&](int a) {
+      return (output[a] - 1) * stride[a] + (kernel[a] - 1) * dilation[a] + 1 - pad_low[a] - input[a];
+    });
   }
   int64_t input_elements() const { return samples * product(input) * in_channels; }
   int64_t output_elements() const { return samples * product(output) * out_channels; }
@@ -47,6 +52,12 @@ struct ConvOperands {
   void* workspace = nullptr;
 };
 
+/// What a device spends on a call, beyond one launch that touches each operand once.
+struct ExtraWork {
+  int64_t launches = 0;
+  int64_t bytes = 0;
+};
+
 /// One direction of one shape, planned once. Its calls only enqueue work.
 class Convolution {
  public:
@@ -57,6 +68,8 @@ class Convolution {
   virtual size_t packed_bytes() const = 0;
   /// Plans of one layer and direction share their packed weights where this is equal.
   virtual int64_t packed_layout() const = 0;
+  /// Of `run`.
+  virtual ExtraWork extra_work() const { return {}; }
 
   virtual void pack(const float* weights, void* packed, Stream stream) = 0;
   virtual void run(const ConvOperands& operands, Stream stream) = 0;
@@ -70,6 +83,7 @@ class ConvolutionPlanner {
   virtual std::unique_ptr<Convolution> plan_convolution(const ConvShape& shape, ConvDirection direction) = 0;
   /// Layers run in slabs whose operands take about this much each, and more where planes are large.
   virtual size_t slab_bytes() const = 0;
+  virtual ExtraWork extra_work(const Kernel& /*kernel*/) const { return {}; }
 };
 
 }  // namespace shardseg

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "core/config/asked.h"
 #include "core/files.h"
 #include "core/table.h"
 #include "core/text.h"
@@ -55,6 +56,43 @@ TEST(Config, RefusalsNameTheCauseAndTheRemedy) {
   EXPECT_THAT(refusal_of(std::string(5000, '[')), HasSubstr("nested too deeply"));
   EXPECT_THAT(refusal([] { Config().set("train.steps"); }), HasSubstr("key=value"));
   EXPECT_THAT(refusal([] { Config::load("absent.json"); }), HasSubstr("absent.json"));
+}
+
+TEST(Config, AKeyForAStringTakesAnyWord) {
+  for (const std::string word : {"[a-z]+", "{x}", "2024", "true", "null", "[1]", "\"a\"b", "caf\xe9", ""})
+    EXPECT_EQ(Config::load("", {"data.patient=" + word}).data.patient, word);
+  EXPECT_THAT(refusal([] { Config().set("model.freeze=[encoder]"); }), HasSubstr("Single quotes"));
+}
+
+TEST(Config, AGraphIsReadAtOnceFromBesideTheConfig) {
+  const ScratchFolder folder;
+  write_file(folder / "net.json", "{\"layers\": [1, 2], // why\n}");
+  write_file(folder / "config.json", R"({"model": {"graph": "net.json"}})");
+  const Config config = Config::load(folder / "config.json");
+  EXPECT_EQ(config.model.graph, R"({"layers":[1,2]})");
+  EXPECT_EQ(Config::load("", {"model.graph=" + (folder / "net.json").string()}).to_json(), config.to_json());
+  EXPECT_EQ(Config::load(folder / "config.json", {"model.graph=null"}).to_json(), Config().to_json());
+
+  fs::remove(folder / "net.json");
+  Config copy;
+  copy.merge(config.to_json(), "copy");
+  EXPECT_EQ(copy.model.graph, config.model.graph);
+  EXPECT_THAT(refusal([&] { Config::load(folder / "config.json"); }), HasSubstr("model.graph names a file"));
+  EXPECT_THAT(refusal_of(R"({"model": {"graph": [1]}})"), HasSubstr("must be an object"));
+}
+
+TEST(Config, AssignedFieldsCountAsGiven) {
+  EXPECT_TRUE(as_asked(Config()).given.empty());
+  Config config = Config::load("", {"data.batch=5", "data.batch=auto", "train.recompute=false"});
+  config.train.steps = 20;
+  config.optimizer.kind = OptimizerKind::sgd;
+  config.data.augment.mirror = {true, false, false};
+  const Config asked = as_asked(config);
+  EXPECT_THAT(asked.given, testing::ElementsAre("data.augment.mirror", "optimizer.kind", "train.recompute",
+                                                "train.steps"));
+  EXPECT_EQ(asked.to_json(), config.to_json());
+  config.data.batch = 0;
+  EXPECT_THAT(refusal([&] { as_asked(config); }), HasSubstr("data.batch must be a whole number from 1"));
 }
 
 TEST(Text, SizesArePowersOf1024) {

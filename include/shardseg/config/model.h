@@ -8,7 +8,7 @@
 namespace shardseg {
 
 enum class NormKind : uint8_t { batch, instance, group, none };
-enum class BlockKind : uint8_t { plain, residual, monai_residual };
+enum class BlockKind : uint8_t { plain, residual, monai_residual, mednext, segresnet };
 enum class Downsample : uint8_t { stride, max_pool };
 
 /// Lists hold one entry per level, finest first. Empty ones are filled in by planning.
@@ -26,6 +26,9 @@ struct ModelConfig {
   bool deep_supervision = false;
   std::string init;
   std::vector<std::string> freeze;
+  std::string graph;  // A whole network as the text of a JSON object, in place of a built-in one.
+  std::vector<int64_t> expansions;  // How much a MedNeXt block widens.
+  double dropout = 0;
 };
 
 }  // namespace shardseg

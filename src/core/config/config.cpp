@@ -1,5 +1,6 @@
 #include "shardseg/config.h"
 
+#include "core/config/asked.h"
 #include "core/config/keys.h"
 #include "core/fail.h"
 #include "core/files.h"
@@ -12,10 +13,20 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr size_t kLargestFile = size_t{64} << 20;
 
-/// Applies values from one origin, a file or a --set.
+/// Applies values from one origin, a file or a --set. Files that they name are sought from `folder`.
 class Reader {
  public:
-  Reader(Config& config, std::string origin) : config_(config), keys_(config), origin_(std::move(origin)) {}
+  Reader(Config& config, std::string origin, fs::path folder = {})
+      : config_(config), keys_(config), origin_(std::move(origin)), folder_(std::move(folder)) {}
+
+  /// A word that is no JSON is a string. So is all but a quoted string, for a key that takes strings only.
+  void apply_word(const std::string& name, const std::string& word) {
+    const Key* key = find(name);
+    const bool is_json = key != nullptr && key->takes_any_word
+                             ? word.starts_with('"') && Json::accept(word)
+                             : word.find_first_of("[{\"") == 0 || Json::accept(word);
+    apply(name, is_json ? parse_word(word) : Json(word));
+  }
 
   void apply(const std::string& name, const Json& value) {
     if (name == "version") return check_version(value);
@@ -26,14 +37,39 @@ class Reader {
     if (key->leave_to_planner && value == "auto") {
       key->leave_to_planner();
       config_.given.erase(name);
-    } else if (key->read(value)) {
-      config_.given.insert(name);
+    } else if (key->takes_a_file && value.is_string()) {
+      assign(*key, value.get<std::string>().empty() ? Json() : file_content(*key, value.get<std::string>()));
     } else {
-      refuse("{}: {} must be {}, but is {}.", origin_, name, key->expects, dump_json(value).substr(0, 200));
+      assign(*key, value);
     }
   }
 
+  void assign(const Key& key, const Json& value) {
+    if (!key.read(value))
+      refuse("{}: {} must be {}, but is {}.", origin_, key.name, key.expects,
+             dump_json(value).substr(0, 200));
+    config_.given.insert(key.name);
+  }
+
  private:
+  Json parse_word(const std::string& word) const {
+    try {
+      return parse_json(word, origin_);
+    } catch (const InputError& error) {
+      refuse(R"({} Single quotes keep a shell from changing it, as in --set 'model.freeze=["encoder"]'.)",
+             error.what());
+    }
+  }
+
+  Json file_content(const Key& key, const std::string& name) const {
+    const fs::path file = folder_ / name;
+    try {
+      return parse_json(read_file(file, kLargestFile), file.string());
+    } catch (const InputError& error) {
+      refuse("{}: {} names a file. {}", origin_, key.name, error.what());
+    }
+  }
+
   void check_version(const Json& value) const {
     if (value == kFormatVersion) return;
     refuse("{} has config version {}, and this shardseg reads version {}. Upgrade shardseg.", origin_,
@@ -75,6 +111,7 @@ class Reader {
   Config& config_;
   Keys keys_;
   std::string origin_;
+  fs::path folder_;
 };
 
 }  // namespace
@@ -85,10 +122,7 @@ void Config::set(const std::string& assignment) {
   if (equals == std::string::npos || equals == 0) {
     refuse("{} is not of the form key=value, as in --set train.steps=500.", origin);
   }
-  const std::string text = assignment.substr(equals + 1);
-  const bool structured = text.find_first_of("[{\"") == 0;
-  const Json value = structured || Json::accept(text) ? parse_json(text, origin) : Json(text);
-  Reader(*this, origin).apply(assignment.substr(0, equals), value);
+  Reader(*this, origin).apply_word(assignment.substr(0, equals), assignment.substr(equals + 1));
 }
 
 void Config::merge(const std::string& json, const std::string& origin) {
@@ -110,9 +144,27 @@ std::string Config::to_json() const {
 
 Config Config::load(const std::filesystem::path& file, const std::vector<std::string>& assignments) {
   Config config;
-  if (!file.empty()) config.merge(read_file(file, kLargestFile), file.string());
+  if (!file.empty()) {
+    Reader(config, file.string(), file.parent_path())
+        .apply("", parse_json(read_file(file, kLargestFile), file.string()));
+  }
   for (const std::string& assignment : assignments) config.set(assignment);
   return config;
+}
+
+Config as_asked(const Config& config) {
+  Config asked = config;
+  Config defaults;
+  const Keys keys(asked);
+  const Keys default_keys(defaults);
+  Reader reader(asked, "The program's Config");
+  for (size_t i = 0; i < keys.all().size(); ++i) {
+    const Key& key = keys.all()[i];
+    const Json value = key.write();
+    // Reading a value back checks its range.
+    if (!value.is_null() && value != default_keys.all()[i].write()) reader.assign(key, value);
+  }
+  return asked;
 }
 
 }  // namespace shardseg

@@ -180,7 +180,8 @@ bool AugmentConfig::enabled() const {
 
 void declare_keys(Keys& keys, DataConfig& data) {
   keys.triple("data.patch", data.patch, {1, 1 << 16}).or_auto(data.patch);
-  keys.integer("data.batch", data.batch, {1, 1 << 20}).or_auto([] {}, [] { return false; });
+  keys.integer("data.batch", data.batch, {1, 1 << 20})
+      .or_auto([&data] { data.batch = DataConfig().batch; }, [] { return false; });
   keys.number("data.foreground", data.foreground, kFraction);
   declare_ignore_label(keys, data.ignore_label);
   declare_validation(keys, data);

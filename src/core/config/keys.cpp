@@ -111,7 +111,23 @@ Key& Keys::number(const char* name, double& field, Range range) {
   return custom(tie_key(name, field, describe("a number", range), range));
 }
 
-Key& Keys::text(const char* name, std::string& field) { return custom(tie_key(name, field, "a string")); }
+Key& Keys::text(const char* name, std::string& field) {
+  Key& key = custom(tie_key(name, field, "a string"));
+  key.takes_any_word = true;
+  return key;
+}
+
+Key& Keys::object(const char* name, std::string& field) {
+  const auto read = [&field](const Json& value) {
+    if (value.is_object()) field = dump_json(value);
+    if (value.is_null()) field.clear();
+    return value.is_object() || value.is_null();
+  };
+  const auto write = [name, &field] { return field.empty() ? Json() : parse_json(field, name); };
+  Key& key = custom({name, "an object in braces, or the path of a file that holds one", read, write});
+  key.takes_a_file = true;
+  return key;
+}
 
 Key& Keys::triple(const char* name, Int3& field, Range range) {
   return custom(tie_key(name, field, describe("[D, H, W], three whole numbers", range), range));

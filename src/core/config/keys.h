@@ -18,6 +18,7 @@ struct Range {
 };
 constexpr Range kPositive{std::numeric_limits<float>::min(), 1e15};
 constexpr Range kFraction{0, 1};
+constexpr Range kBelowOne{0, 0.999999};
 
 /// Ties one config key to its field.
 struct Key {
@@ -26,6 +27,8 @@ struct Key {
   std::function<bool(const Json&)> read;  // False if the value does not fit.
   std::function<Json()> write;
   std::function<void()> leave_to_planner;  // Set if "auto" means the same as leaving the key out.
+  bool takes_any_word = false;             // After --set, its value need not be JSON.
+  bool takes_a_file = false;               // A string names a JSON file that holds the value.
 
   /// Also accepts a word, which sets `flag`, as "auto" does for the learning rate.
   Key& or_word(const std::string& word, bool& flag);
@@ -46,6 +49,8 @@ class Keys {
   Key& integer(const char* name, int64_t& field, Range range = {});
   Key& number(const char* name, double& field, Range range = {});
   Key& text(const char* name, std::string& field);
+  /// Held as compact text, which is empty for none.
+  Key& object(const char* name, std::string& field);
   Key& triple(const char* name, Int3& field, Range range);
   Key& integers(const char* name, std::vector<int64_t>& field, Range range);
   Key& numbers(const char* name, std::vector<double>& field, Range range);

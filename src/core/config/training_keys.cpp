@@ -6,14 +6,17 @@ void declare_keys(Keys& keys, ModelConfig& model) {
   keys.integers("model.widths", model.widths, {1, 8192}).or_auto(model.widths);
   keys.triples("model.strides", model.strides, {1, 4}).or_auto(model.strides);
   keys.triples("model.kernels", model.kernels, {1, 7}).or_auto(model.kernels);
-  keys.choice("model.block", model.block, {"plain", "residual", "monai_residual"});
+  keys.choice("model.block", model.block, {"plain", "residual", "monai_residual", "mednext", "segresnet"});
   keys.integers("model.blocks", model.blocks, {1, 64});
   keys.integers("model.decoder_blocks", model.decoder_blocks, {1, 64});
+  keys.integers("model.expansions", model.expansions, {1, 16});
   keys.choice("model.downsample", model.downsample, {"stride", "max_pool"});
   keys.choice("model.norm", model.norm, {"batch", "instance", "group", "none"});
   keys.integer("model.groups", model.groups, {1, 8192});
   keys.number("model.slope", model.slope, kFraction);
+  keys.number("model.dropout", model.dropout, kBelowOne);
   keys.flag("model.deep_supervision", model.deep_supervision);
+  keys.object("model.graph", model.graph);
   keys.text("model.init", model.init);
   keys.texts("model.freeze", model.freeze);
 }
@@ -30,12 +33,11 @@ void declare_keys(Keys& keys, LossConfig& loss) {
 }
 
 void declare_keys(Keys& keys, OptimizerConfig& optimizer) {
-  constexpr Range kDecay{0, 0.999999};
   keys.choice("optimizer.kind", optimizer.kind, {"sgd", "adam", "adamw"});
   keys.number("optimizer.lr", optimizer.lr).or_word("auto", optimizer.auto_lr);
-  keys.number("optimizer.momentum", optimizer.momentum, kDecay);
-  keys.number("optimizer.beta1", optimizer.beta1, kDecay);
-  keys.number("optimizer.beta2", optimizer.beta2, kDecay);
+  keys.number("optimizer.momentum", optimizer.momentum, kBelowOne);
+  keys.number("optimizer.beta1", optimizer.beta1, kBelowOne);
+  keys.number("optimizer.beta2", optimizer.beta2, kBelowOne);
   keys.number("optimizer.epsilon", optimizer.epsilon, kPositive);
   keys.number("optimizer.weight_decay", optimizer.weight_decay);
   keys.number("optimizer.clip", optimizer.clip);
