@@ -137,9 +137,12 @@ def _run(options: argparse.Namespace) -> None:
         model = load_model(options.source)
         export_onnx(model, options.out)
     network = model.network
+    kind = f"{network.block} U-Net of widths {network.widths} with {network.norm} norm"
+    if not model.is_unet():
+        kind = f"network of {len(model.graph().nodes)} layers"
     labels = len(model.labels["values"]) - 1
     print(
-        f"Wrote {options.out}: {network.block} U-Net of widths {network.widths} with {network.norm} norm, "
+        f"Wrote {options.out}: {kind}, "
         f"{model.channels} channel(s), {labels} foreground label(s), patch {model.patch}."
     )
 

@@ -1,4 +1,4 @@
-"""shardseg's U-Net as a list of layers, from which the PyTorch module and the ONNX graph are built."""
+"""shardseg's U-Net as a list of blocks, for the importers and for files that store no graph."""
 
 from dataclasses import dataclass
 from math import prod
@@ -125,13 +125,11 @@ def tensor_shapes(layer: Layer, norm: str) -> dict[str, Sizes]:
     if layer.kind == "up":
         filters = (layer.in_channels, layer.channels, *layer.kernel)
     if layer.kind in ("up", "head"):
-        return {
-  f "{layer.name}.weight" : filters, f "{layer.name}.bias" : (layer.channels, )
-} if layer.kind != "block" : return {
-}
-vectors = ["conv.bias"] if norm == "none" else["norm.weight", "norm.bias"] vectors +=
-    [ "norm.running_mean", "norm.running_var" ] if norm ==
-        "batch" else[] return {f "{layer.name}.conv.weight" : filters} |
-{
+        return {f"{layer.name}.weight": filters, f"{layer.name}.bias": (layer.channels,)}
+    if layer.kind != "block":
+        return {}
+    vectors = ["conv.bias"] if norm == "none" else ["norm.weight", "norm.bias"]
+    vectors += ["norm.running_mean", "norm.running_var"] if norm == "batch" else []
+    return {f"{layer.name}.conv.weight": filters} | {
         f"{layer.name}.{key}": (layer.channels,) for key in vectors
-}
+    }

@@ -1,5 +1,6 @@
 """Writes a model as an ONNX graph, for any batch and any size that is a multiple of the total stride."""
 
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from .files import ExchangeError, PathLike, write_file
+from .graph import IMAGE, Node
 from .model import METADATA_KEY, Model
-from .network import NORM_EPSILON, Layer
+from .network import NORM_EPSILON
 
 # Old enough for every runtime in use.
 OPSET, IR_VERSION = 13, 7
@@ -31,52 +33,101 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
-    def weights(self, owner: str, *keys: str) -> list[str]:
-        """Those that the model has."""
-        names = [f"{owner}.{key}" for key in keys if f"{owner}.{key}" in self.model.weights]
-        return [self.constant(self.model.weights[name], name=name) for name in names]
+    def tensor(self, layer: Node, key: str, otherwise: float | None = None) -> list[str]:
+        """The model's, if it has one. Else `otherwise` for each channel, or nothing."""
+        name = f"{layer.name}.{key}"
+        if name in self.model.weights:
+            return [self.constant(self.model.weights[name], name=name)]
+        return [] if otherwise is None else [self.constant(np.full(layer.channels, otherwise))]
 
-    def norm(self, name: str, x: str) -> str:
-        network = self.model.network
-        if network.norm == "none":
-            return x
-        if network.norm != "group":
-            operator = "BatchNormalization" if network.norm == "batch" else "InstanceNormalization"
-            keys = ("weight", "bias", "running_mean", "running_var")
-            return self.node(operator, x, *self.weights(name, *keys), epsilon=NORM_EPSILON)
+    def per_channel(self, operator: str, x: str, layer: Node, key: str) -> str:
+        """Leaves `x` as it is if the layer has no such tensor."""
+        values = self.model.weights.get(f"{layer.name}.{key}")
+        return x if values is None else self.node(operator, x, self.constant(values.reshape(-1, 1, 1, 1)))
+
+    def pad(self, x: str, before: list[int], after: list[int]) -> str:
+        return self.node("Pad", x, self.constant([0, 0, *before, 0, 0, *after], "int64"))
+
+    def convolution(self, layer: Node, x: str) -> str:
+        before, after = layer.padding()
+        missing = [max(-side, 0) for side in after]
+        y = self.node(
+            "Conv" if layer.kind == "conv" else "ConvTranspose",
+            x,
+            *self.tensor(layer, "weight"),
+            *([] if any(missing) else self.tensor(layer, "bias")),
+            strides=layer["stride"],
+            dilations=layer["dilation"],
+            group=layer["groups"],
+            pads=[*before, *(max(side, 0) for side in after)],
+        )
+        # Past a transposed convolution's last tap there is the bias alone.
+        return self.per_channel("Add", self.pad(y, [0, 0, 0], missing), layer, "bias") if any(missing) else y
+
+    def norm(self, layer: Node, x: str) -> str:
+        if layer["norm"] != "group":
+            operator = "BatchNormalization" if layer["norm"] == "batch" else "InstanceNormalization"
+            affine = self.tensor(layer, "weight", 1) + self.tensor(layer, "bias", 0)
+            statistics = self.tensor(layer, "running_mean") + self.tensor(layer, "running_var")
+            return self.node(operator, x, *affine, *statistics, epsilon=NORM_EPSILON)
         # This opset has no group norm: it is an instance norm over reshaped channels.
-        grouped = self.node("Reshape", x, self.constant([0, network.groups, -1], "int64"))
-        identity = self.constant(np.ones(network.groups)), self.constant(np.zeros(network.groups))
+        grouped = self.node("Reshape", x, self.constant([0, layer["groups"], -1], "int64"))
+        identity = self.constant(np.ones(layer["groups"])), self.constant(np.zeros(layer["groups"]))
         normed = self.node("InstanceNormalization", grouped, *identity, epsilon=NORM_EPSILON)
         y = self.node("Reshape", normed, self.node("Shape", x))
-        for operator, key in (("Mul", "weight"), ("Add", "bias")):
-            y = self.node(
-                operator, y, self.constant(self.model.weights[f"{name}.{key}"].reshape(-1, 1, 1, 1))
-            )
-        return y
+        return self.per_channel("Add", self.per_channel("Mul", y, layer, "weight"), layer, "bias")
 
-    def layer(self, layer: Layer, inputs: list[str]) -> str:
-        x = self.node("Concat", *inputs, axis=1) if layer.kind == "block" and len(inputs) > 1 else inputs[0]
+    def pool(self, layer: Node, x: str) -> str:
+        before, after = layer.padding()
+        window = {"kernel_shape": layer["kernel"], "strides": layer["stride"], "pads": before + after}
+        if layer.kind == "max_pool":
+            return self.node("MaxPool", x, **window)
+        return self.node("AveragePool", x, count_include_pad=1, **window)
+
+    def upsample(self, layer: Node, x: str) -> str:
+        nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        linear = {"mode": "linear", "coordinate_transformation_mode": "half_pixel"}
+        scales = self.constant([1, 1, *layer["factor"]])
+        return self.node("Resize", x, "", scales, **(nearest if layer["mode"] == "nearest" else linear))
+
+    def crop(self, layer: Node, x: str) -> str:
+        before, after = layer.padding()
+        ends = [-side if side else np.iinfo(np.int64).max for side in after]
+        return self.node("Slice", x, *(self.constant(row, "int64") for row in (before, ends, [2, 3, 4])))
+
+    def layer(self, layer: Node, x: str, *others: str) -> str:
         match layer.kind:
+            case "conv" | "conv_transpose":
+                return self.convolution(layer, x)
+            case "norm":
+                return self.norm(layer, x)
+            case "max_pool" | "avg_pool":
+                return self.pool(layer, x)
+            case "upsample":
+                return self.upsample(layer, x)
+            case "pad":
+                return self.pad(x, *layer.padding())
+            case "crop":
+                return self.crop(layer, x)
             case "add":
-                x = self.node("Add", *inputs)
-            case "block":
-                filters = self.weights(f"{layer.name}.conv", "weight", "bias")
-                x = self.node(
-                    "Conv", x, *filters, strides=layer.stride, pads=[k // 2 for k in layer.kernel] * 2
-                )
-                x = self.norm(f"{layer.name}.norm", x)
-            case "up":
-                x = self.node(
-                    "ConvTranspose", x, *self.weights(layer.name, "weight", "bias"), strides=layer.stride
-                )
-            case "head":
-                x = self.node("Conv", x, *self.weights(layer.name, "weight", "bias"), name="logits")
-            case "max" | "average" | "first":
-                operator = "AveragePool" if layer.kind == "average" else "MaxPool"
-                window = (1, 1, 1) if layer.kind == "first" else layer.kernel
-                x = self.node(operator, x, kernel_shape=window, strides=layer.stride)
-        return x if layer.slope == 1 else self.node("LeakyRelu", x, alpha=float(layer.slope))
+                return reduce(partial(self.node, "Add"), others, x)
+            case "concat":
+                return self.node("Concat", x, *others, axis=1)
+            case "relu":
+                return self.node("Relu", x)
+            case "leaky_relu":
+                return self.node("LeakyRelu", x, alpha=float(layer["slope"]))
+            case "prelu":
+                return self.per_channel("PRelu", x, layer, "weight")
+            case "silu":
+                return self.node("Mul", x, self.node("Sigmoid", x))
+            case "gelu":
+                error = self.node("Erf", self.node("Div", x, self.constant(np.sqrt(2))))
+                doubled = self.node("Mul", x, self.node("Add", error, self.constant(1)))
+                return self.node("Mul", doubled, self.constant(0.5))
+            case "dropout":
+                return x
+        raise ExchangeError(f"The layer {layer.name!r} has no ONNX form. Use the PyTorch module.")
 
     def decide(self) -> None:
         """Adds the probabilities, and the labels as the files spell them."""
@@ -101,11 +152,11 @@ class _Graph:
 def export_onnx(model: Model, path: PathLike) -> None:
     if sum(tensor.nbytes for tensor in model.weights.values()) > LARGEST_FILE:
         raise ExchangeError("The weights pass the 2 GiB that an ONNX file can hold. Use the PyTorch module.")
-    graph, layers = _Graph(model), model.layers()
-    values = {"image": "image"}
-    for layer in layers[1:]:
-        if layer.kind != "head" or layer is layers[-1]:
-            values[layer.name] = graph.layer(layer, [values[source.name] for source in layer.inputs])
+    graph, layers = _Graph(model), model.graph().for_prediction()
+    values = {IMAGE: "image"}
+    for layer in layers:
+        values[layer.name] = graph.layer(layer, *(values[source] for source in layer.inputs))
+    graph.node("Identity", values[layers[-1].name], name="logits")
     graph.decide()
 
     def port(name: str, kind: int, *channels: int) -> Any:

@@ -10,6 +10,17 @@ from program import ROOT, settings, shardseg
 sys.path.insert(0, str(ROOT / "python"))
 from shardseg_exchange.cli import main
 
+OTHER_NETWORKS = {
+    "mednext": {"model.block": "mednext", "model.widths": [4, 8, 16], "model.deep_supervision": True},
+    "segresnet": {
+        "model.block": "segresnet",
+        "model.widths": [4, 8, 16],
+        "model.groups": 2,
+        "model.dropout": 0.1,
+    },
+    "every-layer": {"model.graph": str(ROOT / "tests/fixtures/every-layer.json")},
+}
+
 
 def exchange(*arguments, status=0):
     assert main([str(word) for word in arguments]) == status
@@ -49,6 +60,7 @@ def trained_model(folder, keys, steps=2):
         "data.validation": 0,
         "data.cache": str(folder / "cache"),
     }
-    small = {"data.patch": [16, 16, 16], "data.batch": 2, "model.widths": [4, 8, 8], "train.steps": steps}
+    small = {"data.patch": [16, 16, 16], "data.batch": 2, "train.steps": steps}
+    small |= {} if "model.graph" in keys else {"model.widths": [4, 8, 8]}
     shardseg("train", "--data", folder / "data", "--out", folder / "run", *settings(plain | small | keys))
     return folder / "run"

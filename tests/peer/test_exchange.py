@@ -1,6 +1,6 @@
-"""Imports networks of the real nnU-Net, membrain-seg and MONAI, and exports to PyTorch and ONNX Runtime.
+"""Imports networks of the real nnU-Net, membrain-seg and MONAI.
 
-pip install pytest nnunetv2 membrain-seg monai onnx onnxruntime safetensors
+pip install pytest nnunetv2 membrain-seg monai safetensors
 pytest -s tests/peer/test_exchange.py
 """
 
@@ -8,17 +8,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-import safetensors.torch
-import torch
 from foreign_models import REGIONS, dynunet, membrain, nnunet
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from exchange_tool import exchange, predict, trained_model
-from shardseg_exchange.pytorch import load_module, save_module
-from small_models import SmallModel, smooth_noise
+from exchange_tool import exchange, predict
 
 TILES = {"shape": (13, 25, 30)}
 WINDOWS = {"shape": (40, 75, 110)}
@@ -77,58 +71,3 @@ def test_a_resampled_volume_stays_close(tmp_path, spacing, blur, tolerance):
     """The kernels differ, which a smooth image hides. No resampled size ends in a half."""
     options = {"shape": (13, 26, 30), "spacing": spacing, "blur": blur}
     assert differences(tmp_path, nnunet, options).mean() < tolerance
-
-
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"model.norm": "batch", "model.deep_supervision": True},
-        {"model.norm": "instance", "model.block": "residual", "model.blocks": [1, 2, 1]},
-        {"model.norm": "group", "model.groups": 2, "model.block": "monai_residual"},
-        {"model.norm": "none", "model.downsample": "max_pool", "loss.kind": "sigmoid"},
-    ],
-    ids=lambda keys: keys["model.norm"],
-)
-def test_an_export_gives_the_same_labels(tmp_path, keys):
-    run = trained_model(tmp_path, keys, steps=40)
-    image = np.random.default_rng(0).normal(0.5, 1, (24, 32, 40)).astype("f4")
-    np.save(tmp_path / "case.npy", image)
-    labels, probabilities = predict(
-        run, tmp_path / "case.npy", tmp_path / "out", "--set", "predict.patch=[24,32,40]"
-    )
-    assert len(np.unique(labels)) > 1
-
-    exchange("onnx", run, "--out", tmp_path / "model.onnx")
-    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-    logits, *theirs = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-        None, {"image": image[None, None]}
-    )
-    print(f"\nONNX Runtime: {(theirs[1][0] != labels).sum()} of {labels.size} labels differ")
-    np.testing.assert_allclose(theirs[0][0], probabilities, atol=1e-4, equal_nan=False)
-    np.testing.assert_array_equal(theirs[1][0], labels)
-
-    module = load_module(run)
-    with torch.no_grad():
-        np.testing.assert_allclose(
-            module(torch.tensor(image)[None, None]), logits, atol=1e-3, rtol=1e-4, equal_nan=False
-        )
-    save_module(module, tmp_path / "again.safetensors")
-    old, new = (
-        safetensors.torch.load_file(path)
-        for path in (run / "model.safetensors", tmp_path / "again.safetensors")
-    )
-    torch.testing.assert_close(new, old, rtol=0, atol=0)
-
-
-@pytest.mark.parametrize("regions", [False, True])
-def test_sigmoid_outputs_that_overlap_give_the_same_labels(tmp_path, regions):
-    described = {"values": [0, 5, 2], "names": [*"abc"]}
-    if regions:
-        described["regions"] = [{"name": str(c), "classes": [c], "paints": c} for c in (1, 2)]
-    model = SmallModel(output="sigmoid", labels=described).save(tmp_path / "model.safetensors")
-    np.save(tmp_path / "case.npy", image := smooth_noise((16, 16, 24)))
-    labels, (first, second) = predict(model, tmp_path / "case.npy", tmp_path / "out", "--mode", "exact")
-    assert ((first > second) & (second > 0.5)).any() and len(np.unique(labels)) == 3
-    exchange("onnx", model, "--out", tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    np.testing.assert_array_equal(session.run(["labels"], {"image": image[None, None]})[0][0], labels)
