@@ -23,6 +23,7 @@ class Network:
         } | model
         self.outputs = outputs
         self.tensors = {}
+        self.step = 0
 
     def is_frozen(self, name):
         return any(name.startswith(prefix + ".") for prefix in self.model["freeze"])

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import random_case, run, set_flags, training_steps, write_dataset
-from methods import Network, build_optimizer, total_loss
+from methods import build_optimizer, total_loss
+from networks import MONAI_BLOCKS, reference_network
 from safetensors.torch import load_file, save_file
 
 STEPS = 4
@@ -35,6 +36,7 @@ class Trial:
     channels: int = 1
     classes: int = 3
     ignore: bool = False
+    twins: bool = False  # Dropout goes by a sample's place in the batch, so both places get the same case.
     regions: list = field(default_factory=list)
     model: dict = field(default_factory=dict)
     loss: dict = field(default_factory=dict)
@@ -88,6 +90,9 @@ TRIALS = {
 
 def config_of(trial, weights):
     batch = 2 // trial.train.get("accumulate", 1)
+    model = {} if "graph" in trial.model else {"widths": [8, 16, 24], "deep_supervision": False}
+    if model and trial.model.get("block") not in MONAI_BLOCKS:
+        model["norm"] = "batch"
     return {
         "data": {
             "patch": trial.patch,
@@ -96,8 +101,7 @@ def config_of(trial, weights):
             "normalize": "none",
             "augment": "none",
         },
-        "model": {"widths": [8, 16, 24], "norm": "batch", "deep_supervision": False, "init": str(weights)}
-        | trial.model,
+        "model": model | {"init": str(weights)} | trial.model,
         "loss": {"kind": "softmax", "batch_dice": True} | trial.loss,
         "optimizer": SGD | trial.optimizer,
         "train": {"steps": STEPS} | trial.train,
@@ -109,6 +113,8 @@ def config_of(trial, weights):
 def write_cases(trial, seed, folder):
     rng = np.random.default_rng(seed)
     cases = [random_case(rng, list(trial.patch), trial.channels, trial.classes) for _ in range(2)]
+    if trial.twins:
+        cases[1] = cases[0]
     groups = trial.regions or range(1, trial.classes)
     labels = {"background": 0} | {f"part{number}": members for number, members in enumerate(groups)}
     if trial.ignore:
@@ -131,7 +137,8 @@ def reference_steps(net, config, images, labels, outputs, ignore):
     passes = list(
         zip(images.split(config["data"]["batch"]), labels.split(config["data"]["batch"]), strict=True)
     )
-    for _ in range(STEPS):
+    for step in range(STEPS):
+        net.step = step
         optimizer.zero_grad()
         loss = sum(total_loss(net(x), y, config["loss"], outputs, ignore) for x, y in passes) / len(passes)
         loss.backward()
@@ -161,7 +168,7 @@ def errors_of(trial, binary, settings, seed, folder):
     (folder / "config.json").write_text(json.dumps(config))
     first = 1 if config["loss"]["kind"] == "sigmoid" else 0
     outputs = trial.regions or [[label] for label in range(first, trial.classes)]
-    net = Network(config["model"], len(outputs))
+    net = reference_network(config["model"], trial.channels, len(outputs))
     net(images)
     start = {name: tensor.detach().float() for name, tensor in net.tensors.items()}
     save_file(start, folder / "init.safetensors")
@@ -186,11 +193,11 @@ def errors_of(trial, binary, settings, seed, folder):
     )
 
 
-def agrees(name, binary, settings, seed):
+def agrees(name, trial, binary, settings, seed):
     with tempfile.TemporaryDirectory() as folder:
         try:
-            errors = errors_of(TRIALS[name], binary, settings, seed, Path(folder))
-            limits = TOLERANCE[TRIALS[name].precision]
+            errors = errors_of(trial, binary, settings, seed, Path(folder))
+            limits = TOLERANCE[trial.precision]
             passed = all(error <= limit for error, limit in zip(errors, limits, strict=True))
             detail = "loss {:.1e}  gradient norm {:.1e}  weight change {:.1e}".format(*errors)
         except (RuntimeError, OSError, KeyError, ValueError) as error:
@@ -199,13 +206,20 @@ def agrees(name, binary, settings, seed):
     return passed
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(trials, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("binary")
-    parser.add_argument("names", nargs="*", help=", ".join(TRIALS))
+    parser.add_argument("names", nargs="*", help=", ".join(trials))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", action="append", default=[])
     options = parser.parse_intermixed_args()
-    results = [agrees(name, options.binary, options.set, options.seed) for name in options.names or TRIALS]
+    results = [
+        agrees(name, trials[name], options.binary, options.set, options.seed)
+        for name in options.names or trials
+    ]
     print(f"{sum(results)} of {len(results)} agree with PyTorch")
     sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main(TRIALS, __doc__)

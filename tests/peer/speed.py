@@ -1,14 +1,16 @@
 """Times a training step in shardseg (bf16) and in PyTorch, in turns, and prints the ratios.
 
-PyTorch runs channels-last and eager. Its time is that of the faster of bf16 and fp32, and its memory that
-of the leaner, counting only the growth past its imports. shardseg's memory is a rank's whole process.
+The sizes small, medium and large are U-Nets, and mednext and segresnet are MONAI's own modules.
+PyTorch runs eager. Its time is that of the fastest precision and layout that `compare` tries, and its memory
+that of the leanest, counting only the growth past its imports. shardseg's memory is a rank's whole process.
 
-usage: speed.py BINARY [--size small|medium|large] [--rounds N] [--shards N] [--set key=value]...
+usage: speed.py BINARY [--size SIZE] [--rounds N] [--shards N] [--set key=value]...
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import resource
 import statistics
@@ -25,14 +27,17 @@ SIZES = {  # patch, batch, widths, steps
     "small": ([32, 48, 32], 4, [16, 32, 64], 12),
     "medium": ([64, 64, 64], 2, [32, 64, 128, 256], 5),
     "large": ([128, 128, 128], 1, [32, 64, 128, 256, 320], 4),
+    "mednext": ([64, 64, 64], 2, [32, 64, 128, 256, 512], 4),  # MedNeXt-S
+    "segresnet": ([64, 64, 64], 2, [32, 64, 128, 256], 4),
 }
 
 
 def config_of(size: str) -> dict:
     patch, batch, widths, steps = SIZES[size]
+    kind = {"block": size} if size in ("mednext", "segresnet") else {"norm": "batch"}
     return {
         "data": {"patch": patch, "batch": batch, "validation": 0, "augment": "none"},
-        "model": {"widths": widths, "norm": "batch", "deep_supervision": False},
+        "model": {"widths": widths, "deep_supervision": False} | kind,
         "loss": {"kind": "softmax", "batch_dice": True},
         "optimizer": {"kind": "sgd", "lr": 0.01, "momentum": 0.99, "weight_decay": 3e-5, "clip": 12},
         "train": {"steps": steps},
@@ -41,16 +46,19 @@ def config_of(size: str) -> dict:
     }
 
 
-def pytorch_steps(config: dict, precision: str, steps: int) -> None:
+def pytorch_steps(config: dict, precision: str, layout: str, steps: int) -> None:
     """Runs in a child process, so that its memory is its own. Prints seconds per step and megabytes."""
     import torch
+    from networks import monai_network
     from unet import build_network, build_optimizer, loss_of
 
+    memory_format = torch.channels_last_3d if layout == "last" else torch.contiguous_format
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     shape = [config["data"]["batch"], *config["data"]["patch"]]
-    images = torch.randn(shape).unsqueeze(1).contiguous(memory_format=torch.channels_last_3d)
+    images = torch.randn(shape).unsqueeze(1).contiguous(memory_format=memory_format)
     labels = torch.randint(3, shape)
-    net = build_network(config["model"], 1, 3).to(memory_format=torch.channels_last_3d)
+    build = monai_network if "block" in config["model"] else build_network
+    net = build(config["model"], 1, 3).to(memory_format=memory_format)
     optimizer = build_optimizer(net, config["optimizer"])
     seconds = []
     for _ in range(steps):
@@ -66,8 +74,8 @@ def pytorch_steps(config: dict, precision: str, steps: int) -> None:
     print(json.dumps([statistics.median(seconds[WARM_UP:]), grown / 1024]))
 
 
-def measure_pytorch(size: str, precision: str, steps: int) -> list[float]:
-    return json.loads(output_of([sys.executable, "-B", __file__, "pytorch", size, precision, str(steps)]))
+def measure_pytorch(size: str, way: tuple[str, str], steps: int) -> list[float]:
+    return json.loads(output_of([sys.executable, "-B", __file__, "pytorch", size, *way, str(steps)]))
 
 
 def pytorch_precisions() -> list[str]:
@@ -95,8 +103,11 @@ def measure_shardseg(binary: str, folder: Path, shards: int, settings: list[str]
 
 def compare(binary: str, size: str, rounds: int, shards: int, settings: list[str]) -> tuple[float, float]:
     """Median speed-up over PyTorch, and median share of its memory."""
-    probes = {precision: measure_pytorch(size, precision, WARM_UP + 1) for precision in pytorch_precisions()}
-    fastest = min(probes, key=lambda precision: probes[precision][0])
+    # Channels last suits a U-Net, but not every depthwise convolution or group norm.
+    layouts = ["last", "first"] if "block" in config_of(size)["model"] else ["last"]
+    ways = itertools.product(pytorch_precisions(), layouts)
+    probes = {way: measure_pytorch(size, way, WARM_UP + 1) for way in ways}
+    fastest = min(probes, key=lambda way: probes[way][0])
     leanest = min(megabytes for _, megabytes in probes.values())
     speed_ups, shares = [], []
     with tempfile.TemporaryDirectory() as folder:
@@ -106,7 +117,7 @@ def compare(binary: str, size: str, rounds: int, shards: int, settings: list[str
             theirs, _ = measure_pytorch(size, fastest, SIZES[size][3])
             print(
                 f"shardseg {seconds:.3f} s {megabytes:.0f} MB   "
-                f"PyTorch {theirs:.3f} s ({fastest}) {leanest:.0f} MB",
+                f"PyTorch {theirs:.3f} s ({fastest[0]}, channels {fastest[1]}) {leanest:.0f} MB",
                 flush=True,
             )
             speed_ups.append(theirs / seconds)
@@ -121,7 +132,7 @@ def compare(binary: str, size: str, rounds: int, shards: int, settings: list[str
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["pytorch"]:
-        pytorch_steps(config_of(sys.argv[2]), sys.argv[3], int(sys.argv[4]))
+        pytorch_steps(config_of(sys.argv[2]), sys.argv[3], sys.argv[4], int(sys.argv[5]))
     else:
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("binary")
