@@ -4,14 +4,15 @@
 
 #include "kernels/data_kernels.h"
 #include "kernels/infer_kernels.h"
+#include "kernels/layer_kernels.h"
 #include "kernels/training_kernels.h"
 
 namespace shardseg::kernels {
 
-template <class... A, class... B, class... C>
-std::variant<A..., B..., C...> variant_of(OpList<A...>, OpList<B...>, OpList<C...>);
+template <class... A, class... B, class... C, class... D>
+std::variant<A..., B..., C..., D...> variant_of(OpList<A...>, OpList<B...>, OpList<C...>, OpList<D...>);
 
-using AnyOp = decltype(variant_of(TrainingOps{}, DataOps{}, InferOps{}));
+using AnyOp = decltype(variant_of(TrainingOps{}, DataOps{}, InferOps{}, LayerOps{}));
 
 }  // namespace shardseg::kernels
 

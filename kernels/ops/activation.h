@@ -13,6 +13,8 @@ struct Activation {
   int64_t channels = 0;
   float slope = 1;
 
+  void operands(auto& use) const { use.reads(table, use.domain.samples * kRows * channels); }
+
   Activation from_sample(int64_t sample) const {
     return {table == nullptr ? nullptr : table + sample * kRows * channels, channels, slope};
   }

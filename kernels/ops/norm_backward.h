@@ -17,6 +17,12 @@ struct NormGradientSums {
   Activation activation;
   float* sums = nullptr;
 
+  void operands(auto& use) const {
+    use.reads(gradient);
+    use.reads(raw);
+    activation.operands(use);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     const V value = load<V>(raw, at);
@@ -37,6 +43,12 @@ struct AffineGradient {
   const float* sums = nullptr;
   float* bias_gradient = nullptr;
   float* weight_gradient = nullptr;  // Null for a plain bias.
+
+  void operands(auto& use) const {
+    use.reads(sums, samples * 2 * domain.channels);
+    use.updates(bias_gradient, domain.channels);
+    use.updates(weight_gradient, domain.channels);
+  }
 
   template <class V>
   SHARDSEG_HD void add_term(int term, float* gradient, int64_t c) const {
@@ -65,6 +77,13 @@ struct NormCorrection {
   Activation activation;
   float* correction = nullptr;  // [sample][constant, factor of raw - mean][channel]
 
+  void operands(auto& use) const {
+    use.reads(sums, 2 * domain.elements());
+    use.reads(weight, span.real_channels);
+    activation.operands(use);
+    use.writes(correction, 2 * domain.elements());
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     double plain = 0;
@@ -92,6 +111,13 @@ struct NormGradient {
   View raw;
   Activation activation;
   const float* correction = nullptr;  // Null where the statistics are fixed.
+
+  void operands(auto& use) const {
+    use.updates(gradient);
+    use.reads(raw);
+    activation.operands(use);
+    use.reads(correction, 2 * domain.elements());
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {

@@ -18,6 +18,11 @@ struct ShiftedSums {
   View pivot;  // One voxel, with all spatial strides zero.
   float* sums = nullptr;
 
+  void operands(auto& use) const {
+    use.reads(raw);
+    use.reads(pivot);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     const V x = load<V>(raw, at) - V::load(pivot, at.n * pivot.sample_stride + at.c);
@@ -35,6 +40,11 @@ struct LocalMoments {
   View pivot;
   float* sums = nullptr;
   int64_t count = 0;
+
+  void operands(auto& use) const {
+    use.reads(pivot);
+    use.updates(sums, 2 * domain.elements());
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
@@ -72,6 +82,15 @@ struct MergeMoments {
   float* table = nullptr;
   float* running_mean = nullptr;  // Null except for batch norm.
   float* running_variance = nullptr;
+  const float* cancelled_bias = nullptr;  // A bias in front of the norm, which the raw values lack.
+
+  void operands(auto& use) const {
+    use.reads(moments, ranks * 2 * domain.elements());
+    use.reads(counts, ranks);
+    for (const float* row : {weight, bias, cancelled_bias}) use.reads(row, span.real_channels);
+    use.writes(table, Activation::kRows * domain.elements());
+    for (float* row : {running_mean, running_variance}) use.updates(row, span.real_channels);
+  }
 
   /// Calls `visit(count, mean, M2)`.
   template <class Visit>
@@ -103,6 +122,7 @@ struct MergeMoments {
     write_affine(table, domain.channels, at, mean, inverse, weight[at.c], bias[at.c]);
     if (running_mean == nullptr || at.n != 0) return;
     const double unbiased = m2 / static_cast<double>(total > 1 ? total - 1 : 1);
+    if (cancelled_bias != nullptr) mean += cancelled_bias[at.c];
     running_mean[at.c] += static_cast<float>(kNormMomentum * (mean - running_mean[at.c]));
     running_variance[at.c] += static_cast<float>(kNormMomentum * (unbiased - running_variance[at.c]));
   }
@@ -119,12 +139,20 @@ struct FixedAffine {
   const float* mean = nullptr;
   const float* variance = nullptr;
   float* table = nullptr;
+  const float* cancelled_bias = nullptr;
+
+  void operands(auto& use) const {
+    for (const float* row : {weight, bias, mean, variance, cancelled_bias}) use.reads(row, domain.channels);
+    use.writes(table, Activation::kRows * domain.elements());
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     if (weight == nullptr) return write_affine(table, domain.channels, at, 0, 1, 1, bias[at.c]);
-    write_affine(table, domain.channels, at, mean[at.c], 1 / sqrt(variance[at.c] + kNormEpsilon),
-                 weight[at.c], bias[at.c]);
+    const double raw_mean =
+        cancelled_bias != nullptr ? double{mean[at.c]} - cancelled_bias[at.c] : mean[at.c];
+    write_affine(table, domain.channels, at, raw_mean, 1 / sqrt(variance[at.c] + kNormEpsilon), weight[at.c],
+                 bias[at.c]);
   }
 };
 

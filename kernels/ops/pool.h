@@ -13,6 +13,9 @@ struct PoolWindows {
   Int3 size{};
   PoolKind kind = PoolKind::max;
 
+  Domain fine_domain(const Domain& coarse) const {
+    return {coarse.samples, Box::of_size(coarse.size).refine(size).size(), coarse.channels};
+  }
   SHARDSEG_HD int count() const { return static_cast<int>(size[0] * size[1] * size[2]); }
 
   /// Calls `visit(index, site in fine)`.
@@ -58,6 +61,11 @@ struct Pool {
   PoolWindows windows;
   View coarse;
 
+  void operands(auto& use) const {
+    use.reads(windows.fine, windows.fine_domain(domain));
+    use.writes(coarse);
+  }
+
   /// A weighted sum, so that a NaN anywhere in the window shows in the result.
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
@@ -78,6 +86,12 @@ struct PoolGradient {
   Domain domain;
   PoolWindows windows;
   View coarse;
+
+  void operands(auto& use) const {
+    use.reads(coarse);
+    const Domain fine = windows.fine_domain(domain);
+    windows.kind == PoolKind::max ? use.updates(windows.fine, fine) : use.writes(windows.fine, fine);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {

@@ -39,7 +39,8 @@ struct StepRecord {
   int32_t failures = 0;
 };
 
-/// Floats in front of the gradients, which the last bucket sums over the ranks along with them.
-enum Tally { kTallyStop, kTallyZeros, kTallyCounted, kTallySize = 64 };
+/// Floats in front of the gradients, which the last bucket sums over the ranks along with them. Until then,
+/// kTallyPass counts the passes of the step that are done.
+enum Tally { kTallyStop, kTallyZeros, kTallyCounted, kTallyPass, kTallySize = 64 };
 
 }  // namespace shardseg::kernels

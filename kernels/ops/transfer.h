@@ -16,6 +16,12 @@ struct Transfer {
   Activation activation;
   bool add = false;
 
+  void operands(auto& use) const {
+    use.reads(from);
+    activation.operands(use);
+    add ? use.updates(to) : use.writes(to);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     V value = activation.apply(load<V>(from, at), at);

@@ -1,6 +1,7 @@
 // Compiled once per instruction set. SHARDSEG_LAUNCH names the entry point, and SHARDSEG_LANES the widest
 // vector.
 
+#include "kernels/cpu/isa/depthwise.h"
 #include "kernels/cpu/lane_vector.h"
 #include "kernels/cpu/launch.h"
 #include "kernels/kernel.h"
