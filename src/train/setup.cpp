@@ -42,7 +42,8 @@ Setup::Setup(Config config, const std::filesystem::path& data, const Group& worl
       data_(data, config_, world, preprocessing.value_or(start_.preprocessing())),
       spec_(plan()),
       sampler_(data_, spec_.config, spec_.owned(), spec_.grid.replica() * spec_.samples(), spec_.samples()),
-      stepper_(runtime_, spec_, [this](int64_t pass, std::byte* staging) { sampler_.fill(pass, staging); }) {
+      stepper_(runtime_, spec_,
+               [this](int64_t pass, std::byte* staging) { return sampler_.fill(pass, staging); }) {
   describe_step(runtime_, stepper_);
 }
 
