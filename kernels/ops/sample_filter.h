@@ -16,6 +16,12 @@ struct SampleFilter {
   View to;
   int axis = 0;
 
+  void operands(auto& use) const {
+    staged.operands(use);
+    use.reads(from);
+    use.writes(to);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const SamplePlan& plan = staged.plan(at);

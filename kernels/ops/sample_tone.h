@@ -16,6 +16,13 @@ struct SampleTone {
   View filtered;
   View to;
 
+  void operands(auto& use) const {
+    staged.operands(use);
+    use.reads(warped);
+    use.reads(filtered);
+    use.writes(to);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const SamplePlan& plan = staged.plan(at);

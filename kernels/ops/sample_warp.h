@@ -16,6 +16,12 @@ struct SampleWarp {
   View to;
   int16_t* classes = nullptr;  // [sample][owned box]
 
+  void operands(auto& use) const {
+    use.reads(staged.data, domain.samples * staged.layout.sample_bytes);
+    use.writes(to, Domain{domain.samples, domain.size, staged.layout.channels});
+    use.writes(classes, domain.samples * staged.layout.owned.voxels());
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const SamplePlan& plan = staged.plan(at);
@@ -84,19 +90,38 @@ struct SampleWarp {
     d -= plan.first_row[0];
     h -= plan.first_row[1];
     if (d < 0 || d >= plan.rows[0] || h < 0 || h >= plan.rows[1]) return {};
-    return staged.part<SourceRow>(at, staged.layout.rows)[int64_t{d} * plan.rows[1] + h];
+    return staged.source<SourceRow>(plan.rows_at, int64_t{d} * plan.rows[1] + h);
   }
 
   /// Negative outside the volume.
   SHARDSEG_HD static int64_t find(const SourceRow& row, int32_t w) {
     return w >= row.first && w < row.first + row.count ? row.offset + w - row.first : -1;
   }
+  /// The whole number that the case's file holds.
+  SHARDSEG_HD float number_at(const Site& at, int64_t index, int64_t channel) const {
+    const SamplePlan& plan = staged.plan(at);
+    const int64_t place = index * staged.layout.channels + channel;
+    const int code = plan.value_bytes == 1 ? staged.source<uint8_t>(plan.image_at, place)
+                                           : staged.source<uint16_t>(plan.image_at, place);
+    return staged.part<Coding>(at, staged.layout.codings)[channel].lowest + static_cast<float>(code);
+  }
   SHARDSEG_HD float value_at(const Site& at, int64_t index, int64_t channel) const {
-    return index < 0 ? 0
-                     : staged.part<float>(at, staged.layout.image)[index * staged.layout.channels + channel];
+    if (index < 0) return 0;
+    const SamplePlan& plan = staged.plan(at);
+    const int64_t channels = staged.layout.channels;
+    if (plan.value_bytes == sizeof(float))
+      return staged.source<float>(plan.image_at, index * channels + channel);
+    const Scaling& scaling = staged.part<Coding>(at, staged.layout.codings)[channel].scaling;
+    const float number = number_at(at, index, channel);
+    bool blank = scaling.masked && number == 0;
+    for (int64_t c = 0; blank && c < channels; ++c) blank = number_at(at, index, c) == 0;
+    return blank ? 0 : scaling.apply(number);
   }
   SHARDSEG_HD int16_t class_at(const Site& at, int64_t index) const {
-    return index < 0 ? kOutside : staged.part<int16_t>(at, staged.layout.classes)[index];
+    if (index < 0) return kOutside;
+    const SamplePlan& plan = staged.plan(at);
+    return plan.class_bytes == 1 ? int16_t{staged.source<int8_t>(plan.classes_at, index)}
+                                 : staged.source<int16_t>(plan.classes_at, index);
   }
 
   template <class V>

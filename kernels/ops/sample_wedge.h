@@ -15,6 +15,12 @@ struct SampleWedge {
   View warped;  // Both fp32. A sample is in the one that its last step wrote, and moves to the other.
   View filtered;
 
+  void operands(auto& use) const {
+    staged.operands(use);
+    use.updates(warped);
+    use.writes(filtered);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const SamplePlan& plan = staged.plan(at);

@@ -2,10 +2,14 @@
 
 #include "core/random.h"
 #include "kernels/op.h"
+#include "kernels/ops/scaling.h"
 
 // What the host stages of a sample, and the augmentation kernels read. Every choice that differs between
 // steps is in here, so one recorded step serves all. Coordinates count from the corner of the whole patch,
 // which makes a voxel's value the same on any rank.
+//
+// A batch starts with a header of fixed size for each sample. The samples' sources follow without gaps, so
+// that the bytes in use are one run, however much room the rarest draw needs.
 
 namespace shardseg::kernels {
 
@@ -27,7 +31,13 @@ struct SamplePlan {
   bool bent;
   bool filtered;
   bool wedged;
+  uint8_t value_bytes;  // 4 for normalised floats; 1 or 2 for the codes of a Coding.
+  uint8_t class_bytes;  // 1 or 2, signed.
   Random noise;
+  // From the start of the batch.
+  int64_t rows_at;     // SourceRow[D][H]
+  int64_t image_at;    // [voxel][channel]
+  int64_t classes_at;  // [voxel]
 };
 
 /// The voxels [first, first + count) of a source row, which are staged from `offset` on. A turned box fills
@@ -46,20 +56,19 @@ struct Tone {
   float noise;
 };
 
-/// Byte offsets within one sample, which starts with its SamplePlan.
+/// Byte offsets within a sample's header, which starts with its SamplePlan.
 struct StagingLayout {
   int64_t channels = 0;
   Box owned;
   Box grown;  // `owned`, and the most that filters read around it.
   int64_t tones = 0;
+  int64_t codings = 0;
   int64_t bends = 0;  // float[knot D][knot H][knot W][axis]
   int64_t wedge = 0;  // float[D][W]
   Int3 taps{};        // Per axis, float[position in `grown`][tap]
   int64_t tap_count = 0;
-  int64_t rows = 0;
-  int64_t image = 0;    // float[voxel][channel]
-  int64_t classes = 0;  // int16_t[voxel]
-  int64_t sample_bytes = 0;
+  int64_t header_bytes = 0;
+  int64_t sample_bytes = 0;  // The header, and room for the largest source.
   int64_t most_rows = 0;
   int64_t most_voxels = 0;
 };
@@ -71,9 +80,16 @@ struct StagedSamples {
 
   template <class T>
   SHARDSEG_HD const T* part(const Site& at, int64_t offset) const {
-    return reinterpret_cast<const T*>(data + at.n * layout.sample_bytes + offset);
+    return reinterpret_cast<const T*>(data + at.n * layout.header_bytes + offset);
+  }
+  template <class T>
+  SHARDSEG_HD T source(int64_t offset, int64_t index) const {
+    return reinterpret_cast<const T*>(data + offset)[index];
   }
   SHARDSEG_HD const SamplePlan& plan(const Site& at) const { return *part<SamplePlan>(at, 0); }
+
+  /// The headers, which are all that most ops read.
+  void operands(auto& use) const { use.reads(data, use.domain.samples * layout.header_bytes); }
 
   /// Whether the site lies within these margins of the owned box.
   SHARDSEG_HD bool is_near(const Site& at, int64_t d, int64_t h, int64_t w) const {

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/voxels.h"
 #include "data/cache/case_writer.h"
+#include "data/preprocess/scalings.h"
 #include "data/sharing/cache_folder.h"
 #include "data/sharing/tasks.h"
 
@@ -21,11 +22,30 @@ struct Task {
   Box bricks;
 };
 
+/// Whole numbers that are not resampled stay as narrow as their range allows, whatever their file's type.
+void choose_coding(const Study& study, size_t index, CachedCase& placed) {
+  const ImageStatistics& image = study.survey.cases[index].image;
+  const CaseGrid& grid = study.grids[index];
+  placed.class_bytes = study.labels.classes() - 1 <= INT8_MAX ? 1 : 2;
+  placed.value_bytes = sizeof(float);
+  if (grid.resampled(0) || grid.resampled(1) || grid.resampled(2)) return;
+  float range = 0;
+  for (const ChannelSums& sums : image.channels) {
+    range = std::max(range, sums.not_whole + sums.not_finite > 0 ? INFINITY : sums.max - sums.min);
+  }
+  if (range > UINT16_MAX) return;
+  placed.value_bytes = range > UINT8_MAX ? 2 : 1;
+  for (const kernels::Scaling& scaling : scalings_of(study.preprocessing, image, grid)) {
+    placed.codings.push_back({image.channels[placed.codings.size()].min, scaling});
+  }
+}
+
 struct Layout {
   explicit Layout(const Study& study) {
     for (const CaseGrid& grid : study.grids) {
       CachedCase& placed = cases.emplace_back(
           CachedCase{grid.shape, {}, study.fingerprint.channels, voxel_bytes, count_bytes});
+      choose_coding(study, cases.size() - 1, placed);
       placed.brick =
           per_axis([&](int a) { return ceil_div(grid.shape[a], ceil_div(grid.shape[a], kLargestBrick)); });
       voxel_bytes += product(placed.bricks()) * placed.brick_bytes();

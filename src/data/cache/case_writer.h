@@ -37,6 +37,8 @@ class CaseWriter {
 
  private:
   void read_classes(const Box& file_box, int16_t* classes);
+  [[noreturn]] void fail_for_change() const;
+  void fill_image_row(const Int3& start, int64_t width);
   void fill_brick(const Int3& at, std::vector<BrickCount>& counts);
 
   const LabelSet& labels_;

@@ -1,5 +1,7 @@
 #include "data/dataset/image_statistics.h"
 
+#include <bit>
+
 namespace shardseg::data {
 namespace {
 
@@ -7,6 +9,11 @@ Box enclose(const Box& a, const Box& b) {
   if (a.empty() || b.empty()) return a.empty() ? b : a;
   return {per_axis([&](int i) { return std::min(a.low[i], b.low[i]); }),
           per_axis([&](int i) { return std::max(a.high[i], b.high[i]); })};
+}
+
+bool is_whole(float value) {
+  const auto whole = static_cast<float>(std::abs(value) < 0x1p31F ? static_cast<int32_t>(value) : 0);
+  return std::bit_cast<uint32_t>(whole) == std::bit_cast<uint32_t>(value);
 }
 
 }  // namespace
@@ -19,6 +26,7 @@ void ChannelSums::add(const float* values, int64_t count) {
       ++part.not_finite;
       continue;
     }
+    part.not_whole += is_whole(value) ? 0 : 1;
     part.sum += value;
     part.squares += static_cast<double>(value) * value;
     part.min = std::min(part.min, value);
@@ -33,6 +41,7 @@ void ChannelSums::merge(const ChannelSums& other) {
   min = std::min(min, other.min);
   max = std::max(max, other.max);
   not_finite += other.not_finite;
+  not_whole += other.not_whole;
 }
 
 double ChannelSums::mean(int64_t voxels) const {

@@ -14,6 +14,7 @@ struct ChannelSums {
   float min = INFINITY;
   float max = -INFINITY;
   int64_t not_finite = 0;
+  int64_t not_whole = 0;  // Those whose bits no int32 gives, such as 0.5 and -0.
 
   void add(const float* values, int64_t count);
   void merge(const ChannelSums& other);

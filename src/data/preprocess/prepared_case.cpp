@@ -4,63 +4,10 @@
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
+#include "data/preprocess/scalings.h"
 #include "io/blocks.h"
 
 namespace shardseg::data {
-namespace {
-
-constexpr double kSmallestDeviation = 1e-30;
-
-/// A normalisation with the case's statistics filled in.
-struct Scaling {
-  bool masked = false;
-  float low = -INFINITY;
-  float high = INFINITY;
-  float mean = 0;
-  float factor = 1;
-};
-
-Scaling scaling_of(const ChannelNormalization& rule, const ChannelSums& sums, int64_t cropped,
-                   int64_t nonzero) {
-  Scaling scaling{rule.kind == Normalization::masked_zscore};
-  const auto standardise = [&](double mean, double deviation) {
-    scaling.mean = static_cast<float>(mean);
-    // A constant image has no deviation to divide by.
-    const bool constant = deviation <= std::max(kSmallestDeviation, 1e-7 * std::abs(mean));
-    scaling.factor = constant ? 0 : static_cast<float>(1 / deviation);
-  };
-  // Zeros add nothing to the sums, so cropping and masking change only the count.
-  const int64_t voxels = scaling.masked ? nonzero : cropped;
-  switch (rule.kind) {
-    case Normalization::none: break;
-    case Normalization::zscore:
-    case Normalization::masked_zscore: standardise(sums.mean(voxels), sums.deviation(voxels)); break;
-    case Normalization::unit_range: standardise(sums.min, sums.max - sums.min); break;
-    case Normalization::ct:
-      standardise(rule.mean, rule.deviation > 0 ? rule.deviation : 1);
-      scaling.low = static_cast<float>(rule.low);
-      scaling.high = static_cast<float>(rule.high);
-  }
-  return scaling;
-}
-
-void normalise(const std::vector<Scaling>& scalings, int64_t voxels, float* values) {
-  std::vector<uint8_t> filled;
-  if (std::any_of(scalings.begin(), scalings.end(), [](const Scaling& scaling) { return scaling.masked; })) {
-    filled.resize(voxels);
-    for (size_t c = 0; c < scalings.size(); ++c) {
-      for (int64_t i = 0; i < voxels; ++i) filled[i] |= values[c * voxels + i] != 0 ? 1 : 0;
-    }
-  }
-  for (const Scaling scaling : scalings) {
-    for (int64_t i = 0; i < voxels; ++i, ++values) {
-      const bool kept = std::isfinite(*values) && (!scaling.masked || filled[i] != 0);
-      *values = kept ? (std::clamp(*values, scaling.low, scaling.high) - scaling.mean) * scaling.factor : 0;
-    }
-  }
-}
-
-}  // namespace
 
 struct PreparedCase::State {
   State(const CaseFiles& files, const Preprocessing& preprocessing)
@@ -89,12 +36,10 @@ struct PreparedCase::State {
                const ImageStatistics& statistics) {
     grid = make_grid(images.info().shape, geometry, statistics.content, preprocessing, origin);
     resampler.emplace(grid);
+    scalings = scalings_of(preprocessing, statistics, grid);
     int64_t not_finite = 0;
-    for (const ChannelSums& sums : statistics.channels) {
-      const size_t c = scalings.size();
-      scalings.push_back(
-          scaling_of(preprocessing.channels.empty() ? ChannelNormalization() : preprocessing.channels[c],
-                     sums, grid.content.voxels(), statistics.nonzero));
+    for (size_t c = 0; c < statistics.channels.size(); ++c) {
+      const ChannelSums& sums = statistics.channels[c];
       not_finite += sums.not_finite;
       if (sums.min > sums.max)
         refuse("{}: channel {} has no finite voxel. Export the image again.", origin, c);
@@ -111,7 +56,7 @@ struct PreparedCase::State {
   std::string origin;
   CaseGrid grid;
   std::optional<Resampler> resampler;
-  std::vector<Scaling> scalings;
+  std::vector<kernels::Scaling> scalings;
   std::vector<std::string> warnings;
 };
 

@@ -1,5 +1,6 @@
 #include "data/sampling/sampler.h"
 
+#include <mutex>
 #include <numeric>
 
 #include "data/sampling/augment.h"
@@ -14,6 +15,7 @@ class CaseOrder {
   CaseOrder(Random random, size_t cases) : random_(random.fork("shuffle")), order_(cases) {}
 
   int64_t operator[](int64_t draw) {
+    const std::lock_guard lock(mutex_);
     const int64_t count = std::ssize(order_);
     if (draw / count != epoch_) {
       epoch_ = draw / count;
@@ -25,6 +27,7 @@ class CaseOrder {
   }
 
  private:
+  std::mutex mutex_;
   Random random_;
   std::vector<int64_t> order_;
   int64_t epoch_ = -1;
@@ -82,7 +85,6 @@ struct Sampler::State {
   int64_t samples;
   std::vector<Region> foreground = data.labels().foreground();
   CaseOrder order{random, data.training_cases().size()};
-  BrickPlanes planes;
 };
 
 Sampler::Sampler(const TrainingData& data, const Config& config, const Box& owned, int64_t first_sample,
@@ -94,24 +96,26 @@ Sampler::~Sampler() = default;
 
 size_t Sampler::staging_bytes() const { return state_->samples * state_->layout.sample_bytes; }
 
-void Sampler::fill(int64_t pass, std::byte* staging) {
+size_t Sampler::fill(int64_t pass, std::byte* staging) const {
   State& state = *state_;
-  for (int64_t n = 0; n < state.samples && !state.layout.owned.empty(); ++n) {
+  if (state.layout.owned.empty()) return 0;
+  StagedBatch batch{staging, state.samples * state.layout.header_bytes};
+  for (int64_t n = 0; n < state.samples; ++n) {
     const int64_t draw = pass * state.config.batch + state.first_sample + n;
     const CachedCase& source = state.data.cache().cases()[state.data.cache_index(state.order[draw])];
-    const StagedSample sample{staging + n * state.layout.sample_bytes, state.layout};
+    const StagedSample sample{staging + n * state.layout.header_bytes, state.layout};
     const Double3 bend =
         draw_augmentation(state.config, source, state.random.fork("augment").fork(draw), sample);
-    stage_source(state.data.cache(), source, state.choose_corner(source, draw), bend, sample, state.planes);
+    stage_source(state.data.cache(), source, state.choose_corner(source, draw), bend, sample, batch);
   }
+  return batch.used;
 }
 
 std::vector<std::string> Sampler::case_names(int64_t pass) const {
   const std::vector<CaseFiles>& cases = state_->data.training_cases();
-  CaseOrder order(state_->random, cases.size());
   std::vector<std::string> names;
   for (int64_t n = 0; n < state_->config.batch; ++n)
-    names.push_back(cases[order[pass * state_->config.batch + n]].name);
+    names.push_back(cases[state_->order[pass * state_->config.batch + n]].name);
   return names;
 }
 

@@ -17,8 +17,9 @@ class Sampler {
 
   /// Equals `input_staging_bytes`, and is never 0.
   size_t staging_bytes() const;
-  /// A function of the seed, `pass` and the sample alone. Passes count from 0. One thread calls it at a time.
-  void fill(int64_t pass, std::byte* staging);
+  /// A function of the seed, `pass` and the sample alone. Passes count from 0. Returns how many bytes from
+  /// the start are in use. Several threads may call it at once.
+  size_t fill(int64_t pass, std::byte* staging) const;
   /// Of the whole batch. Any thread may call it.
   std::vector<std::string> case_names(int64_t pass) const;
 

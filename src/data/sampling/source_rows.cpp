@@ -8,6 +8,8 @@
 namespace shardseg::data {
 namespace {
 
+using kernels::SourceRow;
+
 /// Interpolation reads up to one voxel away. The excess covers the device's rounding.
 constexpr double kReadDistance = 1.05;
 
@@ -68,70 +70,155 @@ struct Footprint {
   Double3 half{};
 };
 
-/// Returns the number of voxels.
-int64_t write_rows(const Footprint& footprint, const Box& bounds, const StagedSample& sample) {
-  const kernels::StagingLayout& layout = sample.layout;
-  for (int a = 0; a < 2; ++a) {
-    sample.plan().first_row[a] = static_cast<int32_t>(bounds.low[a]);
-    sample.plan().rows[a] = static_cast<int32_t>(bounds.size()[a]);
-  }
-  const auto require_room = [](int64_t needed, int64_t room) {
-    if (needed > room)
-      fail("A sample needs {} places in a buffer of {}. Please report this bug.", needed, room);
-  };
-  require_room(bounds.size()[0] * bounds.size()[1], layout.most_rows);
-  auto* row = sample.part<kernels::SourceRow>(layout.rows);
-  int64_t voxels = 0;
-  for_each_row(bounds, [&](int64_t d, int64_t h) {
-    *row = footprint.row(d, h, bounds);
-    row->offset = voxels;
-    voxels += row++->count;
-  });
-  require_room(voxels, layout.most_voxels);
-  return voxels;
+void require_room(int64_t needed, int64_t room) {
+  if (needed > room)
+    fail("A sample needs {} places in a buffer of {}. Please report this bug.", needed, room);
 }
+
+/// A sample is some 100,000 runs of a brick's width, for which calling memcpy costs more than the copy.
+inline void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
+  constexpr int64_t kChunk = 16;
+  if (bytes < kChunk) {
+    std::copy_n(from, bytes, to);
+    return;
+  }
+  for (int64_t done = 0; done < bytes - kChunk; done += kChunk) std::memcpy(to + done, from + done, kChunk);
+  std::memcpy(to + bytes - kChunk, from + bytes - kChunk, kChunk);
+}
+
+/// The image or the classes of one plane, in bricks that lie side by side.
+struct BrickStrip {
+  std::span<const std::byte* const> bricks;  // Where each has the first row.
+  int64_t first_column;
+  int64_t brick_width;
+  int64_t voxel_bytes;
+
+  /// Writes in the order of memory, and asks for the lines ahead: waiting for them would take most of the
+  /// time.
+  void copy(std::span<const SourceRow> rows, std::byte* staged) const {
+    constexpr int64_t kAhead = 1024;
+    constexpr int64_t kLine = 64;
+    const int64_t row_bytes = brick_width * voxel_bytes;
+    for (int64_t down = 0; const SourceRow row : rows) {
+      std::byte* to = staged + row.offset * voxel_bytes;
+      const std::byte* const* brick = bricks.data();
+      int64_t skip = (row.first - first_column) * voxel_bytes;
+      for (; row.count > 0 && skip >= row_bytes; skip -= row_bytes) ++brick;
+      for (int64_t rest = row.count * voxel_bytes; rest > 0; skip = 0) {
+        const int64_t bytes = std::min(rest, row_bytes - skip);
+        __builtin_prefetch(to + kAhead, 1);
+        __builtin_prefetch(to + kAhead + kLine, 1);
+        copy_run(to, *brick++ + down + skip, bytes);
+        to += bytes;
+        rest -= bytes;
+      }
+      down += row_bytes;
+    }
+  }
+};
+
+/// One sample's source in the staging buffer. Its boxes count from the patch's corner.
+class StagedSource {
+ public:
+  /// Writes the table of rows, and takes room for their voxels.
+  StagedSource(const CachedCase& source, const Footprint& footprint, const Box& bounds,
+               const StagedSample& sample, StagedBatch& batch)
+      : source_(source), bounds_(bounds) {
+    kernels::SamplePlan& plan = sample.plan();
+    for (int a = 0; a < 2; ++a) {
+      plan.first_row[a] = static_cast<int32_t>(bounds.low[a]);
+      plan.rows[a] = static_cast<int32_t>(bounds.size()[a]);
+    }
+    const int64_t row_count = bounds.size()[0] * bounds.size()[1];
+    require_room(row_count, sample.layout.most_rows);
+    plan.rows_at = batch.append(row_count * int64_t{sizeof(SourceRow)});
+    SourceRow* row = rows_ = reinterpret_cast<SourceRow*>(batch.data + plan.rows_at);
+    for_each_row(bounds, [&](int64_t d, int64_t h) {
+      *row = footprint.row(d, h, bounds);
+      row->offset = voxels;
+      voxels += row++->count;
+    });
+    require_room(voxels, sample.layout.most_voxels);
+    plan.value_bytes = static_cast<uint8_t>(source.value_bytes);
+    plan.class_bytes = static_cast<uint8_t>(source.class_bytes);
+    plan.image_at = batch.append(voxels * source.voxel_image_bytes());
+    plan.classes_at = batch.append(voxels * source.class_bytes);
+    std::ranges::copy(source.codings, sample.part<kernels::Coding>(sample.layout.codings));
+    image = batch.data + plan.image_at;
+    classes = batch.data + plan.classes_at;
+  }
+
+  /// The columns of `strip` from the first to the last that its rows have.
+  Box needed_of(Box strip) const {
+    strip = strip.intersect(bounds_);
+    std::swap(strip.low[2], strip.high[2]);
+    for (int64_t d = strip.low[0]; d < strip.high[0]; ++d) {
+      for (const SourceRow& row : rows_of(strip, d)) {
+        if (row.count == 0) continue;
+        strip.low[2] = std::min<int64_t>(strip.low[2], row.first);
+        strip.high[2] = std::max<int64_t>(strip.high[2], row.first + row.count);
+      }
+    }
+    return strip;
+  }
+
+  /// `bricks` hold `strip`, once that is shifted by `corner`.
+  void copy(const Box& strip, std::span<BrickPlanes> bricks, const Int3& corner) const {
+    std::vector<const std::byte*> starts(bricks.size());
+    const auto copy_part = [&](auto part, int64_t voxel_bytes, std::byte* staged) {
+      const BrickStrip plane{starts, bricks[0].box().low[2] - corner[2], source_.brick[2], voxel_bytes};
+      for (int64_t d = strip.low[0]; d < strip.high[0]; ++d) {
+        std::ranges::transform(bricks, starts.begin(), [&](BrickPlanes& brick) {
+          return (brick.*part)({d + corner[0], strip.low[1] + corner[1], brick.box().low[2]});
+        });
+        plane.copy(rows_of(strip, d), staged);
+      }
+    };
+    copy_part(&BrickPlanes::image, source_.voxel_image_bytes(), image);
+    copy_part(&BrickPlanes::classes, source_.class_bytes, classes);
+  }
+
+  std::byte* image = nullptr;
+  std::byte* classes = nullptr;
+  int64_t voxels = 0;
+
+ private:
+  std::span<const SourceRow> rows_of(const Box& strip, int64_t d) const {
+    return {rows_ + (d - bounds_.low[0]) * bounds_.size()[1] + strip.low[1] - bounds_.low[1],
+            static_cast<size_t>(strip.size()[1])};
+  }
+
+  const CachedCase& source_;
+  Box bounds_;
+  SourceRow* rows_ = nullptr;
+};
 
 }  // namespace
 
 void stage_source(const Cache& cache, const CachedCase& source, const Int3& corner, const Double3& bend,
-                  const StagedSample& sample, BrickPlanes& planes) {
-  const kernels::StagingLayout& layout = sample.layout;
+                  const StagedSample& sample, StagedBatch& batch) {
   const Int3 back = per_axis([&](int a) { return -corner[a]; });
   const Footprint footprint(sample, bend);
   const Box bounds = footprint.bounds().intersect(Box::of_size(source.shape).shift(back));
   if (bounds.empty()) return;
-  const int64_t voxels = write_rows(footprint, bounds, sample);
-
-  auto* const classes = sample.part<int16_t>(layout.classes);
-  // Calls visit(first voxel, count, staged position) for what the rows have of a brick.
-  const auto for_each_run = [&](const Box& brick, const auto& visit) {
-    const Box box = brick.shift(back).intersect(bounds);
-    for_each_row(box, [&](int64_t d, int64_t h) {
-      const kernels::SourceRow& row = sample.part<kernels::SourceRow>(
-          layout.rows)[(d - bounds.low[0]) * bounds.size()[1] + h - bounds.low[1]];
-      const int64_t first = std::max<int64_t>(row.first, box.low[2]);
-      const int64_t count = std::min<int64_t>(row.first + row.count, box.high[2]) - first;
-      if (count > 0)
-        visit(Int3{d + corner[0], h + corner[1], first + corner[2]}, count, row.offset + first - row.first);
-    });
-  };
-  for_each_voxel(bounds.shift(corner).coarsen(source.brick), [&](const Int3& at) {
-    int64_t first_plane = INT64_MAX;
-    int64_t end_plane = 0;
-    for_each_run(source.brick_box(at), [&](const Int3& voxel, int64_t /*count*/, int64_t /*position*/) {
-      first_plane = std::min(first_plane, voxel[0]);
-      end_plane = voxel[0] + 1;
-    });
-    if (end_plane == 0) return;
-    planes.reset(source, at, first_plane, end_plane);
-    cache.read(planes);
-    for_each_run(planes.box(), [&](const Int3& voxel, int64_t count, int64_t position) {
-      std::copy_n(planes.image(voxel), count * layout.channels,
-                  sample.part<float>(layout.image) + position * layout.channels);
-      std::memcpy(classes + position, planes.classes(voxel), count * sizeof(int16_t));
-    });
+  const StagedSource staged(source, footprint, bounds, sample, batch);
+  thread_local std::vector<BrickPlanes> scratch;
+  const Box all = bounds.shift(corner).coarsen(source.brick);
+  for_each_row(all, [&](int64_t d, int64_t h) {
+    const Box row_of_bricks{{d, h, all.low[2]}, {d + 1, h + 1, all.high[2]}};
+    const Box strip = staged.needed_of(row_of_bricks.refine(source.brick).shift(back));
+    if (strip.empty()) return;
+    const Box there = strip.shift(corner);
+    const Box touched = there.coarsen(source.brick);
+    scratch.resize(std::max<size_t>(scratch.size(), touched.size()[2]));
+    const std::span bricks = std::span(scratch).first(touched.size()[2]);
+    for (int64_t w = touched.low[2]; BrickPlanes & brick : bricks) {
+      brick.reset(source, {d, h, w++}, there.low[0], there.high[0]);
+      cache.read(brick);
+    }
+    staged.copy(strip, bricks, corner);
   });
-  cache.check_classes(source, classes, voxels);
+  cache.check_classes(source, staged.classes, staged.voxels);
 }
 
 }  // namespace shardseg::data

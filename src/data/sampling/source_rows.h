@@ -5,9 +5,9 @@
 
 namespace shardseg::data {
 
-/// Stages the voxels of `source` that the sample's plan needs, and no others. The patch's corner lies at
-/// `corner` in it, and elastic deformation moves a voxel by `bend` at most. `planes` is scratch.
+/// Appends to `batch` the voxels of `source` that the sample's plan needs, and no others. The patch's corner
+/// lies at `corner` in it, and elastic deformation moves a voxel by `bend` at most.
 void stage_source(const Cache& cache, const CachedCase& source, const Int3& corner, const Double3& bend,
-                  const StagedSample& sample, BrickPlanes& planes);
+                  const StagedSample& sample, StagedBatch& batch);
 
 }  // namespace shardseg::data

@@ -5,8 +5,6 @@
 namespace shardseg::data {
 namespace {
 
-constexpr int64_t kAlignment = 16;
-
 /// Rows and voxels of the source. They fill a box that is turned, and wider than the one asked for by what
 /// interpolation reads: up to one voxel along each axis of the source. A lattice has no more points in a
 /// convex body than the volume of that body swept by a voxel.
@@ -59,21 +57,23 @@ kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channel
   layout.tap_count = 2 * reach + 1;
   if (!owned.empty()) bound_source(config, axes, layout);
 
+  StagedBatch room{nullptr};
   const auto take = [&](int64_t count, size_t each) {
-    const int64_t offset = layout.sample_bytes;
-    layout.sample_bytes += round_up(count * static_cast<int64_t>(each), kAlignment);
-    return offset;
+    return room.append(count * static_cast<int64_t>(each));
   };
   take(1, sizeof(kernels::SamplePlan));
   layout.tones = take(channels, sizeof(kernels::Tone));
+  layout.codings = take(channels, sizeof(kernels::Coding));
   layout.bends =
       take(augment.elastic.on() ? 3 * kernels::kBendKnots * kernels::kBendKnots * kernels::kBendKnots : 0,
            sizeof(float));
   layout.wedge = take(axes.wedge ? kernels::kWedgeWidth * kernels::kWedgeWidth : 0, sizeof(float));
   for (int a = 0; a < 3; ++a) layout.taps[a] = take(layout.grown.size()[a] * layout.tap_count, sizeof(float));
-  layout.rows = take(layout.most_rows, sizeof(kernels::SourceRow));
-  layout.image = take(layout.most_voxels * channels, sizeof(float));
-  layout.classes = take(layout.most_voxels, sizeof(int16_t));
+  layout.header_bytes = room.used;
+  take(layout.most_rows, sizeof(kernels::SourceRow));
+  take(layout.most_voxels * channels, sizeof(float));
+  take(layout.most_voxels, sizeof(int16_t));
+  layout.sample_bytes = room.used;
   return layout;
 }
 

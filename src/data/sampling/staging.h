@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "kernels/ops/staged_sample.h"
 #include "shardseg/config/data.h"
 
@@ -23,7 +25,10 @@ int64_t low_resolution_reach(double zoom);
 /// Has room for the most that any draw of `config` can need.
 kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channels, const Box& owned);
 
-/// One sample's part of the staging buffer, as the host writes it.
+/// Every part of a batch starts at a multiple of this.
+constexpr int64_t kStagingAlignment = 16;
+
+/// A sample's header in the staging buffer, as the host writes it.
 struct StagedSample {
   std::byte* data;
   const kernels::StagingLayout& layout;
@@ -33,6 +38,15 @@ struct StagedSample {
     return reinterpret_cast<T*>(data + offset);
   }
   kernels::SamplePlan& plan() const { return *part<kernels::SamplePlan>(0); }
+};
+
+/// The staging buffer, as it fills up.
+struct StagedBatch {
+  std::byte* data;
+  int64_t used = 0;
+
+  /// Returns the new part's offset.
+  int64_t append(int64_t bytes) { return std::exchange(used, used + round_up(bytes, kStagingAlignment)); }
 };
 
 }  // namespace shardseg::data
