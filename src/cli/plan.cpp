@@ -10,24 +10,27 @@
 #include "shardseg/runtime.h"
 #include "train/fine_tuning.h"
 #include "train/planning/plan_output.h"
+#include "train/step/made_up_batch.h"
 #include "train/step/memory_check.h"
 
 namespace shardseg::cli {
 namespace {
 
+constexpr int64_t kNotGiven = INT64_MIN;
 constexpr int64_t kMostRanks = 1 << 20;
 constexpr size_t kUsualGpuMemory = size_t{80} << 30;
 
 std::string config_file;
 std::vector<std::string> assignments;
 std::string folder;
-int64_t ranks = INT64_MIN;
+training::MadeUpData made_up{kNotGiven, kNotGiven};
+int64_t ranks = kNotGiven;
 std::string memory;
 std::string out;
 bool as_json = false;
 
 training::PlanTarget choose_target(Config& config, const Group& world) {
-  if (ranks == INT64_MIN) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
+  if (ranks == kNotGiven) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
   if (ranks < 1 || ranks > kMostRanks) refuse("--ranks is {}. Give 1 to {}.", ranks, kMostRanks);
   size_t own_memory = kUsualGpuMemory;
   if (config.hardware.device == DeviceKind::automatic) {
@@ -39,6 +42,24 @@ training::PlanTarget choose_target(Config& config, const Group& world) {
   return {static_cast<int>(ranks), memory.empty() ? own_memory : parse_bytes(memory), config.hardware.device};
 }
 
+/// Of the data set, or else of cases as large as the patch.
+data::Fingerprint describe_data(Config& config, const Group& world) {
+  const training::StartingPoint start(config);
+  const int described = (made_up.channels != kNotGiven ? 1 : 0) + (made_up.classes != kNotGiven ? 1 : 0);
+  if (!folder.empty()) {
+    if (described > 0)
+      refuse("--channels and --classes stand in for a data set. With --data, leave them out.");
+    const data::Study study =
+        data::study_dataset(folder, config, world, data::Reading::if_changed, start.preprocessing());
+    data::require_sound(study);
+    return study.fingerprint;
+  }
+  if (described < 2 || config.data.patch == Int3{}) {
+    refuse("Give --data, or else all of --channels, --classes and --set data.patch=[D,H,W].");
+  }
+  return {.channels = made_up.channels, .labels = made_up.labels(), .median_shape = config.data.patch};
+}
+
 int run(const Group& world) {
   training::Plan plan{Config::load(config_file, assignments)};
   Config& config = plan.config;
@@ -46,13 +67,9 @@ int run(const Group& world) {
   if (fs::equivalent(out, config_file, error))
     refuse("--out would overwrite the config {}. Name a new file.", out);
   plan.target = choose_target(config, world);
-  const training::StartingPoint start(config);
-  const data::Study study =
-      data::study_dataset(folder, config, world, data::Reading::if_changed, start.preprocessing());
-  data::require_sound(study);
+  const data::Fingerprint data = describe_data(config, world);
   if (!world.is_root()) return 0;
 
-  const data::Fingerprint& data = study.fingerprint;
   plan.reasons = training::plan_training(config, data, plan.target);
   if (plan.target.device == DeviceKind::cpu && !config.is_given("device")) {
     plan.reasons.emplace_back("device cpu: this machine has no GPU; to plan for GPUs, add --set device=cuda");
@@ -81,7 +98,10 @@ const Registration registration{
      "Show what training would choose, and its memory and traffic, without a GPU",
      "shardseg plan --data Task04_Hippocampus --ranks 8 --memory 80G --set device=cuda --out plan.json",
      {config_option(config_file),
-      {"--data", &folder, "The data set's folder", true, "DIR"},
+      {"--data", &folder, "The data set's folder", false, "DIR"},
+      {"--channels", &made_up.channels, "Without --data: the input's channels. Give data.patch too", false,
+       "N"},
+      {"--classes", &made_up.classes, "Without --data: the classes, with the background", false, "N"},
       {"--ranks", &ranks, "The number of ranks to plan for; default 1, or what parallel.shards needs", false,
        "N"},
       {"--memory", &memory, "Memory per rank; default this machine's, or 80G for device=cuda", false, "SIZE"},

@@ -11,27 +11,26 @@
 #include "nn/models/model_config.h"
 #include "runtime/threads.h"
 #include "train/agreement.h"
-#include "train/setup.h"
-#include "train/step/made_up_batch.h"
 
 namespace shardseg::training {
 namespace {
 
 constexpr float kRate = 1e-3F;
+constexpr int64_t kMostSteps = 1'000'000;
 
 void fill_defaults(Config& config) {
-  if (config.model.widths.empty()) config.model.widths = {32, 64, 128, 256};
+  if (config.model.widths.empty() && config.model.graph.empty()) config.model.widths = {32, 64, 128, 256};
   nn::complete(config.model);
   const Int3 stride = nn::total_stride(config.model);
   if (config.data.patch == Int3{})
     config.data.patch = per_axis([&](int a) { return round_up(64, stride[a]); });
-  config.loss.auto_class_weights = false;
 }
 
 /// One step that was timed command by command.
 struct Profile {
   std::array<double, exec::kActivityCount> activities{};
   std::map<std::string, double> operations;
+  std::map<std::string, KernelTime> kernels;
   double norm_transfer = 0;
 
   Profile(const std::vector<exec::CommandTime>& times, const Group& world) {
@@ -39,6 +38,8 @@ struct Profile {
     for (const exec::CommandTime& time : times) {
       mine[static_cast<int>(time.activity)] += time.seconds;
       operations[fmt::format("{}: {}", time.scope, time.name)] += time.seconds;
+      KernelTime& kernel = kernels[time.name];
+      kernel = {kernel.calls + 1, kernel.seconds + time.seconds, kernel.bytes, kernel.flops};
       if (time.activity != exec::Activity::norm) continue;
       const std::vector<double> all = world.all_gather_value(time.seconds);
       norm_transfer += *std::min_element(all.begin(), all.end());
@@ -60,6 +61,7 @@ void add_median(std::vector<Profile> profiles, BenchResult& result) {
     for (const auto& [name, seconds] : profile.operations) result.operation_seconds[name] += seconds / 2;
     result.norm_transfer_seconds += profile.norm_transfer / 2;
   }
+  result.kernels = profiles[profiles.size() / 2].kernels;
 }
 
 /// An all-reduce's rate, counted as the bytes that one rank sends.
@@ -81,6 +83,67 @@ double transport_rate(Runtime& runtime) {
   return kRepeats * 2.0 * kFloats * sizeof(float) * (ranks - 1) / ranks / watch.seconds();
 }
 
+BenchResult time_steps(Runtime& runtime, Stepper& stepper, const BenchOptions& options) {
+  const Config& config = stepper.spec().config;
+  const Group& world = runtime.world;
+  BenchResult result{config, runtime.device->info().name, runtime.communicator->transport(), world.size(),
+                     runtime::thread_count()};
+  const std::vector<kernels::StepInput> inputs(config.train.steps_per_execution, {kRate});
+  const auto count = static_cast<double>(inputs.size());
+  std::vector<Profile> profiles;
+  const auto profile = [&] {
+    world.barrier();
+    profiles.emplace_back(stepper.profile({kRate}), world);
+  };
+  for (int64_t i = -options.warmup; i < options.steps; ++i) {
+    world.barrier();
+    const Stopwatch watch;
+    for (const kernels::StepRecord& record : stepper.run(inputs)) result.losses.push_back(record.loss);
+    const double waited = stepper.take_data_seconds();
+    if (i < 0) continue;
+    result.step_seconds.push_back(watch.seconds() / count);
+    result.waited_seconds += waited / count / static_cast<double>(options.steps);
+    // In turns, both meet the same noise. But a real loader would catch up unseen meanwhile.
+    if (options.data.empty()) profile();
+  }
+  while (std::ssize(profiles) < options.steps) profile();
+  add_median(std::move(profiles), result);
+  const bool on_cpu = config.hardware.device == DeviceKind::cpu;
+  result.peak_bytes = std::ranges::max(
+      world.all_gather_value(on_cpu ? peak_resident_memory() : stepper.estimate().peak_bytes()));
+  result.cost = stepper.estimate().step;
+  result.transport_bytes_per_second = transport_rate(runtime);
+  return result;
+}
+
+BenchResult bench_on_data(Config config, const BenchOptions& options, const Group& world) {
+  Setup setup(std::move(config), options.data, world);
+  setup.initialize();
+  BenchResult result = time_steps(setup.runtime(), setup.stepper(), options);
+  result.loader = measure_loader(setup);
+  return result;
+}
+
+BenchResult bench_made_up(Config config, const BenchOptions& options, const Group& world) {
+  const data::LabelSet labels = options.made_up.labels();
+  config = agreed(std::move(config), world);
+  Runtime runtime = open_runtime(config, world);
+  fill_defaults(config);
+  config.loss.auto_class_weights = false;
+  StepSpec spec = StepSpec::of(config, options.made_up.channels, labels, world.size(), world.rank());
+  spec.batch = plain_batch_format(spec);
+  std::vector<std::byte> batch;
+  Stepper stepper(runtime, spec, [&](int64_t /*pass*/, std::byte* staging) {
+    std::copy(batch.begin(), batch.end(), staging);
+    return batch.size();
+  });
+  batch.resize(spec.batch.bytes);  // Only now that the step is known to fit.
+  make_up_batch(spec, 0, batch.data());
+  describe_step(runtime, stepper);
+  stepper.reset(nn::initial_weights(spec.network, config.train.seed));
+  return time_steps(runtime, stepper, options);
+}
+
 }  // namespace
 
 double BenchResult::median_seconds() const {
@@ -90,47 +153,10 @@ double BenchResult::median_seconds() const {
 }
 
 BenchResult run_bench(Config config, const BenchOptions& options, const Group& world) {
-  if (options.steps < 1 || options.warmup < 0 || options.channels < 1 || options.classes < 2 ||
-      options.classes > 4096) {
-    refuse("Give --steps and --channels from 1, --warmup from 0, and --classes from 2 to 4096.");
+  if (options.steps < 1 || options.warmup < 0 || std::max(options.steps, options.warmup) > kMostSteps) {
+    refuse("Give --steps from 1 and --warmup from 0, both up to {}.", kMostSteps);
   }
-  config = agreed(std::move(config), world);
-  Runtime runtime = open_runtime(config, world);
-  fill_defaults(config);
-  std::vector<int64_t> values(options.classes);
-  std::iota(values.begin(), values.end(), 0);
-  StepSpec spec =
-      StepSpec::of(config, options.channels, data::labels_of_values(values), world.size(), world.rank());
-  spec.batch = plain_batch_format(spec);
-  std::vector<std::byte> batch(spec.batch.bytes);
-  make_up_batch(spec, 0, batch.data());
-  Stepper stepper(runtime, spec, [&](int64_t /*pass*/, std::byte* staging) {
-    std::copy(batch.begin(), batch.end(), staging);
-  });
-  describe_step(runtime, stepper);
-  stepper.reset(nn::initial_weights(spec.network, config.train.seed));
-
-  BenchResult result{spec.config, runtime.device->info().name, runtime.communicator->transport(),
-                     world.size(), runtime::thread_count()};
-  const std::vector<kernels::StepInput> inputs(config.train.steps_per_execution, {kRate});
-  std::vector<Profile> profiles;
-  for (int64_t i = -options.warmup; i < options.steps; ++i) {
-    world.barrier();
-    const Stopwatch watch;
-    for (const kernels::StepRecord& record : stepper.run(inputs)) result.losses.push_back(record.loss);
-    if (i < 0) continue;
-    result.step_seconds.push_back(watch.seconds() / static_cast<double>(inputs.size()));
-    world.barrier();
-    profiles.emplace_back(stepper.profile({kRate}), world);
-  }
-  add_median(std::move(profiles), result);
-  const bool on_cpu = config.hardware.device == DeviceKind::cpu;
-  const auto peaks =
-      world.all_gather_value(on_cpu ? peak_resident_memory() : stepper.estimate().peak_bytes());
-  result.peak_bytes = *std::max_element(peaks.begin(), peaks.end());
-  result.cost = stepper.estimate().step;
-  result.transport_bytes_per_second = transport_rate(runtime);
-  return result;
+  return (options.data.empty() ? bench_made_up : bench_on_data)(std::move(config), options, world);
 }
 
 }  // namespace shardseg::training

@@ -21,7 +21,7 @@ std::vector<kernels::StepRecord> short_run(Runtime& runtime, const Config& confi
   StepSpec spec = StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), world.size(), world.rank());
   spec.batch = plain_batch_format(spec);
   Stepper stepper(runtime, spec,
-                  [&](int64_t pass, std::byte* staging) { make_up_batch(spec, pass, staging); });
+                  [&](int64_t pass, std::byte* staging) { return make_up_batch(spec, pass, staging); });
   stepper.reset(nn::initial_weights(spec.network, config.train.seed));
   std::vector<kernels::StepRecord> records;
   while (records.size() < 4) {

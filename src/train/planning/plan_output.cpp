@@ -7,6 +7,12 @@
 
 namespace shardseg::training {
 
+namespace {
+
+uint64_t whole(double count) { return static_cast<uint64_t>(std::min(count, 0x1p63)); }
+
+}  // namespace
+
 std::string plan_text(const Plan& plan) {
   const Config& config = plan.config;
   const StepEstimate& cost = plan.estimate;
@@ -17,13 +23,20 @@ std::string plan_text(const Plan& plan) {
       "{} {} rank(s) with {} each: shards {}, patch {}, batch {}", plan.target.ranks,
       plan.target.device == DeviceKind::cuda ? "GPU" : "CPU", format_bytes(plan.target.memory_bytes),
       to_string(config.parallel.shards), to_string(config.data.patch), config.data.batch);
-  const std::string costs = format_table(
-      {row("Peak memory per rank", cost.peak_bytes()), row("  activations", cost.activation_bytes),
-       row("  weights and optimizer", cost.parameter_bytes), row("  staged samples", cost.staging_bytes),
-       row("  process and libraries", cost.overhead_bytes),
-       row("Sent per step and rank", cost.step.sent_bytes()),
-       row("  halos", cost.step.sent_bytes(exec::Activity::halo)),
-       row("  gradients", cost.step.sent_bytes(exec::Activity::gradient))});
+  const std::string costs =
+      format_table({row("Peak memory per rank", cost.peak_bytes()),
+                    row("  activations", cost.activation_bytes),
+                    row("  weights and optimizer", cost.parameter_bytes),
+                    row("  staged samples", cost.staging_bytes),
+                    row("  process and libraries", cost.overhead_bytes - cost.nccl_bytes),
+                    row("  NCCL's connections", cost.nccl_bytes),
+                    row("Sent per step and rank", cost.step.sent_bytes()),
+                    row("  halos", cost.step.sent_bytes(exec::Activity::halo)),
+                    row("  gradients", cost.step.sent_bytes(exec::Activity::gradient)),
+                    {"Arithmetic per step and rank", fmt::format("{:.3g} TFLOP", 2e-12 * cost.step.products)},
+                    row("Device memory read and written", whole(cost.step.moved_bytes)),
+                    {"Launches", std::to_string(cost.step.launches)},
+                    {"Collectives", std::to_string(cost.step.messages)}});
   return join(
       {heading, plan.reasons.empty() ? "The config leaves nothing open." : join(plan.reasons, "\n"), costs},
       "\n\n");
@@ -33,6 +46,11 @@ std::string plan_json(const Plan& plan) {
   return dump_json({{"config", parse_json(plan.config.to_json(), "The plan")},
                     {"peak_bytes", plan.estimate.peak_bytes()},
                     {"activation_bytes", plan.estimate.activation_bytes},
+                    {"nccl_bytes", plan.estimate.nccl_bytes},
+                    {"flops", whole(2 * plan.estimate.step.products)},
+                    {"device_bytes", whole(plan.estimate.step.moved_bytes)},
+                    {"launches", plan.estimate.step.launches},
+                    {"collectives", plan.estimate.step.messages},
                     {"sent_bytes", plan.estimate.step.sent_bytes()},
                     {"messages", plan.estimate.step.messages},
                     {"reasons", plan.reasons}},

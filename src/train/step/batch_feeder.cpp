@@ -4,38 +4,35 @@
 
 namespace shardseg::training {
 
-BatchFeeder::BatchFeeder(Device& device, size_t bytes, BatchSource source)
+BatchFeeder::BatchFeeder(Device& device, size_t bytes, const ReadAhead& ahead, BatchSource source)
     : device_(device),
-      bytes_(bytes),
-      source_(std::move(source)),
-      pinned_(device.allocate_pinned(bytes)),
+      reader_(device, bytes, ahead, std::move(source)),
       uploaded_(device.allocate(bytes)),
       upload_done_(device.create_event()),
       consumed_(device.create_event()) {}
 
-void BatchFeeder::start_reading(int64_t pass) {
-  if (reading_.valid()) reading_.get();
-  device_.synchronize(upload_done_);
-  next_ = pass;
-  reading_ = std::async(std::launch::async, source_, pass, pinned_.get());
-}
-
-void BatchFeeder::upload_next() {
+void BatchFeeder::upload(int64_t pass) {
+  // The buffer of a batch that is dropped must not be filled again while it travels.
+  if (uploaded_pass_) device_.synchronize(upload_done_);
   const Stopwatch watch;
-  reading_.get();
+  const std::span<const std::byte> batch = reader_.take(pass);
   waited_ += watch.seconds();
   device_.wait(Stream::upload, consumed_);
-  device_.copy(uploaded_.get(), pinned_.get(), bytes_, CopyKind::to_device, Stream::upload);
+  device_.copy(uploaded_.get(), batch.data(), batch.size(), CopyKind::to_device, Stream::upload);
   device_.record(upload_done_, Stream::upload);
+  uploaded_pass_ = pass;
+  uploaded_bytes_ = batch.size();
 }
 
 void BatchFeeder::deliver(int64_t pass, std::byte* destination) {
-  if (pass != next_) start_reading(pass);
-  if (reading_.valid()) upload_next();
+  if (uploaded_pass_ != pass) upload(pass);
   device_.wait(Stream::compute, upload_done_);
-  device_.copy(destination, uploaded_.get(), bytes_, CopyKind::on_device, Stream::compute);
+  device_.copy(destination, uploaded_.get(), uploaded_bytes_, CopyKind::on_device, Stream::compute);
   device_.record(consumed_, Stream::compute);
-  start_reading(pass + 1);
+  // The upload began with the previous pass, so this leaves the host nearly a pass ahead of the device.
+  device_.synchronize(upload_done_);
+  reader_.release();
+  uploaded_pass_.reset();
 }
 
 }  // namespace shardseg::training

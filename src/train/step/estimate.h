@@ -10,6 +10,7 @@ struct StepEstimate {
   size_t parameter_bytes = 0;   // Weights, gradients and optimizer state.
   size_t staging_bytes = 0;     // Batches on their way.
   size_t overhead_bytes = 0;    // The process and its libraries: an allowance.
+  size_t nccl_bytes = 0;        // The part of that which NCCL's connections take.
   exec::ProgramCost step;       // Bytes sent, messages and launches of one step, all passes together.
 
   size_t peak_bytes() const { return activation_bytes + parameter_bytes + staging_bytes + overhead_bytes; }

@@ -1,9 +1,24 @@
 #include "train/step/made_up_batch.h"
 
+#include <numeric>
+
+#include "core/fail.h"
 #include "core/random.h"
 #include "kernels/kernel.h"
 
 namespace shardseg::training {
+
+data::LabelSet MadeUpData::labels() const {
+  constexpr int64_t kMostChannels = 4096;
+  if (channels < 1 || channels > kMostChannels)
+    refuse("--channels is {}. Give 1 to {}.", channels, kMostChannels);
+  if (classes < 2 || classes > int64_t{data::kMostClasses}) {
+    refuse("--classes is {}. Give 2 to {}, the background included.", classes, data::kMostClasses);
+  }
+  std::vector<int64_t> values(classes);
+  std::iota(values.begin(), values.end(), 0);
+  return data::labels_of_values(values);
+}
 
 BatchFormat plain_batch_format(const StepSpec& spec) {
   const size_t voxels = spec.samples() * spec.owned().voxels();
@@ -18,7 +33,7 @@ BatchFormat plain_batch_format(const StepSpec& spec) {
   return {std::max<size_t>(1, image_bytes + voxels * sizeof(int16_t)), record};
 }
 
-void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
+size_t make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
   constexpr int64_t kBlock = 4;
   const Box box = spec.owned();
   const Int3& patch = spec.config.data.patch;
@@ -42,6 +57,7 @@ void make_up_batch(const StepSpec& spec, int64_t pass, std::byte* staging) {
       }
     }
   }
+  return reinterpret_cast<std::byte*>(truth) - staging;
 }
 
 }  // namespace shardseg::training

@@ -6,12 +6,13 @@
 namespace shardseg::training {
 
 void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t available) {
-  // The process's own share is in use already.
+  // The process's own share is in use already, and so is NCCL's, which other settings would change.
   const auto needed = [](const StepEstimate& of) { return of.peak_bytes() - of.overhead_bytes; };
   if (needed(estimate) <= available) return;
   const int ranks = spec.grid.ranks();
   const auto fits = [&](const Config& config, int on_ranks) {
-    return needed(estimate_step(config, spec.network.layers[0].channels, spec.labels, on_ranks)) <= available;
+    const StepEstimate other = estimate_step(config, spec.network.layers[0].channels, spec.labels, on_ranks);
+    return needed(other) + other.nccl_bytes <= available + estimate.nccl_bytes;
   };
   std::vector<std::string> remedies;
   Config changed = spec.config;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "kernels/cpu/cpu_device.h"
 #include "nn/file/parameters.h"
 #include "train/step/memory_check.h"
 #include "train/step/optimizer.h"
@@ -29,7 +30,8 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
   buffers_ = {spec_, block_.get()};
   pinned_inputs_ =
       device_.allocate_pinned(spec_.config.train.steps_per_execution * sizeof(kernels::StepInput));
-  feeder_.emplace(device_, spec_.batch.bytes, std::move(source));
+  feeder_.emplace(device_, spec_.batch.bytes,
+                  ReadAhead::for_device(spec_.config.hardware.device, spec_.batch.bytes), std::move(source));
 }
 
 Stepper::~Stepper() {
@@ -59,20 +61,40 @@ void Stepper::restore(const Snapshot& snapshot) {
   steps_done_ = state.step;
 }
 
-Snapshot Stepper::snapshot() {
-  Snapshot taken{weights()};
-  for (const float* moment : buffers_.moments)
-    taken.moments.push_back(nn::read_flat(device_, spec_.network, moment, true));
-  device_.download(&taken.state, buffers_.state, sizeof(kernels::StepState));
-  return taken;
+std::function<Snapshot()> Stepper::capture(bool mid_step) {
+  if (mid_step && spec_.config.hardware.device == DeviceKind::cuda)
+    fail("A GPU cannot be read within a step.");
+  const nn::Network& network = spec_.network;
+  const std::shared_ptr<Device> host = kernels::make_cpu_device();
+  Device& reader = mid_step ? *host : device_;
+  std::vector<Memory> arrays;
+  const auto fetch = [&](const float* array, int64_t count) {
+    reader.download(arrays.emplace_back(host->allocate(count * sizeof(float))).get(), array,
+                    count * sizeof(float));
+  };
+  fetch(buffers_.parameters, network.size);
+  for (const float* moment : buffers_.moments) fetch(moment, network.learned_size);
+  kernels::StepState state;
+  reader.download(&state, buffers_.state, sizeof(state));
+
+  return [&network, host, state, arrays = std::move(arrays)]() mutable {
+    const auto convert = [&](size_t index) {
+      const Memory array = std::move(arrays[index]);  // Freed at once, so that the host holds little twice.
+      return nn::read_flat(*host, network, reinterpret_cast<const float*>(array.get()), index > 0);
+    };
+    Snapshot taken{convert(0), {}, state};
+    for (size_t index = 1; index < arrays.size(); ++index) taken.moments.push_back(convert(index));
+    return taken;
+  };
 }
 
 nn::Weights Stepper::weights() { return nn::read_flat(device_, spec_.network, buffers_.parameters); }
 
 nn::Weights Stepper::gradients() { return nn::read_flat(device_, spec_.network, buffers_.gradients, true); }
 
-void Stepper::enqueue_step(int64_t slot, const kernels::StepInput& input,
-                           const std::function<void(exec::Program&)>& run) {
+bool Stepper::enqueue_step(int64_t slot, const kernels::StepInput& input,
+                           const std::function<void(exec::Program&)>& run,
+                           const std::function<bool()>& give_up) {
   if (programs_.empty()) {
     const Memory arena = device_.allocate(estimate_.activation_bytes);
     for (const auto& [role, plan] : plans_) programs_.try_emplace(role, plan, device_, teams_, arena);
@@ -82,22 +104,28 @@ void Stepper::enqueue_step(int64_t slot, const kernels::StepInput& input,
   device_.copy(buffers_.input, pinned, sizeof(kernels::StepInput), CopyKind::to_device, Stream::compute);
   const int64_t passes = spec_.config.train.accumulate;
   for (int64_t pass = 0; pass < passes; ++pass) {
+    // Only the last pass changes what lasts, and the next step's first clears the rest.
+    if (slot + pass > 0 && give_up && give_up()) return false;
     feeder_->deliver(steps_done_ * passes + pass, buffers_.batch);
     run(programs_.at(PassRole::of(pass, passes)));
-    feeder_->upload_next();
+    feeder_->upload(steps_done_ * passes + pass + 1);
   }
   ++steps_done_;
+  return true;
 }
 
-std::vector<kernels::StepRecord> Stepper::run(const std::vector<kernels::StepInput>& inputs) {
+std::vector<kernels::StepRecord> Stepper::run(const std::vector<kernels::StepInput>& inputs,
+                                              const std::function<bool()>& give_up) {
   std::vector<kernels::StepRecord> ring(spec_.config.train.steps_per_execution);
   if (inputs.size() > ring.size()) fail("An execution holds {} steps at most.", ring.size());
   const int64_t first = steps_done_;
-  for (const kernels::StepInput& input : inputs)
-    enqueue_step(steps_done_ - first, input, [](exec::Program& program) { program.run(); });
+  const auto replay = [](exec::Program& program) { program.run(); };
+  for (const kernels::StepInput& input : inputs) {
+    if (!enqueue_step(steps_done_ - first, input, replay, give_up)) break;
+  }
   device_.download(ring.data(), buffers_.records, ring.size() * sizeof(kernels::StepRecord));
   std::rotate(ring.begin(), ring.begin() + first % std::ssize(ring), ring.end());
-  ring.resize(inputs.size());
+  ring.resize(steps_done_ - first);
   return ring;
 }
 

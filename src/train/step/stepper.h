@@ -28,13 +28,18 @@ class Stepper {
   /// Starts from these weights, with a fresh optimizer.
   void reset(const nn::Weights& weights);
   void restore(const Snapshot& snapshot);
-  Snapshot snapshot();
+  /// Only copies. The result converts the layout when it is called: once, on any thread, while this lives.
+  /// `mid_step` reads a CPU's memory as it is, without waiting for transfers that may never end.
+  std::function<Snapshot()> capture(bool mid_step = false);
+  Snapshot snapshot() { return capture()(); }
   nn::Weights weights();
   /// Of the last step: summed over the ranks, and still multiplied by its loss scale.
   nn::Weights gradients();
 
-  /// Enqueues a step per input, at most train.steps_per_execution, and then reads their metrics.
-  std::vector<kernels::StepRecord> run(const std::vector<kernels::StepInput>& inputs);
+  /// Enqueues a step per input, at most train.steps_per_execution, and then reads their metrics. `give_up` is
+  /// asked between passes, and must answer alike on all ranks. True drops the step in progress, and the rest.
+  std::vector<kernels::StepRecord> run(const std::vector<kernels::StepInput>& inputs,
+                                       const std::function<bool()>& give_up = {});
   /// One step, timed command by command.
   std::vector<exec::CommandTime> profile(const kernels::StepInput& input);
   double take_data_seconds() { return feeder_->take_waited_seconds(); }
@@ -46,8 +51,10 @@ class Stepper {
   void release_arena();
 
  private:
-  void enqueue_step(int64_t slot, const kernels::StepInput& input,
-                    const std::function<void(exec::Program&)>& run);
+  /// Returns false if it was given up.
+  bool enqueue_step(int64_t slot, const kernels::StepInput& input,
+                    const std::function<void(exec::Program&)>& run,
+                    const std::function<bool()>& give_up = {});
 
   Runtime& runtime_;
   Device& device_;
