@@ -1,6 +1,7 @@
 #include "kernels/gpu_estimate.h"
 
 #include "core/fail.h"
+#include "kernels/gpu_work.h"
 
 namespace shardseg::kernels {
 namespace {
@@ -17,11 +18,13 @@ class EstimatedConvolution : public Convolution {
   EstimatedConvolution(const ConvShape& shape, ConvDirection direction)
       : engine_bytes_(engine_workspace_limit(shape) + padded_input_bytes(shape)),
         weight_bytes_(shape.weight_elements() * size_of(shape.type)),
-        packs_(direction != ConvDirection::weight_gradient) {}
+        packs_(direction != ConvDirection::weight_gradient),
+        extra_(gpu_extra_work(shape, direction)) {}
 
   size_t workspace_bytes() const override { return engine_bytes_ + (packs_ ? 0 : weight_bytes_); }
   size_t packed_bytes() const override { return packs_ ? weight_bytes_ : 0; }
   int64_t packed_layout() const override { return 0; }
+  ExtraWork extra_work() const override { return extra_; }
   void pack(const float*, void*, Stream) override { fail("An estimated convolution cannot run."); }
   void run(const ConvOperands&, Stream) override { fail("An estimated convolution cannot run."); }
 
@@ -29,6 +32,7 @@ class EstimatedConvolution : public Convolution {
   size_t engine_bytes_;
   size_t weight_bytes_;
   bool packs_;
+  ExtraWork extra_;
 };
 
 class GpuEstimator : public ConvolutionPlanner {
@@ -39,6 +43,7 @@ class GpuEstimator : public ConvolutionPlanner {
     return std::make_unique<EstimatedConvolution>(shape, direction);
   }
   size_t slab_bytes() const override { return slab_bytes_; }
+  ExtraWork extra_work(const Kernel& kernel) const override { return gpu_extra_work(kernel); }
 
  private:
   size_t slab_bytes_;

@@ -11,6 +11,9 @@
 //
 // A map defines `template <class V> void operator()(const Site&) const`. Sites run in any order.
 //
+// `void operands(auto& use) const` tells the host what the op touches, through `use.reads`, `use.writes` and
+// `use.updates`; kernels/access.h has their forms. An op that convolves also counts its `products()`.
+//
 // A reduction also has `static constexpr int kTerms` and `float* sums`, and its body takes a second argument,
 // `V (&terms)[kTerms]`, to add to. The launcher overwrites sums[sample][term][channel] with the totals over
 // all voxels, which are zero if there are none. It adds in a fixed order, without atomics.

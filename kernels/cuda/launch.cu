@@ -16,9 +16,6 @@ constexpr unsigned kWholeWarp = 0xffffffff;
 constexpr int kLeastBlocksPerSm = 2;
 /// Several waves on the largest GPUs, so that the last and partial one costs little.
 constexpr int64_t kMapBlocks = 8192;
-/// Fewer, since each ends in a tree. A thread still adds only hundreds of terms in a row.
-constexpr int64_t kReduceBlocks = 2048;
-constexpr int64_t kReduceVoxelsPerThread = 8;
 
 template <class Op, int N>
 __global__ void __launch_bounds__(kBlockThreads, kLeastBlocksPerSm)
@@ -96,12 +93,8 @@ void start(Function* kernel, unsigned blocks, cudaStream_t stream, const Argumen
 template <int N, class Op>
 void launch_lanes(const Op& op, float* scratch, cudaStream_t stream) {
   if constexpr (Reduction<Op>) {
-    Tiling tiling(op.domain, N, kReduceBlocks, kReduceVoxelsPerThread);
+    const Tiling tiling = reduction_tiling(op.domain, N, Op::kTerms);
     const int64_t count = op.domain.samples * Op::kTerms * op.domain.channels;
-    if (count * tiling.parts > kReductionScratch) {
-      const int64_t blocks = kReductionScratch / count * (tiling.blocks / tiling.parts);
-      tiling = Tiling(op.domain, N, blocks, kReduceVoxelsPerThread);
-    }
     start(reduce<Op, N>, tiling.blocks, stream, op, tiling, tiling.parts == 1 ? op.sums : scratch);
     if (tiling.parts == 1) return;
     start(add_parts, ceil_div(count, kBlockWarps), stream, scratch, count, tiling.parts, op.sums);
@@ -115,7 +108,7 @@ template <class Op>
 void launch_op(const Op& op, float* scratch, cudaStream_t stream) {
   if (op.domain.samples == 0 || op.domain.channels == 0) return;
   if constexpr (Op::kLanes.most >= 8) {
-    if (op.domain.channels % 8 == 0) return launch_lanes<8>(op, scratch, stream);
+    if (lane_count(Op::kLanes, op.domain.channels) == 8) return launch_lanes<8>(op, scratch, stream);
   }
   if constexpr (Op::kLanes.least == 1) {
     launch_lanes<1>(op, scratch, stream);

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstdint>
+#include "kernels/cuda/tiling.h"
 
 namespace shardseg {
 struct Kernel;
@@ -15,9 +15,7 @@ struct SpotCheck;
 
 namespace shardseg::kernels::cuda {
 
-/// The floats that a reduction needs for its partial sums.
-constexpr int64_t kReductionScratch = int64_t{1} << 20;
-
+/// `scratch` holds kReductionScratch floats.
 void launch(const Kernel& kernel, float* scratch, cudaStream_t stream);
 void launch(const cudnn::RandomFill& op, cudaStream_t stream);
 void launch(const cudnn::SpotCheck& op, float* scratch, cudaStream_t stream);

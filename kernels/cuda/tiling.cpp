@@ -7,6 +7,10 @@
 namespace shardseg::kernels::cuda {
 namespace {
 
+/// Fewer than a map has, since each ends in a tree. A thread still adds only hundreds of terms in a row.
+constexpr int64_t kReduceBlocks = 2048;
+constexpr int64_t kReduceVoxelsPerThread = 8;
+
 /// The widest that leaves no thread idle, or else a width that covers 128 bytes if the channels do.
 int column_count(uint64_t vectors) {
   const uint64_t dividing = uint64_t{1} << std::countr_zero(vectors);
@@ -29,6 +33,13 @@ Tiling::Tiling(const Domain& domain, int lanes, int64_t wanted_blocks, int64_t v
   const int64_t width = std::max<int64_t>(domain.size[2], 1);
   const int64_t height = std::max<int64_t>(domain.size[1], 1);
   step = {voxels / width / height, voxels / width % height, voxels % width};
+}
+
+Tiling reduction_tiling(const Domain& domain, int lanes, int terms) {
+  const Tiling wanted(domain, lanes, kReduceBlocks, kReduceVoxelsPerThread);
+  const int64_t sums = domain.samples * terms * domain.channels;
+  if (sums * wanted.parts <= kReductionScratch) return wanted;
+  return {domain, lanes, kReductionScratch / sums * (wanted.blocks / wanted.parts), kReduceVoxelsPerThread};
 }
 
 }  // namespace shardseg::kernels::cuda

@@ -6,6 +6,13 @@ namespace shardseg::kernels::cuda {
 
 constexpr int kWarpThreads = 32;
 constexpr int kBlockThreads = 256;
+/// The floats that a reduction needs for its partial sums.
+constexpr int64_t kReductionScratch = int64_t{1} << 20;
+
+/// The channels that one thread takes.
+constexpr int lane_count(Lanes allowed, int64_t channels) {
+  return allowed.most >= 8 && channels % 8 == 0 ? 8 : 1;
+}
 
 /// Deals a domain's sites out to threads. A block is `columns` lane vectors of channels wide, and its rows
 /// are consecutive voxels, so that a warp reads adjacent memory. `parts` blocks share the voxels of one
@@ -21,6 +28,9 @@ struct Tiling {
   unsigned blocks;
   Int3 step;  // parts * rows voxels, as planes, rows and columns.
 };
+
+/// With several parts, a second kernel adds up their sums, which fit kReductionScratch.
+Tiling reduction_tiling(const Domain& domain, int lanes, int terms);
 
 /// A thread's sites. Its sample and channels are fixed, and moving on takes no division, which in 64 bits
 /// would cost more than most ops do.

@@ -17,6 +17,13 @@ struct BlendTile {
   const float* weights[3] = {};
   float scale = 1;
 
+  void operands(auto& use) const {
+    use.reads(tile);
+    activation.operands(use);
+    for (int a = 0; a < 3; ++a) use.reads(weights[a], domain.size[a]);
+    use.updates(sum);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const float weight = scale * weights[0][at.d] * weights[1][at.h] * weights[2][at.w];
@@ -42,6 +49,12 @@ struct SampleField {
   int64_t origin = 0;  // Added to the taps' offsets.
   const Tap* taps[3] = {};
   View to;
+
+  void operands(auto& use) const {
+    use.looks_up(field);
+    for (int a = 0; a < 3; ++a) use.reads(taps[a], domain.size[a]);
+    use.writes(to);
+  }
 
   template <class V, class Read>
   static SHARDSEG_HD V mix(const Tap& tap, Read read) {

@@ -18,6 +18,12 @@ struct ApplyHead {
   const float* weights = nullptr;  // [feature][output], and then the biases.
   float* logits = nullptr;
 
+  void operands(auto& use) const {
+    use.reads(features, domain.size[2] * width);
+    use.reads(weights, (width + 1) * domain.channels);
+    use.writes(logits, domain.elements());
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const float* row = features + at.w * width;
@@ -41,6 +47,12 @@ struct AddProbabilities {
   bool softmax = true;
   bool first = true;  // Overwrites, where the others add.
   float share = 1;
+
+  void operands(auto& use) const {
+    const int64_t count = domain.size[2] * width;
+    use.reads(logits, count);
+    first ? use.writes(probabilities, count) : use.updates(probabilities, count);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
@@ -83,6 +95,13 @@ struct ChooseClass {
   const int16_t* class_of = nullptr;  // Per output.
   bool last_wins = false;
   int16_t* classes = nullptr;
+
+  void operands(auto& use) const {
+    use.reads(scores, domain.size[2] * width);
+    use.reads(thresholds, width);
+    use.looks_up(class_of);
+    use.writes(classes, domain.size[2]);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {

@@ -12,6 +12,8 @@ struct Fill {
   View to;
   float value = 0;
 
+  void operands(auto& use) const { use.writes(to); }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     store(to, at, V(value));

@@ -14,6 +14,17 @@ struct HeadView {
   const float* targets = nullptr;  // [class][padded output]: 1 where the class belongs to the output.
   View log_sum;                    // fp32, one per voxel. Its data is null for sigmoid outputs.
 
+  static Domain voxels_of(const Domain& domain) { return {domain.samples, domain.size, 1}; }
+  Domain outputs_of(const Domain& domain) const { return {domain.samples, domain.size, bias.channels}; }
+
+  void operands(auto& use) const {
+    use.reads(raw, outputs_of(use.domain));
+    bias.operands(use);
+    use.reads(classes, voxels_of(use.domain));
+    use.looks_up(targets);
+    use.reads(log_sum, voxels_of(use.domain));
+  }
+
   SHARDSEG_HD bool is_softmax() const { return log_sum.data != nullptr; }
   SHARDSEG_HD int class_at(const Site& at) const {
     return static_cast<const int16_t*>(classes.data)[voxel_offset(classes, at)];

@@ -13,6 +13,8 @@ struct BatchSums {
   int64_t channels = 0;
   bool pooled = false;  // Whether a score runs over the whole batch.
 
+  void operands(auto& use) const { use.reads(sums, batch * terms * channels); }
+
   SHARDSEG_HD double of_sample(int64_t n, int term, int64_t c) const {
     return sums[(n * terms + term) * channels + c];
   }
@@ -46,6 +48,13 @@ struct LossFinish {
   float smooth = 0;
   StepState* state = nullptr;
   float* factors = nullptr;  // [score][Factor][channel], with the loss scale. Starts as zeros.
+
+  void operands(auto& use) const {
+    sums.operands(use);
+    use.reads(class_weights, outputs);
+    use.updates(state);
+    use.updates(factors, sums.scores() * kFactors * sums.channels);
+  }
 
   SHARDSEG_HD float& factor(int64_t score, Factor which, int64_t c) const {
     return factors[(score * kFactors + which) * sums.channels + c];

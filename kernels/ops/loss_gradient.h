@@ -16,6 +16,13 @@ struct LossGradient {
   View extra;  // fp32: what another term adds to d loss / d p, per foreground output. Its data may be null.
   View gradient;
 
+  void operands(auto& use) const {
+    head.operands(use);
+    use.reads(factors, (domain.samples - 1) * factor_stride + LossFinish::kFactors * head.bias.channels);
+    use.reads(extra, {domain.samples, domain.size, head.outputs - (head.is_softmax() ? 1 : 0)});
+    use.writes(gradient, head.outputs_of(domain));
+  }
+
   template <class V>
   SHARDSEG_HD V factor(LossFinish::Factor which, const Site& at) const {
     return V::load(factors + at.n * factor_stride + which * head.bias.channels + at.c);

@@ -14,6 +14,12 @@ struct LogSumExp {
   Domain domain;
   HeadView head;
 
+  void operands(auto& use) const {
+    use.reads(head.raw, head.outputs_of(domain));
+    head.bias.operands(use);
+    use.writes(head.log_sum, HeadView::voxels_of(domain));
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& voxel) const {
     V top = -INFINITY;
@@ -48,6 +54,8 @@ struct LossSums {
   Domain domain;
   HeadView head;
   float* sums = nullptr;
+
+  void operands(auto& use) const { head.operands(use); }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {

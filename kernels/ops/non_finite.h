@@ -14,6 +14,8 @@ struct FindNonFinite {
   View values;
   float* sums = nullptr;
 
+  void operands(auto& use) const { use.reads(values); }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     terms[0] += load<V>(values, at) * 0.F;

@@ -12,6 +12,9 @@ SHARDSEG_HD float& at_site(const View& view, const Site& at) {
   return static_cast<float*>(view.data)[voxel_offset(view, at) + at.c];
 }
 
+/// A domain of the foreground outputs, widened by their truth.
+inline Domain with_truth(const Domain& domain) { return {domain.samples, domain.size, 2 * domain.channels}; }
+
 /// The 3x3x3 neighbours of a voxel that lie inside `size`, numbered from 0 to 26.
 struct Neighbours {
   static constexpr int kLast = 26;
@@ -55,6 +58,11 @@ struct SkeletonInput {
   HeadView head;
   View image;
 
+  void operands(auto& use) const {
+    head.operands(use);
+    use.writes(image, with_truth(domain));
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const Site output{at.n, at.d, at.h, at.w, at.c + (head.is_softmax() ? 1 : 0)};
@@ -73,6 +81,11 @@ struct Erode {
   View image;
   View eroded;
 
+  void operands(auto& use) const {
+    use.reads(image);
+    use.writes(eroded);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     at_site(eroded, at) = Neighbours{domain.size}.extreme(image, at, true).value;
@@ -88,6 +101,12 @@ struct Ridge {
   View eroded;
   View ridge;
 
+  void operands(auto& use) const {
+    use.reads(image);
+    use.reads(eroded);
+    use.writes(ridge);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const float height = at_site(image, at) - Neighbours{domain.size}.extreme(eroded, at, false).value;
@@ -100,6 +119,14 @@ struct RidgeStack {
   View first;
   int64_t stride = 0;
   int count = 0;
+
+  void operands(auto& use) const {
+    for (int j = 0; j < count; ++j) {
+      View view = first;
+      view.data = static_cast<float*>(first.data) + j * stride;
+      use.reads(view, with_truth(use.domain));
+    }
+  }
 
   SHARDSEG_HD float ridge(int j, const Site& at) const { return (&at_site(first, at))[j * stride]; }
   /// The product of 1 - ridge, leaving ridge `without` out.

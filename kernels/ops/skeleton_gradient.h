@@ -22,6 +22,15 @@ struct RidgeGradient {
   View ridge_gradient;
   View image_gradient;
 
+  void operands(auto& use) const {
+    use.reads(head.classes, HeadView::voxels_of(domain));
+    use.reads(image, with_truth(domain));
+    ridges.operands(use);
+    use.reads(factors, (domain.samples - 1) * factor_stride + SkeletonFinish::kFactors * domain.channels);
+    use.writes(ridge_gradient);
+    use.writes(image_gradient);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     float slope = 0;
@@ -51,6 +60,12 @@ struct MorphologyGradient {
   View result_gradient;
   View image_gradient;
   float sign = 1;
+
+  void operands(auto& use) const {
+    use.reads(image);
+    use.reads(result_gradient);
+    use.updates(image_gradient);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {

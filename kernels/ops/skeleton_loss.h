@@ -18,6 +18,12 @@ struct SkeletonSums {
   RidgeStack ridges;
   float* sums = nullptr;
 
+  void operands(auto& use) const {
+    use.reads(head.classes, HeadView::voxels_of(domain));
+    use.reads(image, with_truth(domain));
+    ridges.operands(use);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     if (head.class_at(at) < 0) return;
@@ -44,6 +50,12 @@ struct SkeletonFinish {
   float smooth = 0;
   StepState* state = nullptr;
   float* factors = nullptr;  // [score][Factor][channel], with the loss scale.
+
+  void operands(auto& use) const {
+    sums.operands(use);
+    use.updates(state);
+    use.writes(factors, sums.scores() * kFactors * sums.channels);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& /*only*/) const {

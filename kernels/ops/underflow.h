@@ -15,6 +15,8 @@ struct CountZeros {
   View values;
   float* sums = nullptr;
 
+  void operands(auto& use) const { use.reads(values); }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     const V value = load<V>(values, at);
@@ -32,6 +34,11 @@ struct TallyZeros {
   int64_t channels = 0;
   int64_t voxels = 0;
   float* tally = nullptr;
+
+  void operands(auto& use) const {
+    use.reads(zeros, channels);
+    use.updates(tally + kTallyZeros, 2);
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& /*only*/) const {

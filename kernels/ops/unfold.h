@@ -16,6 +16,12 @@ struct Unfold {
   const int64_t* offsets = nullptr;  // Of each channel from the corner. Padding channels repeat a valid one.
   int64_t columns = 0;               // Channels that are not padding.
 
+  void operands(auto& use) const {
+    use.reads(static_cast<const float*>(from.data), domain.samples * from.sample_stride);
+    use.reads(offsets, domain.channels);
+    use.writes(to);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const float* corner = static_cast<const float*>(from.data) + voxel_offset(from, at);

@@ -18,6 +18,12 @@ struct SgdUpdate {
   float momentum = 0;
   float weight_decay = 0;
 
+  void operands(auto& use) const {
+    use.reads(state);
+    use.reads(gradients, domain.elements());
+    for (float* values : {weights, velocity}) use.updates(values, domain.elements());
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     if (state->skip != 0) return;
@@ -47,6 +53,12 @@ struct AdamUpdate {
   float gradient_decay = 0;
   float decoupled_decay = 0;
 
+  void operands(auto& use) const {
+    use.reads(state);
+    use.reads(gradients, domain.elements());
+    for (float* values : {weights, first_moment, second_moment}) use.updates(values, domain.elements());
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     if (state->skip != 0) return;
@@ -73,6 +85,12 @@ struct Commit {
   const StepState* state = nullptr;
   const float* pending = nullptr;
   float* committed = nullptr;
+
+  void operands(auto& use) const {
+    use.reads(state);
+    use.reads(pending, domain.elements());
+    use.writes(committed, domain.elements());
+  }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {

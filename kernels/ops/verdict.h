@@ -18,6 +18,11 @@ struct GradientSquares {
   const StepState* state = nullptr;
   float* sums = nullptr;
 
+  void operands(auto& use) const {
+    use.reads(gradients, domain.elements());
+    use.reads(state);
+  }
+
   template <class V>
   SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
     const V g = V::load(gradients + at.w * domain.channels + at.c) * (1 / state->loss_scale);
@@ -51,6 +56,14 @@ struct Verdict {
   StepState* state = nullptr;
   StepRecord* records = nullptr;
   int64_t record_count = 1;
+
+  void operands(auto& use) const {
+    use.reads(squares, square_count);
+    use.reads(tally, kTallyCounted + 1);
+    use.reads(input);
+    use.updates(state);
+    use.writes(records, record_count);
+  }
 
   /// By squaring, since pow would cost a GPU thread its registers.
   SHARDSEG_HD static double power(double base, int64_t exponent) {

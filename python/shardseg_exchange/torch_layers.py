@@ -40,7 +40,7 @@ class UnevenConvTranspose3d(nn.ConvTranspose3d):
 
 
 def _convolution(node: Node) -> nn.Module:
-    options = {key: node[key] for key in ("groups", "bias")}
+    options: dict[str, Any] = {key: node[key] for key in ("groups", "bias")}
     options |= {key: tuple(node[key]) for key in ("stride", "dilation")}
     options |= {
         "in_channels": node.in_channels,
@@ -50,7 +50,8 @@ def _convolution(node: Node) -> nn.Module:
     before, after = node.padding()
     if before == after:
         plain = nn.Conv3d if node.kind == "conv" else nn.ConvTranspose3d
-        return plain(**options | {"padding": tuple(before)})
+        options["padding"] = tuple(before)
+        return plain(**options)
     if node.kind == "conv":
         return UnevenConv3d(_sides(before, after), **options)
     return UnevenConvTranspose3d(_sides(before, after, -1), **options)

@@ -5,11 +5,13 @@
 
 namespace shardseg::exec {
 
-/// A buffer that is in use during the moments [first, end).
+/// A buffer that is in use during the moments [first, end). Moments count the buffers that were made before.
 struct Lifetime {
   size_t bytes = 0;
   size_t first = 0;
   size_t end = 0;
+
+  bool operator==(const Lifetime&) const = default;
 };
 
 struct ArenaLayout {

@@ -11,6 +11,7 @@ void ProgramCost::add(const ProgramCost& other, int64_t times) {
   arena_bytes = std::max(arena_bytes, other.arena_bytes);
   for (int i = 0; i < kActivityCount; ++i) sent[i] += times * other.sent[i];
   messages += times * other.messages;
+  peers = std::max(peers, other.peers);
   launches += times * other.launches;
   moved_bytes += static_cast<double>(times) * other.moved_bytes;
   products += static_cast<double>(times) * other.products;

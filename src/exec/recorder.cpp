@@ -1,10 +1,10 @@
 #include "exec/recorder.h"
 
 #include <set>
+#include <utility>
 
 #include "core/fail.h"
-#include "kernels/kernel.h"
-#include "kernels/traffic.h"
+#include "exec/command.h"
 
 namespace shardseg::exec {
 namespace {
@@ -16,16 +16,46 @@ Stream stream_of(Activity activity) {
 
 }  // namespace
 
+struct Recorder::State {
+  std::vector<Lifetime> lifetimes;  // The arena's moments are these requests.
+  Recording recording;
+};
+
 Recorder::Recorder(ConvolutionCache& convolutions, const dist::ProcessGrid& grid, Target* target)
-    : convolutions_(convolutions), grid_(grid), target_(target) {}
+    : convolutions_(convolutions), grid_(grid), target_(target), state_(std::make_shared<State>()) {}
+
+const std::vector<Lifetime>& Recorder::lifetimes() const { return state_->lifetimes; }
+
+Recording Recorder::finish() {
+  if (target_ != nullptr && state_->lifetimes != target_->planned)
+    fail("A program changed after it was planned: it keeps other buffers, or keeps them for other spans.");
+  return std::exchange(state_->recording, {});
+}
+
+std::byte* Recorder::make_up_buffer(size_t bytes, bool constant) {
+  std::vector<Buffer>& buffers = state_->recording.buffers;
+  const uintptr_t address =
+      buffers.empty() ? kFirstMadeUpBuffer
+                      : ((buffers.back().address + buffers.back().bytes) / kMadeUpGap + 2) * kMadeUpGap;
+  buffers.push_back({address, bytes, constant});
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 Memory Recorder::scratch(size_t bytes) {
   const size_t index = state_->lifetimes.size();
-  state_->lifetimes.push_back({bytes, state_->clock++, UINT32_MAX});
-  if (target_ != nullptr && index >= target_->layout.offsets.size())
-    fail("A program changed after it was planned.");
-  return {target_ != nullptr ? target_->arena + target_->layout.offsets[index] : planning_address(),
-          [state = state_, index](std::byte*) { state->lifetimes[index].end = state->clock; }};
+  if (target_ != nullptr && (index >= target_->planned.size() || bytes != target_->planned[index].bytes)) {
+    fail("A program changed after it was planned: in '{}' it asks for {} bytes that the plan does not have.",
+         scope_, bytes);
+  }
+  state_->lifetimes.push_back({bytes, index, UINT32_MAX});
+  const size_t buffer = state_->recording.buffers.size();
+  return {target_ != nullptr ? target_->arena + target_->layout.offsets[index] : make_up_buffer(bytes, false),
+          [state = state_, index, buffer](std::byte*) {
+            state->lifetimes[index].end = state->lifetimes.size();
+            Recording& recording = state->recording;
+            if (buffer < recording.buffers.size())
+              recording.buffers[buffer].released = recording.commands.size();
+          }};
 }
 
 std::shared_ptr<float> Recorder::floats(int64_t count) {
@@ -40,7 +70,7 @@ OwnedTensor Recorder::tensor(DType type, int64_t samples, const Box& box, int64_
 }
 
 const void* Recorder::constant(const void* values, size_t bytes) {
-  if (target_ == nullptr) return planning_address();
+  if (target_ == nullptr) return make_up_buffer(bytes, true);
   Memory& memory = target_->constants[std::string(static_cast<const char*>(values), bytes)];
   if (!memory) {
     memory = target_->device.allocate(bytes);
@@ -54,26 +84,24 @@ void Recorder::scope(const std::string& name) {
   scope_ = names.insert(name).first->c_str();
 }
 
-void Recorder::add(Activity activity, const char* name, std::function<void()> enqueue) {
-  target_->commands.push_back({std::move(enqueue), activity, scope_, name});
+template <class Work>
+Event Recorder::add(Work work, Activity activity) {
+  const Stream stream = std::is_same_v<Work, Join> ? Stream::compute : stream_of(activity);
+  const int fork = stream == Stream::compute ? -1 : forks_++;
+  state_->recording.commands.push_back({std::move(work), activity, scope_, stream, fork});
+  return {fork};
 }
 
 void Recorder::launch(const Kernel& kernel) {
-  const auto name_if_needed = []<class Op>(const Op& op) -> const char* {
-    return kernels::Reduction<Op> || op.domain.elements() > 0 ? Op::kName : nullptr;
+  const auto has_effect = []<class Op>(const Op& op) {
+    return (kernels::Reduction<Op> ? op.domain.samples * op.domain.channels : op.domain.elements()) > 0;
   };
-  const char* name = std::visit(name_if_needed, kernel.op);
-  if (name == nullptr) return;
-  cost_.moved_bytes += kernels::moved_bytes(kernel);
-  ++cost_.launches;
-  if (target_ == nullptr) return;
-  add(Activity::compute, name,
-      [&device = target_->device, kernel] { device.launch(kernel, Stream::compute); });
+  if (std::visit(has_effect, kernel.op)) add(kernel);
 }
 
 void Recorder::zero(const Tensor& tensor) {
-  const kernels::Domain all = kernels::Domain::flat(tensor.elements());
-  launch(kernels::Fill{all, kernels::flat_view(tensor.data, tensor.type, all)});
+  const auto all = kernels::Domain::flat(tensor.elements());
+  launch(kernels::Fill{all, flat_view(tensor.data, tensor.type, all)});
 }
 
 void Recorder::zero(float* values, int64_t count) {
@@ -81,82 +109,34 @@ void Recorder::zero(float* values, int64_t count) {
 }
 
 void Recorder::copy(void* to, const void* from, size_t bytes) {
-  if (target_ == nullptr || bytes == 0) return;
-  add(Activity::compute, "copy",
-      [=, &device = target_->device] { device.copy(to, from, bytes, CopyKind::on_device, Stream::compute); });
+  if (bytes > 0 && to != from) add(Copy{to, from, bytes});
 }
 
 void Recorder::pack(Convolution& convolution, const float* weights, void* packed) {
-  ++cost_.launches;
-  if (target_ == nullptr) return;
-  add(Activity::compute, "pack weights",
-      [=, &convolution] { convolution.pack(weights, packed, Stream::compute); });
+  add(PackWeights{&convolution, weights, convolutions_.shape_of(convolution).weight_elements(), packed});
 }
 
 void Recorder::convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands) {
-  constexpr std::array kNames{"convolution", "data gradient", "weight gradient"};
-  Convolution& convolution = convolutions_.get(shape, direction);
-  cost_.moved_bytes += static_cast<double>(
-      (shape.input_elements() + shape.output_elements() + shape.weight_elements()) * size_of(shape.type));
-  cost_.products += static_cast<double>(shape.samples * product(shape.output)) *
-                    static_cast<double>(shape.weight_elements());
-  ++cost_.launches;
-  if (target_ == nullptr) return;
-  add(Activity::compute, kNames[static_cast<int>(direction)],
-      [=, &convolution] { convolution.run(operands, Stream::compute); });
-}
-
-Event Recorder::communicate(dist::Team team, Activity activity, const char* name, size_t bytes,
-                            std::function<void(Communicator&, Stream)> call) {
-  ++cost_.messages;
-  cost_.sent[static_cast<int>(activity)] += bytes;
-  if (target_ == nullptr) return {};
-  Device& device = target_->device;
-  Communicator& communicator = target_->teams[team];
-  const Stream stream = stream_of(activity);
-  if (stream == Stream::compute) {
-    add(activity, name, [call = std::move(call), &communicator] { call(communicator, Stream::compute); });
-    return {};
-  }
-  const Event ready = device.create_event();
-  const Event done = device.create_event();
-  add(activity, name, [=, call = std::move(call), &communicator, &device] {
-    device.record(ready, Stream::compute);
-    device.wait(stream, ready);
-    call(communicator, stream);
-    device.record(done, stream);
-  });
-  return done;
+  add(Convolve{&convolutions_.get(shape, direction), shape, direction, operands});
 }
 
 Event Recorder::all_reduce(dist::Team team, float* values, size_t count, Activity activity) {
-  const size_t ranks = size(team);
-  if (ranks == 1) return {};
-  return communicate(team, activity, "all-reduce", 2 * count * sizeof(float) * (ranks - 1) / ranks,
-                     [=](Communicator& to, Stream stream) { to.all_reduce(values, count, stream); });
+  return size(team) == 1 ? Event() : add(AllReduce{team, size(team), values, count}, activity);
 }
 
 Event Recorder::all_gather(dist::Team team, const void* mine, void* all, size_t bytes, Activity activity) {
-  if (size(team) == 1) {
-    copy(all, mine, bytes);
-    return {};
-  }
-  return communicate(team, activity, "all-gather", bytes * (size(team) - 1),
-                     [=](Communicator& to, Stream stream) { to.all_gather(mine, all, bytes, stream); });
+  if (size(team) > 1) return add(AllGather{team, size(team), mine, all, bytes}, activity);
+  copy(all, mine, bytes);
+  return {};
 }
 
 Event Recorder::exchange(std::vector<Message> sends, std::vector<Message> receives) {
   if (sends.empty() && receives.empty()) return {};
-  size_t bytes = 0;
-  for (const Message& message : sends) bytes += message.bytes;
-  return communicate(dist::Team::shards, Activity::halo, "exchange", bytes,
-                     [sends = std::move(sends), receives = std::move(receives)](
-                         Communicator& to, Stream stream) { to.exchange(sends, receives, stream); });
+  return add(Exchange{std::move(sends), std::move(receives)}, Activity::halo);
 }
 
 void Recorder::join(Event done, Activity activity) {
-  if (done.id < 0) return;
-  add(activity, "wait", [done, &device = target_->device] { device.wait(Stream::compute, done); });
+  if (done.id >= 0) add(Join{done.id}, activity);
 }
 
 }  // namespace shardseg::exec

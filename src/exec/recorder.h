@@ -13,34 +13,29 @@
 
 namespace shardseg::exec {
 
+struct Recording;
+
 /// A tensor in the arena. Its memory is free for others once the last copy of this handle is gone.
 struct OwnedTensor : Tensor {
   Memory memory;
 };
 
-/// Stands for any address while memory is only planned. Nothing reads through it.
+/// Stands for memory outside the arena while that is only planned. Nothing reads through it.
 inline std::byte* planning_address() { return reinterpret_cast<std::byte*>(uintptr_t{1} << 46); }
 
 /// Takes down device work as commands. The code that feeds it runs twice, and must do the same both times:
 /// first with made-up addresses, to learn how long each buffer lives, and then with the packed arena's.
 ///
-/// Buffers are reused in the compute stream's order. Keep one that another stream uses until the compute
-/// stream has waited for that use.
+/// Buffers are reused in the compute stream's order. Keep one until its last command is recorded, and one
+/// that another stream uses until the compute stream has waited for that use.
 class Recorder {
  public:
-  struct Command {
-    std::function<void()> enqueue;
-    Activity activity;
-    const char* scope;
-    const char* name;
-  };
-  /// What the second run records for, and what it leaves behind.
+  /// Where the second run finds its memory.
   struct Target {
     Device& device;
-    const dist::Teams& teams;
     std::byte* arena;
+    const std::vector<Lifetime>& planned;
     const ArenaLayout& layout;
-    std::vector<Command>& commands;
     std::map<std::string, Memory>& constants;
   };
 
@@ -67,38 +62,36 @@ class Recorder {
   void zero(const Tensor& tensor);
   void zero(float* values, int64_t count);
   void copy(void* to, const void* from, size_t bytes);
+  /// `convolution` is one of `convolutions()`.
   void pack(Convolution& convolution, const float* weights, void* packed);
   void convolve(const ConvShape& shape, ConvDirection direction, const ConvOperands& operands);
 
   /// These run on the compute stream, except where the activity is `halo` or `gradient`: those fork their own
-  /// stream from it, and return the event that `join` waits for.
+  /// stream from it, and return what `join` waits for. That event is the recorder's own, and no device's.
   Event all_reduce(dist::Team team, float* values, size_t count, Activity activity);
   Event all_gather(dist::Team team, const void* mine, void* all, size_t bytes, Activity activity);
   Event exchange(std::vector<Message> sends, std::vector<Message> receives);
   void join(Event done, Activity activity);
 
-  /// After the first run.
-  const std::vector<Lifetime>& lifetimes() const { return state_->lifetimes; }
-  const ProgramCost& cost() const { return cost_; }
+  const std::vector<Lifetime>& lifetimes() const;
+  /// Hands over what was recorded. Call it last.
+  Recording finish();
 
  private:
   /// Shared with the handles, which may outlive the recorder.
-  struct State {
-    std::vector<Lifetime> lifetimes;
-    size_t clock = 0;
-  };
+  struct State;
 
   const void* constant(const void* values, size_t bytes);
-  void add(Activity activity, const char* name, std::function<void()> enqueue);
-  Event communicate(dist::Team team, Activity activity, const char* name, size_t bytes,
-                    std::function<void(Communicator&, Stream)> call);
+  std::byte* make_up_buffer(size_t bytes, bool constant);
+  template <class Work>
+  Event add(Work work, Activity activity = Activity::compute);
 
   ConvolutionCache& convolutions_;
   dist::ProcessGrid grid_;
   Target* target_;
-  std::shared_ptr<State> state_ = std::make_shared<State>();
-  ProgramCost cost_;
+  std::shared_ptr<State> state_;
   const char* scope_ = "";
+  int forks_ = 0;
 };
 
 }  // namespace shardseg::exec
