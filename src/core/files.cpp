@@ -1,5 +1,6 @@
 #include "core/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <memory>
 #include <random>
 
+#include "core/digest.h"
 #include "core/fail.h"
 #include "core/text.h"
 
@@ -18,6 +20,7 @@ namespace {
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
+  void operator()(DIR* folder) const { closedir(folder); }
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
@@ -42,6 +45,17 @@ int flush_to_disk(const fs::path& path) {
   return code;
 }
 
+[[noreturn]] void refuse_to_read(const fs::path& path, int code) {
+  refuse("Cannot read {}: {}. Check the path and its permissions.", path.string(), std::strerror(code));
+}
+
+/// A pending name is this, 8 hexadecimal digits that stand for the target's name, and 8 random ones.
+constexpr std::string_view kPending = ".pending-";
+
+std::string pending_prefix(const std::string& target) {
+  return std::string(kPending) + Digest().add(target).text().substr(0, 8);
+}
+
 }  // namespace
 
 void fail_to_write(const fs::path& path, int code) {
@@ -60,10 +74,48 @@ std::string read_file(const fs::path& path, size_t limit) {
       refuse("{} is larger than {}. Check that it is the right file.", path.string(), format_bytes(limit));
     }
   }
-  if (!file || std::ferror(file.get()) != 0) {
-    refuse("Cannot read {}: {}. Check the path and its permissions.", path.string(), std::strerror(errno));
-  }
+  if (!file || std::ferror(file.get()) != 0) refuse_to_read(path, errno);
   return content;
+}
+
+std::string read_head(const fs::path& path, size_t bytes) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (!fs::status_known(status)) refuse_to_read(path, error.value());
+  if (!fs::is_regular_file(status)) return "";
+  const File file(std::fopen(path.c_str(), "rb"));
+  std::string head(bytes, '\0');
+  if (file) head.resize(std::fread(head.data(), 1, bytes, file.get()));
+  if (!file || std::ferror(file.get()) != 0) refuse_to_read(path, errno);
+  return head;
+}
+
+bool is_taken(const fs::path& path) {
+  std::error_code absent;
+  return fs::exists(fs::symlink_status(path, absent));
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  const std::unique_ptr<DIR, CloseFile> listing(opendir(folder.empty() ? "." : folder.c_str()));
+  if (!listing) {
+    const int code = errno;
+    if (code == ENOTDIR || (code == ENOENT && !is_taken(folder))) return {};
+    refuse_to_read(folder, code);
+  }
+  std::vector<std::string> names;
+  for (errno = 0; const dirent* entry = readdir(listing.get()); errno = 0) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  if (errno != 0) refuse_to_read(folder, errno);
+  return names;
+}
+
+fs::path resolved(const fs::path& path) {
+  const fs::path whole = fs::absolute(path.empty() ? "." : path);
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(whole, error);
+  return ((error ? whole.lexically_normal() : real) / "").parent_path();
 }
 
 void make_folder(const fs::path& folder) {
@@ -74,7 +126,7 @@ void make_folder(const fs::path& folder) {
 
 PendingPath::PendingPath(fs::path target) : target_(std::move(target)) {
   std::random_device entropy;
-  temporary_ = target_.parent_path() / fmt::format(".pending-{:08x}{:08x}", entropy(), entropy());
+  temporary_ = target_.parent_path() / fmt::format("{}{:08x}", pending_prefix(target_.filename()), entropy());
 }
 
 PendingPath::~PendingPath() {
@@ -86,6 +138,23 @@ void PendingPath::commit() {
   if (const int code = flush_to_disk(temporary_)) fail_to_write(target_, code);
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
   flush_to_disk(target_.parent_path());
+}
+
+std::vector<fs::path> pending_in(const fs::path& folder, const std::string& target) {
+  const std::string prefix = target.empty() ? std::string(kPending) : pending_prefix(target);
+  std::vector<fs::path> entries;
+  for (const std::string& name : names_in(folder)) {
+    if (name.starts_with(prefix) && name.size() == kPending.size() + 16 &&
+        name.find_first_not_of("0123456789abcdef", kPending.size()) == std::string::npos) {
+      entries.push_back(folder / name);
+    }
+  }
+  return entries;
+}
+
+void clear_pending(const fs::path& folder, const std::string& target) {
+  std::error_code ignored;
+  for (const fs::path& entry : pending_in(folder, target)) fs::remove_all(entry, ignored);
 }
 
 void write_file(const fs::path& path, std::string_view content) { write_file(path, std::vector{content}); }

@@ -13,7 +13,12 @@ namespace shardseg {
 Json parse_json(std::string text, const std::string& origin);
 Json read_json(const std::filesystem::path& path);
 
-/// On one line unless `indent` is given. Numbers that are not finite become null.
+/// Adds a key that `object` does not have yet. Its own operator[] searches all keys first.
+Json& add_member(Json& object, std::string key, Json value = {});
+
+/// On one line unless `indent` is given. Numbers that are not finite become null. A byte that is not UTF-8,
+/// as in a file's name, is spelt \udc80 to \udcff. `parse_json` gives it back, and so does Python's
+/// os.fsencode.
 std::string dump_json(const Json& value, int indent = -1);
 void write_json(const std::filesystem::path& path, const Json& value);
 

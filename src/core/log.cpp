@@ -1,7 +1,11 @@
 #include "core/log.h"
 
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <mutex>
+
+#include "core/fail.h"
 
 #include "core/text.h"
 
@@ -14,9 +18,11 @@ bool speaker = true;
 std::mutex terminal;
 std::string status_line;
 
+int stdout_error = 0;
+
 void write_to(std::FILE* stream, const std::string& text) {
-  std::fwrite(text.data(), 1, text.size(), stream);
-  std::fflush(stream);
+  const bool written = std::fwrite(text.data(), 1, text.size(), stream) == text.size();
+  if ((std::fflush(stream) != 0 || !written) && stream == stdout) stdout_error = errno;
 }
 
 }  // namespace
@@ -38,6 +44,11 @@ void set_status_line(const std::string& text) {
 
 void print_result(const std::string& text) {
   if (speaker) write_to(stdout, printable(text) + "\n");
+}
+
+void require_printed() {
+  if (stdout_error == 0) return;
+  fail("Cannot write to the standard output: {}. Check where it goes.", std::strerror(stdout_error));
 }
 
 }  // namespace shardseg

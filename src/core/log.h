@@ -26,5 +26,7 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
 
 /// A result on stdout, with a line end.
 void print_result(const std::string& text);
+/// Throws Error if anything on stdout could not be written. It comes last, so that all files are in place.
+void require_printed();
 
 }  // namespace shardseg

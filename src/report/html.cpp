@@ -4,13 +4,14 @@
 
 #include <cmath>
 
+#include "core/encoding.h"
 #include "core/text.h"
 
 namespace shardseg::report {
 
 std::string escape(std::string_view text) {
   std::string safe;
-  for (const char c : printable(text)) {
+  for (const char c : spell_stray_bytes(printable(text), "\\x")) {
     switch (c) {
       case '&': safe += "&amp;"; break;
       case '<': safe += "&lt;"; break;
