@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/fail.h"
@@ -23,7 +24,13 @@ std::optional<int16_t> LabelSet::class_of(float value) const {
   // Readers give floats, so labels past 2^24 are compared as such.
   const auto matches = [&](int64_t label) { return static_cast<float>(label) == static_cast<float>(*whole); };
   if (ignore && matches(*ignore)) return kIgnoredClass;
-  const auto found = std::find_if(values.begin(), values.end(), matches);
+  // After the background they are mostly in order, and there may be thousands.
+  auto found = values.begin();
+  for (ptrdiff_t stride = std::bit_floor(values.size()); stride > 0; stride /= 2) {
+    if (values.end() - found > stride && found[stride] <= *whole) found += stride;
+  }
+  if (found == values.end() || *found != *whole || std::abs(*whole) >= 1 << 24)
+    found = std::find_if(values.begin(), values.end(), matches);
   if (found == values.end()) return {};
   return static_cast<int16_t>(found - values.begin());
 }

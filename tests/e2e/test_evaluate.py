@@ -165,3 +165,17 @@ def test_shape_only_takes_the_spacing_of_the_truth(tmp_path):
     save(tmp_path / "truth/a.nii", cube(1), (3, 3, 3))
     save(tmp_path / "pred/a.nii", cube(1, start=6))
     assert evaluate(tmp_path, "--shape-only")[0]["mean"]["1"]["HD95"] == 12
+
+
+@pytest.mark.parametrize("shape", [(70, 200, 66), (1, 150, 140), (90, 3, 130)])
+def test_specks_far_from_a_surface(tmp_path, shape):
+    """Such distances come from the sweep. The ball leaves slabs of rows empty, on both of its sides."""
+    spacing = (1.1, 0.9, 1.3)
+    places = np.indices(shape, sparse=True)
+    truth = sum((place - length / 2) ** 2 for place, length in zip(places, shape, strict=True)) < 31**2
+    found = np.random.default_rng(5).random(shape) < 0.04
+    save(tmp_path / "truth/a.nii", truth.astype(np.uint8), spacing)
+    save(tmp_path / "pred/a.nii", found.astype(np.uint8), spacing)
+    for tolerance in (2, 9, 40):
+        summary, _ = evaluate(tmp_path, "--tolerance", tolerance)
+        assert_scores(summary["mean"]["1"], expected_scores(found, truth, np.float32(spacing), tolerance))

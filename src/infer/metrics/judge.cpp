@@ -37,6 +37,7 @@ Judge::Judge(JudgeOptions options, const fs::path& first_truth)
              *options_.ignore, *own);
     }
     if (own) options_.ignore = own;
+    listed_values_.insert(options_.labels->values.begin(), options_.labels->values.end());
     summary_.structures = structures_of(*options_.labels, options_.ignore);
   }
   summary_.tolerance = options_.tolerance;
@@ -48,7 +49,7 @@ std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs:
     if (value == options_.ignore) continue;
     if (!options_.labels) {
       if (value != 0) found.push_back({std::to_string(value), {value}});
-    } else if (std::count(options_.labels->values.begin(), options_.labels->values.end(), value) == 0) {
+    } else if (!listed_values_.contains(value)) {
       refuse(
           "{} holds the value {}, which the data set does not list. Add it to the labels in dataset.json, "
           "or correct the file.",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "data/labels.h"
 #include "infer/metrics/summary.h"
 #include "infer/store/class_volume.h"
@@ -32,6 +34,7 @@ class Judge {
 
   JudgeOptions options_;
   io::LengthUnit unit_;
+  std::set<int64_t> listed_values_;
   Summary summary_;
 };
 

@@ -22,12 +22,14 @@ struct Search {
   const Int3& voxel;
   const Double3& spacing;
   double& best;
+  int64_t visits = 0;
 
   /// No point of `tree` is nearer than `gap` on any axis.
-  void descend(std::span<const TreePoint> tree, Int3 gap) const {
+  void descend(std::span<const TreePoint> tree, Int3 gap) {
     while (!tree.empty() && squared_length(gap, spacing) < best) {
       const size_t middle = tree.size() / 2;
       const TreePoint& root = tree[middle];
+      ++visits;
       const Int3 offset = per_axis([&](int a) { return voxel[a] - root.at[a]; });
       best = std::min(best, squared_length(offset, spacing));
       const bool below = offset[root.split_axis] < 0;
@@ -61,9 +63,11 @@ void arrange_as_tree(std::span<TreePoint> points) {
   arrange_as_tree(points.subspan(middle + 1));
 }
 
-void find_nearest(std::span<const TreePoint> tree, const Box& bounds, const Int3& voxel,
-                  const Double3& spacing, double& best) {
-  Search{voxel, spacing, best}.descend(tree, gap_between(bounds, Box::of_size({1, 1, 1}).shift(voxel)));
+int64_t find_nearest(std::span<const TreePoint> tree, const Box& bounds, const Int3& voxel,
+                     const Double3& spacing, double& best) {
+  Search search{voxel, spacing, best};
+  search.descend(tree, gap_between(bounds, Box::of_size({1, 1, 1}).shift(voxel)));
+  return search.visits;
 }
 
 double squared_gap(const Box& a, const Box& b, const Double3& spacing) {

@@ -1,5 +1,8 @@
 #include "infer/metrics/scoring.h"
 
+#include <unordered_map>
+
+#include "core/stop.h"
 #include "infer/metrics/surface_distance.h"
 #include "infer/store/boxes.h"
 
@@ -8,10 +11,11 @@ namespace {
 
 Membership membership_of(const std::vector<int64_t>& values, const std::vector<Structure>& structures) {
   Membership membership(values.size());
+  std::unordered_map<int64_t, size_t> numbers;
+  for (size_t number = 0; number < values.size(); ++number) numbers.emplace(values[number], number);
   for (size_t s = 0; s < structures.size(); ++s) {
     for (const int64_t value : structures[s].values) {
-      const size_t number = std::find(values.begin(), values.end(), value) - values.begin();
-      if (number < values.size()) membership[number].push_back(static_cast<int>(s));
+      if (numbers.contains(value)) membership[numbers[value]].push_back(static_cast<int>(s));
     }
   }
   return membership;
@@ -39,6 +43,7 @@ void count_voxels(const Pair& pair, CaseScores& result) {
     }
   };
   for_each_stripe(Box::of_size(pair.truth.classes.shape()), kStripeVoxels, [&](const Box& stripe) {
+    stop_if_requested();
     const std::vector<int16_t> found = pair.predicted.classes.read(stripe);
     const std::vector<int16_t> expected = pair.truth.classes.read(stripe);
     for (size_t first = 0, end = 0; first < found.size(); first = end) {
@@ -66,6 +71,7 @@ void compare_surfaces(const Pair& pair, const Scoring& scoring, std::vector<Scor
   Surfaces expected(pair.in_truth, scores.size(), scratch);
   constexpr Int3 kBand{Surfaces::kBlockEdge, Surfaces::kBlockEdge, 8 * Surfaces::kBlockEdge};
   for_each_block(Box::of_size(pair.truth.classes.shape()), kBand, [&](const Box& band) {
+    stop_if_requested();
     std::vector<int16_t> predicted = read_with_rim(pair.predicted.classes, band);
     std::vector<int16_t> truth = read_with_rim(pair.truth.classes, band);
     for (size_t i = 0; i < truth.size(); ++i) {

@@ -1,6 +1,6 @@
 #include "infer/metrics/summary.h"
 
-#include <algorithm>
+#include <map>
 
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
@@ -40,10 +40,13 @@ double Summary::foreground_dice() const { return foreground_mean(*this, metrics(
 
 void Summary::add(const Summary& other) {
   const auto absent = [](const CaseScores& scored) { return Score{.true_negative = scored.voxels}; };
+  std::map<Structure, size_t> known;
+  for (const Structure& structure : structures) known.emplace(structure, &structure - structures.data());
   std::vector<size_t> places;
   for (const Structure& structure : other.structures) {
-    places.push_back(std::find(structures.begin(), structures.end(), structure) - structures.begin());
-    if (places.back() < structures.size()) continue;
+    const auto [entry, is_new] = known.try_emplace(structure, structures.size());
+    places.push_back(entry->second);
+    if (!is_new) continue;
     structures.push_back(structure);
     for (CaseScores& scored : cases) scored.scores.push_back(absent(scored));
   }

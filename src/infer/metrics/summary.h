@@ -15,7 +15,7 @@ struct Structure {
 
   /// Its key in summary.json, as nnU-Net spells it: "1", or "(1, 2)".
   std::string key() const;
-  bool operator==(const Structure&) const = default;
+  auto operator<=>(const Structure&) const = default;
 };
 
 /// One structure in one case. Ignored voxels count nowhere. A ratio is empty where it would be 0 / 0.

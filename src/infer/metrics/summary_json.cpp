@@ -1,3 +1,5 @@
+#include <map>
+
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
@@ -8,17 +10,40 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
+constexpr size_t kValuesPerScore = 12;
+
+/// Growing an object copies all that it holds.
+Json object_for(size_t members) {
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(members);
+  return object;
+}
+
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 std::optional<double> number_in(const Json& value) {
   return value.is_null() ? std::nullopt : std::optional(value.get<double>());
 }
 
-Json case_json(const CaseScores& scored, const std::vector<Structure>& structures) {
-  Json scores = Json::object();
+/// Each key with the last structure that has it, in the order of the structures. Two regions may share one.
+using Keys = std::vector<std::pair<std::string, size_t>>;
+
+Keys keys_of(const std::vector<Structure>& structures) {
+  Keys keys;
+  std::map<std::string, size_t> places;
   for (size_t s = 0; s < structures.size(); ++s) {
+    const auto [place, is_new] = places.try_emplace(structures[s].key(), keys.size());
+    if (is_new) keys.emplace_back(place->first, s);
+    keys[place->second].second = s;
+  }
+  return keys;
+}
+
+Json case_json(const CaseScores& scored, const Keys& keys) {
+  Json scores = object_for(keys.size());
+  for (const auto& [key, s] : keys) {
     const Score& score = scored.scores[s];
-    Json& entry = scores[structures[s].key()];
+    Json& entry = add_member(scores, key, object_for(kValuesPerScore));
     for (const Metric& metric : metrics()) entry[metric.key] = or_null(metric.of(score));
     entry["TP"] = score.true_positive;
     entry["FP"] = score.false_positive;
@@ -32,15 +57,18 @@ Json case_json(const CaseScores& scored, const std::vector<Structure>& structure
           {"reference_file", scored.truth.string()},
           {"unit", scored.unit},
           {"voxels", scored.voxels},
-          {"metrics", scores}};
+          {"metrics", std::move(scores)}};
 }
 
 CaseScores case_from(const Json& entry, const std::vector<Structure>& structures) {
   const auto text = [&](const char* key) { return entry.at(key).get<std::string>(); };
   CaseScores scored{text("case"), text("prediction_file"), text("reference_file"), text("unit"),
                     entry.at("voxels").get<int64_t>()};
+  std::map<std::string, const Json*> by_key;
+  for (const auto& item : entry.at("metrics").items()) by_key[item.key()] = &item.value();
   for (const Structure& structure : structures) {
-    const Json& score = entry.at("metrics").at(structure.key());
+    const auto found = by_key.find(structure.key());
+    const Json& score = found != by_key.end() ? *found->second : entry.at("metrics").at(structure.key());
     const auto count = [&](const char* key) { return score.at(key).get<int64_t>(); };
     scored.scores.push_back({count("TP"), count("FP"), count("FN"), count("TN"), number_in(score.at("HD95")),
                              number_in(score.at("SurfaceDice"))});
@@ -55,28 +83,31 @@ std::string summary_json(const Summary& summary) {
   for (const Metric& metric : metrics()) foreground[metric.key] = or_null(foreground_mean(summary, metric));
   foreground["Dice"] = summary.foreground_dice();
 
-  Json labels = Json::object();
-  Json means = Json::object();
-  Json deviations = Json::object();
-  for (size_t s = 0; s < summary.structures.size(); ++s) {
+  const Keys keys = keys_of(summary.structures);
+  Json labels = object_for(keys.size());
+  Json means = object_for(keys.size());
+  Json deviations = object_for(keys.size());
+  for (const auto& [key, s] : keys) {
     const Structure& structure = summary.structures[s];
-    const std::string key = structure.key();
-    labels[key] = {{"name", structure.name}, {"values", structure.values}};
+    add_member(labels, key, {{"name", structure.name}, {"values", structure.values}});
+    Json& mean = add_member(means, key);
+    Json& deviation = add_member(deviations, key);
     for (const Metric& metric : metrics()) {
       const Spread spread = spread_of(summary, s, metric);
-      means[key][metric.key] = or_null(spread.mean);
-      deviations[key][metric.key] = or_null(spread.deviation);
+      mean[metric.key] = or_null(spread.mean);
+      deviation[metric.key] = or_null(spread.deviation);
     }
     const Presence presence = presence_of(summary, s);
-    means[key]["cases"] = presence.cases;
-    means[key]["missed"] = presence.missed;
-    means[key]["spurious"] = presence.spurious;
+    mean["cases"] = presence.cases;
+    mean["missed"] = presence.missed;
+    mean["spurious"] = presence.spurious;
   }
   Json cases = Json::array();
-  for (const CaseScores& scored : summary.cases) cases.push_back(case_json(scored, summary.structures));
-  const Json document{{"version", kFormatVersion}, {"foreground_mean", foreground},  {"mean", means},
-                      {"std", deviations},         {"tolerance", summary.tolerance}, {"labels", labels},
-                      {"metric_per_case", cases}};
+  for (const CaseScores& scored : summary.cases) cases.push_back(case_json(scored, keys));
+  const Json document{{"version", kFormatVersion},          {"foreground_mean", foreground},
+                      {"mean", std::move(means)},           {"std", std::move(deviations)},
+                      {"tolerance", summary.tolerance},     {"labels", std::move(labels)},
+                      {"metric_per_case", std::move(cases)}};
   return dump_json(document, 2) + "\n";
 }
 

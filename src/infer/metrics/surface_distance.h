@@ -11,7 +11,7 @@ struct DirectedDistances {
   double percentile_95 = 0;
 };
 
-/// Exact, in memory that does not grow with the surfaces. The structure must occur in both.
+/// Exact, in the memory of a few planes at most. The structure must occur in both.
 DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, size_t structure,
                                     const Double3& spacing, double tolerance);
 

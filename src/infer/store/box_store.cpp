@@ -6,16 +6,40 @@
 
 namespace shardseg::infer {
 
+namespace {
+
+constexpr int64_t kLayerPlanes = 4;
+
+int64_t layer_of(int64_t plane) { return std::max<int64_t>(plane, 0) / kLayerPlanes; }
+
+}  // namespace
+
+template <class T>
+void BoxStore<T>::add_piece(const Piece& piece) {
+  for (int64_t layer = layer_of(piece.box.low[0]); layer <= layer_of(piece.box.high[0] - 1); ++layer) {
+    layers_[layer].push_back(pieces_.size());
+  }
+  pieces_.push_back(piece);
+}
+
 template <class T>
 void BoxStore<T>::add(const Box& box, const T* values) {
-  pieces_.push_back({box, spill_.append(values, box.voxels() * channels_ * sizeof(T))});
+  add_piece({box, spill_.append(values, box.voxels() * channels_ * sizeof(T))});
 }
 
 template <class T>
 std::vector<T> BoxStore<T>::read(const Box& box, int64_t channel, T elsewhere) const {
   std::vector<T> values(box.voxels(), elsewhere);
   std::vector<T> rows;
-  for (const Piece& piece : pieces_) {
+  std::vector<size_t> near;
+  for (auto layer = layers_.lower_bound(layer_of(box.low[0]));
+       layer != layers_.upper_bound(layer_of(std::max(box.low[0], box.high[0] - 1))); ++layer) {
+    near.insert(near.end(), layer->second.begin(), layer->second.end());
+  }
+  std::sort(near.begin(), near.end());
+  near.erase(std::unique(near.begin(), near.end()), near.end());
+  for (const size_t index : near) {
+    const Piece& piece = pieces_[index];
     Box wanted = piece.box.intersect(box);
     if (wanted.empty()) continue;
     // Whole rows are read, since they adjoin on the disk. So do whole planes.
@@ -49,7 +73,7 @@ void BoxStore<T>::gather(const Group& group) {
       if (!group.is_root()) continue;
       Box box;
       std::memcpy(&box, message.data(), sizeof(Box));
-      pieces_.push_back({box, spill_.append(message.data() + sizeof(Box), message.size() - sizeof(Box))});
+      add_piece({box, spill_.append(message.data() + sizeof(Box), message.size() - sizeof(Box))});
     }
   }
 }

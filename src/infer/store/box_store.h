@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "infer/store/spill.h"
@@ -34,10 +35,13 @@ class BoxStore {
     Spill::Extent extent;
   };
 
+  void add_piece(const Piece& piece);
+
   Int3 shape_;
   int64_t channels_;
   Spill spill_;
   std::vector<Piece> pieces_;
+  std::map<int64_t, std::vector<size_t>> layers_;  // The pieces that reach into each run of planes.
 };
 
 }  // namespace shardseg::infer
