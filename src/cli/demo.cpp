@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/lock.h"
 #include "core/log.h"
 #include "data/synth/synth.h"
 #include "report/slices.h"
@@ -22,14 +23,9 @@ std::vector<std::string> assignments;
 
 /// Never one that holds an earlier demo.
 fs::path choose_folder() {
-  std::error_code error;
-  if (!out.empty()) {
-    if (fs::exists(out, error) && !fs::is_empty(out, error))
-      refuse("{} is not empty. Choose another --out, or remove it.", out);
-    return out;
-  }
+  if (!out.empty()) return out;
   std::string name = "shardseg-demo";
-  for (int number = 2; fs::exists(name, error); ++number) name = fmt::format("shardseg-demo-{}", number);
+  for (int number = 2; is_taken(name); ++number) name = fmt::format("shardseg-demo-{}", number);
   return name;
 }
 
@@ -62,13 +58,21 @@ fs::path predict(Config config, const fs::path& run, const fs::path& image, cons
 int run(const Group& world) {
   const fs::path folder = world.broadcast(world.is_root() ? choose_folder().string() : "");
   const Config config = make_config(folder, world.size());
+  std::optional<Lock> lock;
+  if (world.is_root()) {
+    lock.emplace(folder / kLockFile);
+    if (!holds_only_its_lock(folder))
+      refuse("{} is not empty. Choose another --out, or remove it.", folder.string());
+  }
 
   inform("1/3 Making noisy volumes of balls, boxes and rings.");
   data::synthesize({.cases = 40}, folder / "data", world);
   data::synthesize({.cases = 1, .seed = 1}, folder / "unseen", world);
 
   inform("2/3 Training a 3D U-Net on them.");
-  const TrainResult result = train(config, {.data = folder / "data", .out = folder / "run"}, world);
+  const TrainResult result =
+      train(config, {.data = folder / "data", .out = folder / "run", .handle_signals = true}, world);
+  if (result.end == TrainEnd::signalled) return kStoppedStatus;
 
   inform("3/3 Predicting a volume that it has not seen.");
   const fs::path image = folder / "unseen/imagesTr/shapes_000_0000.nii.gz";

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "infer/evaluation.h"
+#include "infer/output/result_files.h"
 
 namespace shardseg::cli {
 namespace {
@@ -35,7 +36,8 @@ std::optional<int64_t> ignore_label() {
 /// Where both files go, less their ending.
 fs::path output_stem() {
   const fs::path out = arguments.out;
-  if (fs::is_directory(out) || !out.has_filename()) return out / "summary";
+  std::error_code unknown;
+  if (fs::is_directory(out, unknown) || !out.has_filename()) return out / "summary";
   if (out.extension() != ".json" && out.extension() != ".csv") {
     refuse("--out {} must end in .json or .csv, or be a folder.", arguments.out);
   }
@@ -43,20 +45,38 @@ fs::path output_stem() {
   return out.parent_path() / out.stem();
 }
 
+/// A run's summary.json stands for its own validation.
+void keep_other_runs(const fs::path& stem) {
+  if (stem.filename() != "summary" || !infer::says_it_is_a_run(stem.parent_path())) return;
+  const fs::path run = resolved(stem.parent_path());
+  const fs::path scored = resolved(arguments.predictions[0]);
+  if (arguments.predictions.size() == 1 && (scored == run || scored == run / "validation")) return;
+  refuse("{}.json belongs to a run, and these are other predictions. Choose another --out.", stem.string());
+}
+
 int run(const Group& world) {
   if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0) {
     refuse("--tolerance must be a distance of 0 or more, but is {}.", arguments.tolerance);
   }
   const fs::path stem = arguments.out.empty() ? fs::path() : output_stem();
-  make_folder(stem.parent_path());
+  const fs::path json = stem.string() + ".json";
+  const fs::path csv = stem.string() + ".csv";
+  std::optional<infer::ResultFiles> files;
+  if (world.is_root() && !stem.empty()) {
+    keep_other_runs(stem);
+    files.emplace(
+        std::vector<infer::ResultFile>{{json, infer::OwnFile::summary}, {csv, infer::OwnFile::scores_table}});
+  }
+  world.barrier();
   const infer::Summary summary = infer::evaluate(
       world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
       {std::nullopt, ignore_label(), !arguments.no_surfaces, arguments.tolerance, arguments.shape_only});
-  print_result(infer::summary_table(summary));
-  if (world.is_root() && !stem.empty()) {
-    infer::write_summary(stem.string() + ".json", summary);
-    write_file(stem.string() + ".csv", infer::summary_csv(summary));
+  if (files) {
+    fs::remove(csv);  // Or it might outlast the JSON that it belongs to.
+    infer::write_summary(json, summary);
+    write_file(csv, infer::summary_csv(summary));
   }
+  print_result(infer::summary_table(summary));
   return 0;
 }
 

@@ -2,6 +2,8 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
+#include "data/dataset/dataset.h"
+#include "infer/output/result_files.h"
 #include "train/lr_finder.h"
 #include "train/setup.h"
 
@@ -16,13 +18,23 @@ bool overwrite = false;
 
 int run(const Group& world) {
   const Config config = Config::load(config_file, assignments);
-  if (!overwrite && fs::exists(fs::path(out) / "lr.json")) {
-    refuse("{} holds a sweep already. Add --overwrite to replace it, or choose another --out.", out);
+  training::check_sweep(config.optimizer.sweep);
+  std::optional<Lock> lock;  // Also against a run, which may write a sweep of its own.
+  std::optional<infer::ResultFiles> files;
+  if (world.is_root()) {
+    const fs::path folder = out;
+    data::require_outside(data, folder, "--out");
+    lock.emplace(folder / kLockFile);
+    files.emplace(std::vector<infer::ResultFile>{{folder / "lr.json", infer::OwnFile::sweep},
+                                                 {folder / "lr.svg", infer::OwnFile::sweep_plot}});
+    if (!overwrite && is_taken(folder / "lr.json")) {
+      refuse("{} holds a sweep already. Add --overwrite to replace it, or choose another --out.", out);
+    }
   }
-  if (world.is_root()) make_folder(out);
+  world.barrier();
   training::Setup setup(config, data, world);
   setup.initialize();
-  const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep);
+  const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep, world);
   if (world.is_root()) training::write_sweep(out, sweep);
   print_result(fmt::format("Suggested optimizer.lr: {:.3g}", sweep.suggested));
   print_result("Plot: " + (fs::path(out) / "lr.svg").string());

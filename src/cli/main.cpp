@@ -1,9 +1,14 @@
+#include <fcntl.h>
+
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "cli/command.h"
 #include "core/fail.h"
 #include "core/log.h"
+#include "core/stop.h"
 #include "core/text.h"
+#include "dist/job/ending.h"
 #include "shardseg/version.h"
 
 namespace shardseg::cli {
@@ -39,6 +44,16 @@ const Command& find_command(const std::string& name) {
          nearest(name, names));
 }
 
+/// Makes a write that cannot work an error like any other, instead of the end of the process.
+void secure_output() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Or the next file to be opened would take a closed stream's number, and receive its text.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int run(int argc, char** argv, const Group& world) {
   CLI::App app("Trains 3D segmentation networks on volumes split over MPI ranks.", "shardseg");
   app.set_version_flag("--version", std::string("shardseg ") + version());
@@ -56,7 +71,10 @@ int run(int argc, char** argv, const Group& world) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return world.is_root() ? app.exit(request) : 0;
+    std::ostringstream text;
+    app.exit(request, text);
+    print_result(text.str().substr(0, text.str().size() - 1));
+    return 0;
   } catch (const CLI::ParseError& error) {
     refuse("{}. See shardseg {}--help.", error.what(), name);
   }
@@ -68,9 +86,16 @@ int run(int argc, char** argv, const Group& world) {
 
 int main(int argc, char** argv) {
   using shardseg::Job;
+  shardseg::cli::secure_output();
+  // For every command, since a container's first process gets only the signals that it handles.
+  const shardseg::StopSignals signals;
   const Job job;
   try {
-    return shardseg::cli::run(argc, argv, job.world());
+    const int status = shardseg::cli::run(argc, argv, job.world());
+    if (status == 0) shardseg::require_printed();
+    return status;
+  } catch (const shardseg::Stopped&) {
+    shardseg::dist::end_stopped_job();
   } catch (const shardseg::InputError& error) {
     Job::fail(2, error.what());
   } catch (const std::bad_alloc&) {

@@ -1,11 +1,15 @@
 #include "infer/evaluation.h"
 
+#include <set>
+
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
 #include "core/progress.h"
 #include "data/dataset/dataset.h"
 #include "infer/output/output_names.h"
+#include "infer/output/own_files.h"
+#include "infer/output/receipt.h"
 #include "nn/file/model.h"
 
 namespace shardseg::infer {
@@ -29,11 +33,48 @@ data::VolumeList volumes_at(const fs::path& path, std::initializer_list<const ch
     if (fs::is_directory(path / subfolder)) append(volumes, data::list_volumes(path / subfolder));
   }
   if (volumes.empty()) volumes = data::list_volumes(path);
+  // With a few slices in it, such a folder passes for a volume.
   for (const char* own : {kProbabilitiesFolder, kReplacedFolder}) {
-    if (fs::is_directory(path / own)) volumes.erase(own);
+    std::erase(volumes[own], path / own);
+    if (volumes[own].empty()) volumes.erase(own);
   }
   if (volumes.empty()) refuse("{} holds no volume. Give a folder of segmentations.", path.string());
   return volumes;
+}
+
+/// Of a run, those of its last validation, and nothing else that lies among them.
+data::VolumeList predictions_at(const fs::path& path) {
+  if (is_one_volume(path) || !says_it_is_a_run(path)) return volumes_at(path, {kValidationFolder});
+  if (!is_own(path / "summary.json", OwnFile::summary)) {
+    refuse(
+        "The run {} has not completed a last validation. Finish it with --resume, or name a folder of "
+        "predictions.",
+        path.string());
+  }
+  data::VolumeList volumes;
+  for (const CaseScores& scored : read_summary(path / "summary.json").cases) {
+    volumes[scored.name] = {path / kValidationFolder / scored.prediction.filename()};
+  }
+  return volumes;
+}
+
+/// What `predict` has noted beside its results.
+void check_receipts(const data::VolumeList& predictions, const fs::path& path) {
+  constexpr size_t kRecipeLength = 16;
+  std::set<std::string> recipes;
+  for (const auto& [name, files] : predictions) {
+    const Receipt receipt(files[0].parent_path(), files[0].filename());
+    if (!receipt.origin().empty()) {
+      recipes.insert(receipt.origin().substr(0, kRecipeLength));
+    } else if (receipt.owns(files[0])) {
+      refuse(
+          "{} is left from an earlier prediction, which a later one has not finished replacing. Run predict "
+          "again.",
+          files[0].string());
+    }
+  }
+  if (recipes.size() > 1)
+    warn("{} holds predictions of {} different models or settings.", path.string(), recipes.size());
 }
 
 fs::path only_file(const std::string& name, const std::vector<fs::path>& files) {
@@ -52,7 +93,13 @@ struct Comparison {
 
 std::vector<Comparison> match_cases(const std::vector<fs::path>& predictions, const fs::path& truth) {
   data::VolumeList predicted;
-  for (const fs::path& path : predictions) append(predicted, volumes_at(path, {"validation"}));
+  for (const fs::path& path : predictions) {
+    const data::VolumeList found = predictions_at(path);
+    check_receipts(found, path);
+    append(predicted, found);
+  }
+  if (predicted.empty())
+    refuse("{} holds no prediction. Give a folder of segmentations.", predictions[0].string());
   const data::VolumeList expected = volumes_at(truth, {"labelsTr", "labelsVal", "labelsTs", "labels"});
   const bool two_files = predictions.size() == 1 && is_one_volume(predictions[0]) && is_one_volume(truth);
 

@@ -2,13 +2,17 @@
 
 #include <utility>
 
+#include "core/config/asked.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
+#include "core/packing.h"
 #include "core/progress.h"
+#include "core/stop.h"
 #include "core/text.h"
 #include "infer/output/output_folder.h"
 #include "infer/output/receipt.h"
+#include "infer/output/recipe.h"
 #include "infer/segment/segmenter.h"
 
 namespace shardseg {
@@ -21,7 +25,20 @@ constexpr double kNotableSlowdown = 1.5;
 
 /// Each rank fills in some of the texts, and then all have all.
 void share(const Group& world, std::vector<std::string>& texts) {
-  for (std::string& text : texts) text = join(world.all_gather(text), "");
+  std::vector<size_t> places;
+  std::vector<std::string> filled;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (texts[i].empty()) continue;
+    places.push_back(i);
+    filled.push_back(std::exchange(texts[i], ""));
+  }
+  Packer mine;
+  mine(places, filled);
+  for (const std::string& bytes : world.all_gather(mine.bytes)) {
+    Unpacker theirs(bytes);
+    theirs(places, filled);
+    for (size_t k = 0; k < places.size(); ++k) texts[places[k]] += filled[k];
+  }
 }
 
 void announce(const infer::Segmenter& segmenter, const infer::Member& member, const infer::BlockPlan& plan) {
@@ -38,15 +55,17 @@ struct Batch {
   const Group& world;
   const std::vector<infer::Member>& members;
   std::vector<data::CaseFiles> cases;
+  std::string recipe;
   infer::OutputFolder folder;
   std::vector<std::string> origins = std::vector<std::string>(cases.size());  // Empty if it is finished.
   std::vector<std::string> problems = origins;
   std::vector<std::string> warnings = origins;  // That the root has not printed yet.
 
-  void find_unfinished(const std::string& recipe) {
+  void find_unfinished() {
     for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
       try {
         if (!cases[i].problem.empty()) throw InputError(cases[i].problem);
+        folder.check_name(cases[i]);
         const std::string origin = recipe + infer::digest_of_volumes(cases[i].images);
         if (!folder.holds(cases[i], origin)) origins[i] = origin;
       } catch (const InputError& error) {
@@ -54,6 +73,16 @@ struct Batch {
       }
     }
     share(world, origins);
+  }
+
+  void outdate_earlier_results() {
+    for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
+      stop_if_requested();
+      if (origins[i].empty() && problems[i].empty()) continue;
+      // An input that cannot be read may well be unchanged, so then only the recipe counts.
+      folder.outdate(cases[i], origins[i].empty() ? recipe : origins[i]);
+    }
+    world.barrier();
   }
 
   void save(size_t index, const infer::Segmentation& result) {
@@ -101,6 +130,7 @@ struct Batch {
     share(world, warnings);
     std::vector<CaseOutcome> all;
     for (size_t i = 0; i < cases.size(); ++i) {
+      if (world.is_root() && !problems[i].empty()) warnings[i] = folder.withdraw(cases[i]);
       if (!warnings[i].empty()) warn("{}", warnings[i]);
       const Outcome done = origins[i].empty() ? Outcome::skipped : Outcome::predicted;
       all.push_back({cases[i].name, folder.files_of(cases[i])[0],
@@ -121,7 +151,7 @@ struct Predictor::State {
 };
 
 Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path>& models, MemoryScope scope)
-    : state_(new State{runtime, std::move(config), scope}) {
+    : state_(new State{runtime, as_asked(std::move(config)), scope}) {
   std::optional<DType>& precision = state_->config.hardware.precision;
   if (!precision) precision = runtime.world.all_gather_value(runtime.device->info().fastest_type)[0];
   std::vector<const nn::Model*> loaded;
@@ -135,9 +165,14 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
   const Config& config = state_->config;
   const nn::Model& model = state_->models[0];
   const std::vector<data::CaseFiles> cases = data::find_cases(input, model.channels);
-  Batch batch{
-      state_->runtime.world, state_->members, cases, {out, model, config.predict.probabilities, cases}};
-  batch.find_unfinished(infer::digest_of_recipe(state_->members, config));
+  const Group& world = state_->runtime.world;
+  const std::string recipe = infer::digest_of_recipe(state_->members, config);
+  Batch batch{world,
+              state_->members,
+              cases,
+              recipe,
+              {out, model, config.predict.probabilities, cases, recipe, world}};
+  batch.find_unfinished();
 
   std::vector<size_t> indices;
   std::vector<data::CaseFiles> unfinished;
@@ -148,6 +183,7 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
   }
   infer::Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope);
   if (!indices.empty()) make_folder(out);
+  batch.outdate_earlier_results();
   batch.predict(segmenter, indices);
   return batch.outcomes();
 }

@@ -11,8 +11,8 @@
 namespace shardseg::infer {
 
 struct ValidationOptions {
-  std::filesystem::path predictions;  // The folder that keeps them. If empty, none is kept.
-  bool surfaces = true;               // HD95 and surface Dice, which a periodic validation can do without.
+  std::filesystem::path run;  // Keeps the predictions, in its validation folder. If empty, none is kept.
+  bool surfaces = true;       // HD95 and surface Dice, which a periodic validation can do without.
 };
 
 /// Throws the InputError that `validate` would for settings that cannot work, such as too small a budget. It
@@ -21,7 +21,7 @@ void check_validation(Runtime& runtime, const Config& config, const nn::Model& m
                       const std::vector<data::CaseFiles>& cases);
 
 /// Predicts whole volumes and scores them, as `predict` and then `evaluate` would under `config.predict`.
-/// Collective, and all ranks get the same result.
+/// Collective, and all ranks get the same result, or the same InputError or Stopped.
 Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
                  const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
 

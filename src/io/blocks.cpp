@@ -1,8 +1,23 @@
 #include "io/blocks.h"
 
+#include "core/machine.h"
 #include "core/voxels.h"
+#include "io/checks.h"
 
 namespace shardseg::io {
+namespace {
+
+constexpr int64_t kLeastCacheBytes = 32 << 20;
+constexpr int64_t kEntryCost = 256;
+/// Readers take a few million voxels or a tile's planes at a time, and so meet larger or deeper blocks often.
+constexpr int64_t kLargeBlockBytes = 8 << 20;
+constexpr int64_t kDeepBlock = 128;
+/// Several threads and ranks may each have an image and its labels open.
+constexpr int64_t kReadersPerMachine = 32;
+
+thread_local std::optional<int64_t> allowance;
+
+}  // namespace
 
 void for_each_block(const Box& box, const Int3& block,
                     const std::function<void(const Int3&, const Box&)>& visit) {
@@ -25,14 +40,30 @@ std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& blo
   return boxes;
 }
 
+BlockCache::Allowance::Allowance(int64_t extra_bytes) { allowance = extra_bytes; }
+BlockCache::Allowance::~Allowance() { allowance.reset(); }
+
+BlockCache::BlockCache(const Int3& block, int64_t block_bytes, const Int3& counts, int64_t grids,
+                       int64_t unpacking_bytes)
+    : block_bytes_(block_bytes + kEntryCost), capacity_(std::max(kLeastCacheBytes, block_bytes_)) {
+  memory_.least = capacity_ + unpacking_bytes;
+  if (block_bytes < kLargeBlockBytes && block[0] <= kDeepBlock) return;
+  const auto beyond_least = [&](int64_t layers) {
+    return std::max<int64_t>(capped_product(layers * counts[1] * counts[2] * grids, block_bytes_) - capacity_,
+                             0);
+  };
+  memory_.for_a_sweep = beyond_least(std::min<int64_t>(counts[0], 2));
+  memory_.for_all = beyond_least(counts[0]);
+  capacity_ += allowance ? memory_.extra_within(*allowance)
+                         : std::min<int64_t>(memory_.for_a_sweep, available_memory() / kReadersPerMachine);
+}
+
 const Block& BlockCache::get(const Key& key, const std::function<Block()>& load) {
-  constexpr int64_t kBudget = 32 << 20;
-  constexpr int64_t kEntryCost = 256;
   if (const auto found = places_.find(key); found != places_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
     return entries_.front().second;
   }
-  while (bytes_ >= kBudget) {
+  while (!entries_.empty() && bytes_ + block_bytes_ > capacity_) {
     bytes_ -= entries_.back().second.size + kEntryCost;
     places_.erase(entries_.back().first);
     entries_.pop_back();

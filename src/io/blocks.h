@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "shardseg/box.h"
+#include "io/volume.h"
 
 // For formats that store a volume as a grid of strips, tiles or chunks.
 namespace shardseg::io {
@@ -27,17 +27,37 @@ struct Block {
   int64_t size = 0;
 };
 
-/// Keeps the latest unpacked blocks, 32 MiB of them, since neighbouring boxes share blocks.
+/// Keeps the latest unpacked blocks, since neighbouring boxes share blocks. That is 32 MiB of them, or one.
+/// Of large or deep blocks it keeps two layers, if the machine has plenty of memory.
 class BlockCache {
  public:
   using Key = std::vector<int64_t>;
 
+  /// While it lives, the caches that this thread makes take at most `extra_bytes` beyond their least.
+  class Allowance {
+   public:
+    explicit Allowance(int64_t extra_bytes);
+    ~Allowance();
+    Allowance(const Allowance&) = delete;
+    Allowance& operator=(const Allowance&) = delete;
+  };
+
+  BlockCache() = default;
+  /// `counts` are the blocks along each axis, and `grids` how many such grids the channels make.
+  /// `unpacking_bytes` are needed beside a block while it is loaded.
+  BlockCache(const Int3& block, int64_t block_bytes, const Int3& counts, int64_t grids,
+             int64_t unpacking_bytes);
+
+  const BlockMemory& memory() const { return memory_; }
   /// Valid until the next call.
   const Block& get(const Key& key, const std::function<Block()>& load);
 
  private:
   using Entries = std::list<std::pair<Key, Block>>;
 
+  BlockMemory memory_;
+  int64_t block_bytes_ = 0;
+  int64_t capacity_ = 0;
   Entries entries_;  // The latest first.
   std::map<Key, Entries::iterator> places_;
   int64_t bytes_ = 0;

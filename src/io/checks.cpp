@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "core/stop.h"
+
 namespace shardseg::io {
 
 void refuse_damaged(const fs::path& path, const std::string& cause) {
@@ -43,6 +45,7 @@ void check_block(const fs::path& path, int64_t bytes) {
 }
 
 void check_box(const fs::path& path, const VolumeInfo& info, const Box& box, int64_t channel) {
+  stop_if_requested();  // Every read passes here.
   if (!Box::of_size(info.shape).contains(box) || channel < 0 || channel >= info.channels) {
     fail("The box {} of channel {} lies outside {}.", to_string(box), channel, path.string());
   }

@@ -1,6 +1,7 @@
 #include "io/row_writer.h"
 
 #include "core/fail.h"
+#include "core/stop.h"
 #include "io/samples.h"
 
 namespace shardseg::io {
@@ -11,6 +12,7 @@ void RowWriter::append(const float* values, int64_t rows) {
   const int64_t width = info_.shape[2];
   const int64_t at_once = ceil_div(1 << 16, width);
   while (rows > 0) {
+    stop_if_requested();
     const int64_t count = std::min({rows, at_once, height - rows_done_ % height});
     buffer_.resize(count * width * sample_bytes(info_.type));
     encode_samples(info_.type, values, count * width, buffer_.data());

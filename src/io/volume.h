@@ -47,6 +47,19 @@ struct VolumeInfo {
   std::string native_header;
 };
 
+/// What a reader needs for the blocks that it unpacks. All are 0 for a file that has none.
+struct BlockMemory {
+  int64_t least = 0;
+  // On top of that, so that no block is unpacked again: in one sweep along D, and in any number of them.
+  int64_t for_a_sweep = 0;
+  int64_t for_all = 0;
+
+  /// The most of `allowed` that is of use.
+  int64_t extra_within(int64_t allowed) const {
+    return for_all <= allowed ? for_all : std::min(for_a_sweep, allowed);
+  }
+};
+
 /// Reads boxes of one file, in memory that does not grow with the volume. One thread uses it at a time.
 class VolumeReader {
  public:
@@ -56,6 +69,7 @@ class VolumeReader {
   virtual void read(const Box& box, int64_t channel, float* values) = 0;
   /// The size of the blocks that are unpacked as a whole. Boxes on their grid are the quickest to read.
   virtual Int3 block_size() const { return {1, 1, 1}; }
+  virtual BlockMemory block_memory() const { return {}; }
   /// Every file that holds a part of the volume, in a fixed order: a header and its data, slices, chunks.
   virtual std::vector<std::filesystem::path> files() const { return {}; }
 };

@@ -51,11 +51,10 @@ void History::add(const MetricsLine& line) {
     best_dice = line["val_dice"];
     best_step = line.step;
   }
-  for (const auto& score : line.class_dice) {
-    auto known =
-        std::find_if(class_dice.begin(), class_dice.end(), [&](auto& c) { return c.first == score.first; });
-    if (known == class_dice.end()) known = class_dice.insert(known, {score.first, {}});
-    known->second.add(step, score.second);
+  for (const auto& [name, score] : line.class_dice) {
+    const auto [place, is_new] = class_places_.try_emplace(name, class_dice.size());
+    if (is_new) class_dice.push_back({name, {}});
+    class_dice[place->second].second.add(step, score);
   }
 }
 

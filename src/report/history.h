@@ -38,6 +38,7 @@ struct History {
   void add(const MetricsLine& line);
   void add_skip(int64_t step);
 
+  std::map<std::string, size_t> class_places_;  // In `class_dice`.
   int64_t skip_stride_ = 1;
   std::string last_line_;
   int64_t last_line_start_ = 0;

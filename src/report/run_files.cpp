@@ -45,7 +45,12 @@ double MetricsLine::operator[](const std::string& key) const {
 }
 
 std::optional<MetricsLine> parse_metrics_line(const std::string& line) {
-  const Json object = Json::parse(line, nullptr, false);
+  Json object;
+  try {
+    object = parse_json(line, "A line of metrics");
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
   if (!child(object, "step").is_number()) return std::nullopt;
   MetricsLine parsed{.step = count(object["step"])};
   for (const auto& item : object.items()) {

@@ -77,15 +77,19 @@ TensorBoardWriter::TensorBoardWriter(const fs::path& run, int64_t done_steps)
                                                                               varint(kSessionStart))));
 }
 
-void TensorBoardWriter::add(const std::string& line) {
-  const auto parsed = parse_metrics_line(line);
-  if (!parsed) return;
-  std::string summary;
-  for (const auto& [name, value] : parsed->numbers) {
-    summary += scalar(name.starts_with("val_") ? "validation/" + name.substr(4) : "train/" + name, value);
+void TensorBoardWriter::add(const std::vector<std::string>& lines) {
+  std::string records;
+  for (const std::string& line : lines) {
+    const auto parsed = parse_metrics_line(line);
+    if (!parsed) continue;
+    std::string summary;
+    for (const auto& [name, value] : parsed->numbers) {
+      summary += scalar(name.starts_with("val_") ? "validation/" + name.substr(4) : "train/" + name, value);
+    }
+    for (const auto& [name, value] : parsed->class_dice) summary += scalar("validation_dice/" + name, value);
+    records += event_record(parsed->step, nested(kSummary, summary));
   }
-  for (const auto& [name, value] : parsed->class_dice) summary += scalar("validation_dice/" + name, value);
-  append_file(file_, event_record(parsed->step, nested(kSummary, summary)));
+  append_file(file_, records);
 }
 
 }  // namespace shardseg::report

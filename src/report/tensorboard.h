@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace shardseg::report {
 
@@ -12,8 +13,8 @@ class TensorBoardWriter {
   /// `done_steps` is where a resumed run continues. TensorBoard drops what earlier files hold beyond it.
   explicit TensorBoardWriter(const std::filesystem::path& run, int64_t done_steps = 0);
 
-  /// Records the numbers in a line of metrics.jsonl.
-  void add(const std::string& line);
+  /// Records the numbers in lines of metrics.jsonl.
+  void add(const std::vector<std::string>& lines);
 
  private:
   std::filesystem::path file_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/stop.h"
 #include "infer/metrics/statistics.h"
 #include "report/html.h"
 #include "report/sections.h"
@@ -74,6 +75,8 @@ std::string case_card(const char* role, const infer::CaseScores& scores, const i
                 fmt::format("Plane {} of {} along D, counted from 0.", slices.plane, slices.planes));
   } catch (const Error& error) {
     return card(title, "<p>No picture. " + escape(error.what()) + "</p>");
+  } catch (const Stopped&) {
+    return card(title, "<p>No picture, since a signal stopped the job.</p>");
   }
 }
 
@@ -94,12 +97,15 @@ std::string case_table(const infer::Summary& summary, const Ranking& worst_first
 
 std::string validation_cards(const infer::Summary& summary, const RunFacts& facts) {
   if (summary.cases.empty()) return "";
+  std::vector<std::pair<double, const infer::CaseScores*>> by_dice;
+  constexpr double kNoScore = 2;
+  for (const infer::CaseScores& scores : summary.cases)
+    by_dice.emplace_back(scores.mean_dice().value_or(kNoScore), &scores);
+  std::sort(by_dice.begin(), by_dice.end());
   Ranking ranking;
-  for (const infer::CaseScores& scores : summary.cases) ranking.push_back(&scores);
-  std::stable_sort(ranking.begin(), ranking.end(),
-                   [](auto* a, auto* b) { return a->mean_dice().value_or(2) < b->mean_dice().value_or(2); });
+  for (const auto& entry : by_dice) ranking.push_back(entry.second);
   const auto scored =
-      std::count_if(ranking.begin(), ranking.end(), [](auto* c) { return c->mean_dice().has_value(); });
+      std::count_if(by_dice.begin(), by_dice.end(), [](auto& entry) { return entry.first != kNoScore; });
   std::string html = structure_card(summary);
   if (scored > 0)
     html += case_card(scored > 1 ? "Best case" : "Only case", *ranking[scored - 1], summary, facts);

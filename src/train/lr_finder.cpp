@@ -6,6 +6,7 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/progress.h"
+#include "dist/job/agree.h"
 #include "report/lr_plot.h"
 
 namespace shardseg::training {
@@ -28,10 +29,14 @@ double suggest_rate(const std::vector<double>& lr, const std::vector<double>& lo
   return std::min(lr[middle - loss.begin()], lr[bottom - loss.begin()] / 10);
 }
 
-Sweep sweep_rates(Stepper& stepper, const SweepConfig& config) {
+void check_sweep(const SweepConfig& config) {
   if (config.from >= config.to) {
     refuse("optimizer.sweep.from is {}, and must be below optimizer.sweep.to, {}.", config.from, config.to);
   }
+}
+
+Sweep sweep_rates(Stepper& stepper, const SweepConfig& config, const Group& world) {
+  const auto stops = [&] { return dist::on_any_rank(world, stop_requested()); };
   const Snapshot start = stepper.snapshot();
   Progress progress("rate", config.steps);
   Sweep sweep;
@@ -41,7 +46,9 @@ Sweep sweep_rates(Stepper& stepper, const SweepConfig& config) {
     const double rate =
         config.from *
         std::pow(config.to / config.from, static_cast<double>(done) / static_cast<double>(config.steps - 1));
-    const kernels::StepRecord record = stepper.run({{static_cast<float>(rate)}})[0];
+    const std::vector<kernels::StepRecord> records = stepper.run({{static_cast<float>(rate)}}, stops);
+    if (records.empty() || stops()) throw Stopped();
+    const kernels::StepRecord& record = records[0];
     if (record.failures > 0) break;
     if (record.skipped != 0) continue;
     average = kSmoothing * average + (1 - kSmoothing) * record.loss;
@@ -63,6 +70,7 @@ Sweep sweep_rates(Stepper& stepper, const SweepConfig& config) {
 }
 
 void write_sweep(const fs::path& folder, const Sweep& sweep) {
+  fs::remove(folder / "lr.svg");  // Or it might outlast the sweep that it shows.
   write_json(
       folder / "lr.json",
       {{"version", kFormatVersion}, {"lr", sweep.lr}, {"loss", sweep.loss}, {"suggested", sweep.suggested}});

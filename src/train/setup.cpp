@@ -8,7 +8,7 @@
 #include "nn/file/outputs.h"
 #include "runtime/threads.h"
 #include "train/agreement.h"
-#include "train/planning/planner.h"
+#include "train/planning/limits.h"
 
 namespace shardseg::training {
 namespace {
@@ -35,11 +35,11 @@ void describe_step(const Runtime& runtime, const Stepper& stepper) {
 }
 
 Setup::Setup(Config config, const std::filesystem::path& data, const Group& world,
-             const std::optional<std::string>& preprocessing)
+             const std::optional<Continuation>& continuation)
     : config_(agreed(std::move(config), world)),
-      start_(preprocessing ? StartingPoint() : StartingPoint(config_)),
+      start_(continuation ? StartingPoint() : StartingPoint(config_)),
       runtime_(open_runtime(config_, world)),
-      data_(data, config_, world, preprocessing.value_or(start_.preprocessing())),
+      data_(open_data(data, continuation)),
       spec_(plan()),
       sampler_(data_, spec_.config, spec_.owned(), spec_.grid.replica() * spec_.samples(), spec_.samples()),
       stepper_(runtime_, spec_,
@@ -47,13 +47,25 @@ Setup::Setup(Config config, const std::filesystem::path& data, const Group& worl
   describe_step(runtime_, stepper_);
 }
 
+PlanTarget Setup::target() const {
+  const std::vector<size_t> memory = runtime_.world.all_gather_value(runtime_.device->info().memory_bytes);
+  return {runtime_.world.size(), *std::min_element(memory.begin(), memory.end()), config_.hardware.device};
+}
+
+data::TrainingData Setup::open_data(const std::filesystem::path& folder,
+                                    const std::optional<Continuation>& continuation) {
+  require_feasible(config_, 1, runtime_.world.size(), target().memory_bytes);
+  data::TrainingData data(folder, config_, runtime_.world,
+                          continuation ? continuation->preprocessing : start_.preprocessing());
+  if (continuation) continuation->require_same_task(data);
+  return data;
+}
+
 StepSpec Setup::plan() {
   const Group& world = runtime_.world;
   require_same_digest(data_, world);
-  const std::vector<size_t> memory = world.all_gather_value(runtime_.device->info().memory_bytes);
-  const PlanTarget target{world.size(), *std::min_element(memory.begin(), memory.end()),
-                          config_.hardware.device};
-  for (const std::string& reason : plan_training(config_, data_.fingerprint(), target)) inform("{}", reason);
+  for (const std::string& reason : plan_training(config_, data_.fingerprint(), target()))
+    inform("{}", reason);
 
   LossConfig& loss = config_.loss;
   if (loss.auto_class_weights)

@@ -2,6 +2,8 @@
 
 #include "data/sampling/sampler.h"
 #include "train/fine_tuning.h"
+#include "train/planning/planner.h"
+#include "train/run/resume.h"
 #include "train/step/stepper.h"
 
 namespace shardseg::training {
@@ -9,9 +11,9 @@ namespace shardseg::training {
 /// Everything from a user's config to a stepper that is ready to run, as `train` and `find-lr` share it.
 class Setup {
  public:
-  /// Collective. A run that resumes passes its `preprocessing`, and model.init is not read again.
+  /// Collective. A run that resumes passes its `continuation`, and model.init is not read again.
   Setup(Config config, const std::filesystem::path& data, const Group& world,
-        const std::optional<std::string>& preprocessing = std::nullopt);
+        const std::optional<Continuation>& continuation = std::nullopt);
 
   Runtime& runtime() { return runtime_; }
   /// With every value filled in.
@@ -29,6 +31,10 @@ class Setup {
   std::vector<std::string> case_names(int64_t step) const;
 
  private:
+  PlanTarget target() const;
+  /// Turns down what is hopeless before the long read.
+  data::TrainingData open_data(const std::filesystem::path& folder,
+                               const std::optional<Continuation>& continuation);
   StepSpec plan();
 
   Config config_;

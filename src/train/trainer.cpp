@@ -2,19 +2,20 @@
 
 #include <cmath>
 
+#include "core/config/asked.h"
 #include "core/fail.h"
-#include "core/files.h"
 #include "core/log.h"
+#include "core/packing.h"
+#include "core/stop.h"
 #include "data/sampling/preview.h"
+#include "dist/job/ending.h"
 #include "infer/validation.h"
 #include "train/lr_finder.h"
-#include "train/run/resume.h"
 #include "train/run/run_folder.h"
-#include "train/run/stop_signals.h"
 #include "train/run/training_loop.h"
 #include "train/step/optimizer.h"
 
-namespace shardseg {
+namespace shardseg::training {
 namespace {
 
 /// Shorter runs validate at their end only, unless a rule needs more.
@@ -33,83 +34,165 @@ void settle_validation(Config& config, const data::TrainingData& data) {
   }
 }
 
-void start_run(training::Setup& setup, Config& config, const TrainOptions& options) {
-  setup.initialize();
-  const bool root = setup.runtime().world.is_root();
-  if (root && options.overwrite) training::clear_run(options.out);
-  if (root && config.data.preview > 0) data::write_preview(setup.data(), config, options.out / "samples.png");
-  if (config.optimizer.auto_lr) {
-    const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep);
-    if (root) training::write_sweep(options.out, sweep);
-    config.optimizer.lr = sweep.suggested;
-    config.optimizer.auto_lr = false;
-    inform("optimizer.lr is {:.3g}, from the sweep in {}.", sweep.suggested,
-           (options.out / "lr.svg").string());
+/// For a run that lacks the run.json that would name its labels.
+void require_same_tensors(const nn::Network& network, const nn::Weights& stored) {
+  for (const nn::Parameter& parameter : network.parameters) {
+    const auto found = stored.find(parameter.name);
+    if (found != stored.end() && found->second.shape == parameter.shape) continue;
+    refuse(
+        "The data set's classes or channels have changed since the checkpoint, whose {} no longer fits. "
+        "Resume "
+        "on the earlier data, or start a new run with model.init.",
+        parameter.name);
   }
 }
 
-/// An ended run stays ended, unless the rule that ended it has changed.
-training::LoopState continue_run(training::Setup& setup, Config& config, training::Checkpoint checkpoint) {
-  if (checkpoint.data_digest != setup.data().digest()) {
-    warn(
-        "the data or its split has changed since the checkpoint, so the run will differ from an unbroken "
-        "one.");
+/// One job's way from the folder as it finds it to the first step. Nothing that an earlier job wrote is
+/// changed until every check has passed.
+class Start {
+ public:
+  Start(const Config& requested, const TrainOptions& options, const Group& world)
+      : options_(options),
+        world_(world),
+        config_(requested),
+        steps_given_(requested.is_given("train.steps")) {
+    if (world.is_root()) folder_.emplace(options);
+    earlier_ = unpack<EarlierJob>(
+        world.broadcast(pack(folder_ && options.resume ? folder_->earlier_job() : EarlierJob())));
+    if (options.resume) recall();
+    const dist::LastWill will([this] { withdraw(); });
+    try {
+      if (folder_) folder_->announce(config_);
+      prepare();
+      world.barrier();
+    } catch (const InputError&) {
+      withdraw();
+      throw;
+    }
   }
-  Config before;
-  before.merge(checkpoint.config, "The checkpoint's config");
-  if (before.hardware.precision != DType::fp16)
-    checkpoint.snapshot.state.loss_scale = training::initial_state(setup.stepper().spec()).loss_scale;
-  setup.stepper().restore(checkpoint.snapshot);
-  inform("Resuming after step {}.", checkpoint.snapshot.state.step);
-  const auto rules = [](const TrainConfig& train) {
-    return std::tie(train.target_dice, train.patience, train.max_minutes);
-  };
-  if (rules(before.train) != rules(config.train)) checkpoint.loop.end_reason.clear();
-  if (checkpoint.loop.steps_are_fitted && config.train.max_minutes > before.train.max_minutes) {
-    config.train.steps = std::llround(static_cast<double>(config.train.steps) * config.train.max_minutes /
-                                      before.train.max_minutes) +
-                         10;
+
+  TrainResult run(const Stopwatch& clock) {
+    LoopState state = latest_.sound ? restore() : LoopState{.validation_is_due = setup_->fine_tunes()};
+    const bool was_fitted =
+        latest_.sound ? state.steps_are_fitted : earlier_.config.empty() || earlier_.fits_steps;
+    state.steps_are_fitted = config_.train.max_minutes > 0 && !steps_given_ && was_fitted;
+    // A checkpoint holds the config, so one that has changed must be saved before the next resume.
+    const bool saved = latest_.sound && latest_.sound->config == config_.to_json();
+    if (folder_) {
+      folder_->begin(config_, state.steps_are_fitted);
+      for (const fs::path& file : latest_.damaged) set_aside_damaged(file);
+      if (!latest_.sound) write_first_files();
+      state.validated_step = folder_->rewind(latest_.sound ? setup_->stepper().steps_done() : -1);
+    }
+    latest_ = {};
+    return TrainingLoop(*setup_, config_, options_, state, clock, saved).run();
   }
-  return checkpoint.loop;
-}
+
+ private:
+  void withdraw() {
+    if (folder_) folder_->withdraw();
+  }
+
+  void recall() {
+    latest_ = latest_checkpoint(options_.out, world_);
+    if (!latest_.sound && is_taken(options_.out / "model.safetensors")) {
+      refuse(
+          "{} has a model, but no checkpoint to resume from. Start a new run with model.init, or use "
+          "--overwrite.",
+          options_.out.string());
+    }
+    const std::string& stored = latest_.sound ? latest_.sound->config : earlier_.config;
+    if (!stored.empty()) config_ = resumed_config(config_, stored, latest_.sound.has_value());
+    if (latest_.sound) return;
+    inform("{} has no checkpoint, so the run starts afresh{}.", options_.out.string(),
+           stored.empty() ? "" : ", with the config that it was given");
+  }
+
+  void prepare() {
+    const std::optional<Checkpoint>& checkpoint = latest_.sound;
+    if (config_.optimizer.auto_lr) check_sweep(config_.optimizer.sweep);
+    Setup& setup = setup_.emplace(
+        config_, options_.data, world_,
+        checkpoint ? std::optional(Continuation{checkpoint->preprocessing, earlier_.labels}) : std::nullopt);
+    config_ = setup.config();
+    settle_validation(config_, setup.data());
+    infer::check_validation(setup.runtime(), config_, setup.model_without_weights(),
+                            setup.data().validation_cases());
+    if (checkpoint) require_same_tensors(setup.stepper().spec().network, checkpoint->snapshot.weights);
+    if (folder_) folder_->require_room(config_, setup.data(), !checkpoint);
+    if (checkpoint) return;
+    setup.initialize();
+    if (!config_.optimizer.auto_lr) return;
+    sweep_ = sweep_rates(setup.stepper(), config_.optimizer.sweep, world_);
+    config_.optimizer.lr = sweep_->suggested;
+    config_.optimizer.auto_lr = false;
+  }
+
+  void write_first_files() {
+    if (config_.data.preview > 0) data::write_preview(setup_->data(), config_, options_.out / "samples.png");
+    if (!sweep_) return;
+    write_sweep(options_.out, *sweep_);
+    inform("optimizer.lr is {:.3g}, from the sweep in {}.", sweep_->suggested,
+           (options_.out / "lr.svg").string());
+  }
+
+  /// An ended run stays ended, unless the rule that ended it has changed.
+  LoopState restore() {
+    Checkpoint& checkpoint = *latest_.sound;
+    LoopState state = checkpoint.loop;
+    if (checkpoint.data_digest != setup_->data().digest()) {
+      warn(
+          "the data or its split has changed since the checkpoint, so the run will differ from an unbroken "
+          "one.");
+      // Scores of other cases are no measure for the coming ones.
+      state.best_dice = -1;
+      state.validations_since_best = 0;
+    }
+    Config before;
+    before.merge(checkpoint.config, "The checkpoint's config");
+    if (before.hardware.precision != DType::fp16)
+      checkpoint.snapshot.state.loss_scale = initial_state(setup_->stepper().spec()).loss_scale;
+    setup_->stepper().restore(checkpoint.snapshot);
+    inform("Resuming after step {}.", checkpoint.snapshot.state.step);
+    const auto rules = [](const TrainConfig& train) {
+      return std::tie(train.target_dice, train.patience, train.max_minutes);
+    };
+    TrainConfig& train = config_.train;
+    if (rules(before.train) != rules(train)) state.end_reason.clear();
+    if (state.steps_are_fitted && train.max_minutes > before.train.max_minutes) {
+      train.steps =
+          std::llround(static_cast<double>(train.steps) * train.max_minutes / before.train.max_minutes) + 10;
+    }
+    return state;
+  }
+
+  const TrainOptions& options_;
+  const Group& world_;
+  Config config_;
+  bool steps_given_;
+  std::optional<RunFolder> folder_;
+  EarlierJob earlier_;
+  LatestCheckpoint latest_;
+  std::optional<Setup> setup_;
+  std::optional<Sweep> sweep_;
+};
 
 }  // namespace
+}  // namespace shardseg::training
+
+namespace shardseg {
 
 TrainResult train(const Config& config, const TrainOptions& options, const Group& world) {
   const Stopwatch clock;
   if (options.resume && options.overwrite) refuse("--resume and --overwrite exclude each other. Give one.");
   if (options.stop_at < 0) refuse("--stop-at is {}. Give a step, counted from 1.", options.stop_at);
-  std::optional<training::StopSignals> signals;
+  std::optional<StopSignals> signals;
   if (options.handle_signals) signals.emplace();
-  std::optional<training::RunLock> lock;
-  if (world.is_root()) lock.emplace(options);
-  world.barrier();
-
-  std::optional<training::Checkpoint> checkpoint =
-      options.resume ? training::latest_checkpoint(options.out, world) : std::nullopt;
-  if (options.resume && !checkpoint) {
-    if (fs::exists(options.out / "model.safetensors")) {
-      refuse(
-          "{} has a model, but no checkpoint to resume from. Start a new run with model.init, or use "
-          "--overwrite.",
-          options.out.string());
-    }
-    inform("{} has no checkpoint, so the run starts afresh.", options.out.string());
+  try {
+    return training::Start(as_asked(config), options, world).run(clock);
+  } catch (const Stopped&) {
+    dist::end_stopped_job();
   }
-  training::Setup setup(checkpoint ? training::resumed_config(config, checkpoint->config) : config,
-                        options.data, world,
-                        checkpoint ? std::optional(checkpoint->preprocessing) : std::nullopt);
-  Config settled = setup.config();
-  settle_validation(settled, setup.data());
-  infer::check_validation(setup.runtime(), settled, setup.model_without_weights(),
-                          setup.data().validation_cases());
-  if (!checkpoint) start_run(setup, settled, options);
-  training::LoopState state =
-      checkpoint ? continue_run(setup, settled, std::move(*checkpoint)) : training::LoopState();
-  state.steps_are_fitted = settled.train.max_minutes > 0 && !config.is_given("train.steps") &&
-                           (!checkpoint || state.steps_are_fitted);
-  if (world.is_root()) state.validated_step = training::rewind_run(options.out, setup.stepper().steps_done());
-  return training::TrainingLoop(setup, settled, options, state, clock).run();
 }
 
 }  // namespace shardseg

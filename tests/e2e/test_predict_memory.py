@@ -4,6 +4,9 @@ import re
 
 import numpy as np
 import pytest
+import tifffile
+import zarr
+from jobs import contents, ended, running, wait_for_line
 from program import shardseg
 from resource_use import measured
 from small_models import SmallModel, load, save, smooth_noise
@@ -59,3 +62,38 @@ def test_a_tile_that_only_fits_when_sharded(tmp_path, mode):
     assert "sharded over 3 ranks" in log
     alone, _ = run_within(2000, words, tmp_path / "alone")
     assert np.mean(sharded == alone) >= 0.9999 and len(np.unique(alone)) > 1
+
+
+@pytest.mark.parametrize("ending", [".zarr", ".tif"])
+def test_large_chunks_count_against_the_budget(tmp_path, ending):
+    scan = tmp_path / f"a{ending}"
+    volume = np.random.default_rng(0).standard_normal((2, 2048, 3072))
+    if ending == ".zarr":
+        zarr.save_array(scan, volume, chunks=volume.shape)
+    else:
+        tifffile.imwrite(
+            scan,
+            volume.reshape(1, -1, 3072),
+            rowsperstrip=4096,
+            compression="zlib",
+            compressionargs={"level": 0},
+        )
+    model = SmallModel(2, widths=(2,), patch=(1, 256, 256)).save(tmp_path / "model")
+    words = ["predict", "--model", model, "--input", scan, "--overlap", 0]
+    least = least_megabytes(words, tmp_path)
+    assert measured(*words, "--out", tmp_path / "out", "--memory", f"{least}M").megabytes <= least
+
+
+def test_large_chunks_are_unpacked_once_where_the_budget_allows(tmp_path):
+    """Once the tiles have begun, the chunks are gone from the disk, and would read as zeros."""
+    volume = np.tile(smooth_noise((4, 64, 64)).astype(np.float64), (1, 16, 32))
+    zarr.save_array(tmp_path / "a.zarr", volume, chunks=(4, 512, 512))
+    model = SmallModel(widths=(2,), patch=(4, 64, 64)).save(tmp_path / "model")
+    words = ["predict", "--model", model, "--input", tmp_path / "a.zarr", "--overlap", 0, "--memory", "1G"]
+    shardseg(*words, "--out", tmp_path / "whole")
+    with running(*words, "--out", tmp_path / "robbed") as job:
+        wait_for_line("tiles mode", job)
+        for chunk in (tmp_path / "a.zarr").glob("0.*"):
+            chunk.unlink()
+        ended(job, 0)
+    assert contents(tmp_path / "robbed/a.zarr") == contents(tmp_path / "whole/a.zarr")

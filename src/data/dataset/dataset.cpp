@@ -102,6 +102,11 @@ void add_cases(Dataset& dataset, std::vector<CaseFiles> cases, Problems& problem
   std::stable_sort(cases.begin(), cases.end(), [](auto& a, auto& b) { return a.name < b.name; });
   dataset.cases.clear();
   for (CaseFiles& files : cases) {
+    // Predictions are named after their cases.
+    if (files.problem.empty() && files.name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
+      files.problem = fmt::format(
+          "The case '{}' has a name that no file can have. Rename it in dataset.json.", files.name);
+    }
     if (files.problem.empty() && !dataset.cases.empty() && dataset.cases.back().name == files.name) {
       files.problem = fmt::format("{} and {} are both the case '{}'. Remove or rename one.",
                                   files.label.string(), dataset.cases.back().label.string(), files.name);
@@ -129,6 +134,9 @@ Dataset find_dataset(const fs::path& folder, Problems& problems) {
   std::error_code error;
   if (!fs::is_directory(folder, error)) {
     refuse("The data set {} is not a folder that can be read. Check the path.", folder.string());
+  }
+  if (is_taken(folder / kUnfinishedDescription)) {
+    refuse("{} is not complete. Run the synth command that began it again.", folder.string());
   }
   Dataset dataset{folder};
   Description description;
@@ -168,6 +176,31 @@ Dataset find_dataset(const fs::path& folder, Problems& problems) {
   dataset.layout = description.decathlon ? "Decathlon" : "nnU-Net";
   if (description_file.empty()) dataset.layout = dataset.held_out.empty() ? "plain" : "membrain-seg";
   return dataset;
+}
+
+bool is_dataset_part(const fs::path& folder) {
+  const auto is_part = [](const fs::path& path) {
+    const std::string name = lowercase(path.filename().string());
+    const auto names = [&](const std::string& stem) {
+      return name == stem || name == stem + "tr" || name == stem + "ts" || name == stem + "val";
+    };
+    const fs::path above = path.parent_path();
+    if (names("images")) return !find_entry(above, {"dataset.json", "labelsTr", "labels", "masks"}).empty();
+    return (names("labels") || name == "masks") &&
+           !find_entry(above, {"dataset.json", "imagesTr", "images"}).empty();
+  };
+  // Either the data set or the user's path may hold the link.
+  return is_part(resolved(folder)) || is_part((fs::absolute(folder) / "").lexically_normal().parent_path());
+}
+
+void require_outside(const fs::path& dataset, const fs::path& folder, const char* setting) {
+  const fs::path root = resolved(dataset);
+  bool inside = resolved(folder) == root;
+  for (fs::path above = resolved(folder); above.has_relative_path(); above = above.parent_path()) {
+    inside = inside || (above.parent_path() == root && is_dataset_part(above));
+  }
+  if (inside)
+    refuse("{} lies among the data set's files. Give {} a folder of its own.", folder.string(), setting);
 }
 
 std::optional<LabelSet> find_labels(const fs::path& folder) {

@@ -27,4 +27,13 @@ Dataset find_dataset(const std::filesystem::path& folder, Problems& problems);
 /// The labels of the dataset.json in `folder`, or in the folder above it.
 std::optional<LabelSet> find_labels(const std::filesystem::path& folder);
 
+/// What `synth` calls dataset.json until all cases are written.
+constexpr const char* kUnfinishedDescription = ".shardseg-unfinished.json";
+
+/// Whether `folder` is where some data set keeps its images or labels.
+bool is_dataset_part(const std::filesystem::path& folder);
+/// Throws InputError if `folder`, which `setting` names, is `dataset` or lies among its images or labels.
+void require_outside(const std::filesystem::path& dataset, const std::filesystem::path& folder,
+                     const char* setting);
+
 }  // namespace shardseg::data

@@ -1,17 +1,17 @@
 #include "data/dataset/split.h"
 
-#include <regex.h>
-
 #include <algorithm>
 #include <cmath>
 #include <memory>
 #include <set>
 
+#include "core/encoding.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json_error.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "data/dataset/patient_pattern.h"
 
 namespace shardseg::data {
 namespace {
@@ -21,6 +21,8 @@ using Cases = std::vector<int64_t>;
 Cases positions_of(const Dataset& dataset, const std::vector<std::string>& names, const std::string& origin) {
   std::map<std::string, int64_t> known;
   for (const CaseFiles& files : dataset.cases) known.emplace(files.name, known.size());
+  // A list in Latin-1 has become UTF-8 on the way here, and the files' names have not.
+  for (const auto& [name, position] : std::map(known)) known.emplace(to_utf8(name), position);
   std::set<int64_t> found;
   for (const std::string& name : names) {
     const auto entry = known.contains(name) ? known.find(name) : known.find(volume_name(name));
@@ -41,26 +43,12 @@ Cases without(const Cases& all, const Cases& some) {
   return rest;
 }
 
-std::string patient_of(const std::string& name, const std::string& pattern) {
-  if (pattern.empty()) return name;
-  regex_t compiled;
-  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED) != 0) {
-    refuse("data.patient '{}' is no POSIX extended regular expression. Try '^([^_]+)_'.", pattern);
-  }
-  std::array<regmatch_t, 2> parts{};
-  const bool matched = regexec(&compiled, name.c_str(), parts.size(), parts.data(), 0) == 0;
-  regfree(&compiled);
-  if (!matched)
-    refuse("data.patient '{}' does not match the case '{}'. Make it match every case.", pattern, name);
-  const regmatch_t part = parts[1].rm_so >= 0 ? parts[1] : parts[0];
-  return name.substr(part.rm_so, part.rm_eo - part.rm_so);
-}
-
 /// Each patient's cases, shuffled by the patients' names.
 std::vector<Cases> shuffled_patients(const Dataset& dataset, const Cases& cases, const std::string& pattern) {
+  const PatientPattern patients_of(pattern);
   std::map<uint64_t, Cases> by_draw;
   for (const int64_t position : cases) {
-    by_draw[Random(0).fork(patient_of(dataset.cases[position].name, pattern)).bits(0)].push_back(position);
+    by_draw[Random(0).fork(patients_of(dataset.cases[position].name)).bits(0)].push_back(position);
   }
   std::vector<Cases> patients;
   for (auto& drawn : by_draw) patients.push_back(std::move(drawn.second));

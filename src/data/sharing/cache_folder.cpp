@@ -1,5 +1,6 @@
 #include "data/sharing/cache_folder.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,7 +9,9 @@
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "core/stop.h"
 #include "core/text.h"
+#include "data/cache/cache.h"
 
 namespace shardseg::data {
 namespace {
@@ -34,11 +37,56 @@ auto age_of(const fs::path& path) {
   return fs::file_time_type::clock::now() - newest;
 }
 
+/// The index comes last, since it marks an entry as complete.
+constexpr std::array kEntryFiles{Cache::kVoxelFile, Cache::kCountFile, Cache::kIndexFile};
+
+/// The cache's folder may be one that the user keeps other things in.
+bool is_own_name(const std::string& name) {
+  const std::string digest = join(std::vector<std::string>(kDigestLength, "[0-9a-f]"), "");
+  const std::string time = join(std::vector<std::string>(20, "[0-9]"), "");
+  const std::string pattern = fmt::format("{}+([0-9])-{}.@(survey|data|data{}{}-{}-+([0-9]))", kPrefix,
+                                          digest, kDraftMark, time, digest);
+  return fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0;
+}
+
+/// Whatever else someone has put in an entry's folder stays, and the folder with it.
+void remove_entry(const fs::path& entry) {
+  std::error_code ignored;
+  if (fs::is_directory(fs::symlink_status(entry, ignored)) && access(entry.c_str(), R_OK) == 0) {
+    clear_pending(entry);
+    for (const char* name : kEntryFiles) fs::remove(entry / name, ignored);
+    rmdir(entry.c_str());
+  } else if (entry.extension() == ".survey") {
+    fs::remove(entry, ignored);
+  }
+}
+
+/// Returns the error, unless another job has finished first, whose result is as good.
+std::error_code commit(const fs::path& draft, const CacheEntry& entry) {
+  std::error_code error;
+  fs::rename(draft, entry.folder, error);
+  if (!error || entry.is_complete(entry.folder)) return {};
+  for (const char* name : kEntryFiles) {
+    fs::rename(draft / name, entry.folder / name, error);
+    if (error) break;
+  }
+  return error;
+}
+
+/// An entry that cannot be read may be sound, and in use by someone else.
+void require_readable(const fs::path& entry) {
+  for (const char* name : kEntryFiles) {
+    if (access((entry / name).c_str(), R_OK) == 0 || errno == ENOENT) continue;
+    refuse("Cannot read {}: {}. Mend that, or choose another data.cache.", (entry / name).string(),
+           std::generic_category().message(errno));
+  }
+}
+
 std::vector<fs::path> own_entries(const fs::path& root) {
   std::vector<fs::path> entries;
   std::error_code error;
   for (fs::directory_iterator entry(root, error); entry != fs::end(entry); entry.increment(error)) {
-    if (entry->path().filename().string().starts_with(kPrefix)) entries.push_back(entry->path());
+    if (is_own_name(entry->path().filename())) entries.push_back(entry->path());
   }
   return entries;
 }
@@ -67,10 +115,7 @@ class Draft {
                           getpid())) {
     make_folder(path_);
   }
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
+  ~Draft() { remove_entry(path_); }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
@@ -86,8 +131,7 @@ class Draft {
       const size_t space = name.find(here);
       const bool dead =
           space != std::string::npos && kill(std::atoi(&name[space + here.size()]), 0) != 0 && errno == ESRCH;
-      std::error_code ignored;
-      if (dead || age_of(other) > kDraftLife) fs::remove_all(other, ignored);
+      if (dead || age_of(other) > kDraftLife) remove_entry(other);
       found |=
           !dead && name.starts_with(entry_.filename().string()) && other < path_ && age_of(other) < kSilence;
     }
@@ -101,10 +145,12 @@ class Draft {
 
 /// Null if the entry is there. Waiting only saves work: two jobs that both build are still safe.
 std::unique_ptr<Draft> claim(const CacheEntry& entry) {
+  require_readable(entry.folder);
   if (entry.is_complete(entry.folder)) return nullptr;
   auto draft = std::make_unique<Draft>(entry.folder);
   for (bool told = false; draft->has_living_elder(); told = true) {
     if (!told) inform("Waiting for another job that is preprocessing the same data.");
+    stop_if_requested();
     std::this_thread::sleep_for(100ms);
     std::error_code ignored;
     fs::last_write_time(draft->path(), fs::file_time_type::clock::now(), ignored);
@@ -115,7 +161,7 @@ std::unique_ptr<Draft> claim(const CacheEntry& entry) {
   if (entry.is_complete(entry.folder)) return nullptr;
   if (existed) {
     warn("{} is damaged, and is built again.", entry.folder.string());
-    fs::remove_all(entry.folder, error);
+    remove_entry(entry.folder);
   }
   const uintmax_t free = fs::space(draft->path(), error).available;
   if (!error && free < entry.bytes) {
@@ -148,7 +194,7 @@ fs::path cache_root(const DataConfig& config) {
     fs::create_directories(root, error);
     if (access(root.c_str(), W_OK) != 0) continue;
     for (const fs::path& entry : own_entries(root)) {
-      if (age_of(entry) > kEntryLife && fs::exists(entry, error)) fs::remove_all(entry, error);
+      if (age_of(entry) > kEntryLife && fs::exists(entry, error)) remove_entry(entry);
     }
     return root;
   }
@@ -160,6 +206,10 @@ std::string cache_name(Digest key, const std::string& ending) {
 }
 
 void write_record(const fs::path& path, const std::string& content) {
+  for (const fs::path& left : pending_in(path.parent_path())) {
+    std::error_code ignored;
+    if (age_of(left) > kSilence) fs::remove(left, ignored);
+  }
   write_file(path, Digest().add(content).text() + content);
 }
 
@@ -185,9 +235,7 @@ fs::path obtain_entry(const CacheEntry& entry, const Group& world) {
     if (std::count(visible.begin(), visible.end(), 0) > 0) continue;
     if (folder == target) return target;
     entry.build(folder, group);
-    if (draft) fs::rename(folder, target, error);
-    // The rename fails if another job finished first, and its result is as good.
-    if (draft && error && !entry.is_complete(target)) {
+    if (draft && (error = commit(folder, entry))) {
       fail("Cannot rename {}: {}. Check the folder, or choose another data.cache.", folder.string(),
            error.message());
     }

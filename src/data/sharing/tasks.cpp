@@ -9,6 +9,7 @@
 
 #include "core/packing.h"
 #include "core/progress.h"
+#include "core/stop.h"
 
 namespace shardseg::data {
 namespace {
@@ -44,7 +45,10 @@ std::vector<std::string> share_tasks(const std::vector<int64_t>& weights, const 
   const auto work = [&](int64_t from, int64_t end) {
     try {
       const Worker worker = make_worker();
-      for (int64_t task = from; task < end && !failed; ++task, ++done) mine[task - first] = worker(task);
+      for (int64_t task = from; task < end && !failed; ++task, ++done) {
+        stop_if_requested();
+        mine[task - first] = worker(task);
+      }
     } catch (...) {
       failed = true;
       throw;
@@ -56,7 +60,10 @@ std::vector<std::string> share_tasks(const std::vector<int64_t>& weights, const 
   }
   Progress progress("piece", std::ssize(mine));
   for (std::future<void>& thread : threads) {
-    while (thread.wait_for(kQuietTime) != std::future_status::ready) progress.update(done, doing);
+    while (thread.wait_for(kQuietTime) != std::future_status::ready) {
+      stop_if_requested();  // Only this thread hears the other ranks.
+      progress.update(done, doing);
+    }
     thread.get();
   }
   malloc_trim(0);  // Or the threads' scratch would stay resident for the whole run.

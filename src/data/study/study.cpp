@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/dataset/patient_pattern.h"
 #include "data/study/same_data.h"
 #include "data/study/survey_memo.h"
 
@@ -54,6 +55,8 @@ std::vector<std::string> shortened(std::vector<std::string> lines, size_t most, 
 
 Study study_dataset(const std::filesystem::path& folder, Config& config, const Group& world, Reading reading,
                     const std::string& inherited) {
+  require_modest_pattern(config.data.patient);
+  if (!config.data.cache.empty()) require_outside(folder, config.data.cache, "data.cache");
   Study study;
   study.dataset = find_dataset(folder, study.problems);
   require_same_data(study.dataset, world);

@@ -1,10 +1,14 @@
 #include "data/synth/synth.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/lock.h"
 #include "core/progress.h"
+#include "core/text.h"
+#include "data/dataset/dataset.h"
 #include "data/synth/scene.h"
 #include "io/volume.h"
 
@@ -32,14 +36,31 @@ synth::Generator make_generator(const SynthOptions& options) {
   refuse("There is no kind '{}'. Give --kind shapes or --kind fractal.", options.kind);
 }
 
-void prepare_folder(const fs::path& folder) {
+void require_space(const SynthOptions& options, const fs::path& folder) {
+  // Noise does not pack to under half a byte per voxel.
+  const double bytes = std::pow(options.size, 3) * static_cast<double>(options.cases) / 2;
   std::error_code error;
-  if (folder.empty() ||
-      (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error)))) {
+  const uintmax_t free = fs::space(folder, error).available;
+  if (error || bytes <= static_cast<double>(free)) return;
+  refuse("These volumes need at least {}, but {} has {} free. Lower --size or --cases.",
+         format_bytes(static_cast<uint64_t>(bytes)), folder.string(), format_bytes(free));
+}
+
+/// The folder must be empty, or hold what the same command has begun.
+void prepare_folder(const SynthOptions& options, const fs::path& folder, const std::string& description) {
+  clear_pending(folder, kUnfinishedDescription);
+  const bool begun = read_head(folder / kUnfinishedDescription, description.size() + 1) == description;
+  if (begun ? is_taken(folder / "dataset.json") : !holds_only_its_lock(folder)) {
     refuse("'{}' is not a new or empty folder. Choose another --out, or remove it.", folder.string());
   }
-  make_folder(folder / "imagesTr");
-  make_folder(folder / "labelsTr");
+  if (!begun) {
+    require_space(options, folder);
+    write_file(folder / kUnfinishedDescription, description);
+  }
+  for (const char* part : {"imagesTr", "labelsTr"}) {
+    make_folder(folder / part);
+    clear_pending(folder / part);
+  }
 }
 
 /// Whole planes where they fit, else rows of one plane, in the order of the file.
@@ -87,8 +108,8 @@ void write_case(const synth::Scene& scene, Random noise, const SynthOptions& opt
     row += rows;
     advance(rows);
   }
-  image_writer->commit();
-  label_writer->commit();
+  if (!is_taken(image_file)) image_writer->commit();
+  if (!is_taken(label_file)) label_writer->commit();
 }
 
 std::string describe(const SynthOptions& options, const std::vector<std::string>& class_names) {
@@ -112,7 +133,12 @@ std::string describe(const SynthOptions& options, const std::vector<std::string>
 
 void synthesize(const SynthOptions& options, const fs::path& folder, const Group& world) {
   const synth::Generator generator = make_generator(options);
-  if (world.is_root()) prepare_folder(folder);
+  if (folder.empty()) refuse("--out is empty. Name a new or empty folder.");
+  std::optional<Lock> lock;
+  if (world.is_root()) {
+    lock.emplace(folder / kLockFile);
+    prepare_folder(options, folder, describe(options, generator.class_names));
+  }
   world.barrier();
   Progress progress("plane", ceil_div(options.cases, world.size()) * options.size);
   const bool takes_a_while = options.cases * options.size * options.size * options.size > kQuietVoxels;
@@ -120,15 +146,20 @@ void synthesize(const SynthOptions& options, const fs::path& folder, const Group
   for (int64_t number = world.rank(); number < options.cases; number += world.size()) {
     const Random random = Random(options.seed).fork("case").fork(number);
     const std::string name = fmt::format("{}_{:03}", options.kind, number);
-    write_case(generator.scene(random.fork("scene")), random.fork("noise"), options,
-               folder / "imagesTr" / (name + "_0000" + options.ending),
-               folder / "labelsTr" / (name + options.ending), [&](int64_t rows) {
+    const fs::path image = folder / "imagesTr" / (name + "_0000" + options.ending);
+    const fs::path labels = folder / "labelsTr" / (name + options.ending);
+    if (is_taken(image) && is_taken(labels)) {
+      rows_done += options.size * options.size;
+      continue;
+    }
+    write_case(generator.scene(random.fork("scene")), random.fork("noise"), options, image, labels,
+               [&](int64_t rows) {
                  if (takes_a_while) progress.update((rows_done += rows) / options.size, name);
                });
   }
   // dataset.json comes last, and so marks a complete set.
   world.barrier();
-  if (world.is_root()) write_file(folder / "dataset.json", describe(options, generator.class_names));
+  if (world.is_root()) fs::rename(folder / kUnfinishedDescription, folder / "dataset.json");
   world.barrier();
 }
 

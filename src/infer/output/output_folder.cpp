@@ -1,44 +1,25 @@
 #include "infer/output/output_folder.h"
 
+#include <climits>
 #include <cstdlib>
 #include <set>
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "data/dataset/dataset.h"
 #include "infer/output/output_names.h"
+#include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
 #include "infer/store/boxes.h"
 
 namespace shardseg::infer {
 namespace {
 
-/// The same for every spelling of a path, whether or not it exists.
-fs::path resolved(const fs::path& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return ((error ? fs::absolute(path).lexically_normal() : real) / "").parent_path();
-}
-
 /// Whether one of `inputs` is `path` or lies within it. All are resolved.
 bool encloses_any(const fs::path& path, const std::set<fs::path>& inputs) {
   const auto next = inputs.lower_bound(path);
   return next != inputs.end() &&
          std::mismatch(path.begin(), path.end(), next->begin(), next->end()).first == path.end();
-}
-
-/// A header may have its voxels in a second file beside it.
-std::vector<fs::path> parts_of(const fs::path& volume) {
-  std::vector<fs::path> parts{volume};
-  if (fs::is_directory(volume)) return parts;
-  try {
-    for (const fs::path& part : io::open_volume(volume)->files()) {
-      const fs::path beside = volume.parent_path() / part.filename();
-      if (beside != volume && beside.lexically_normal() == part.lexically_normal()) parts.push_back(beside);
-    }
-  } catch (const InputError&) {
-    // What is no volume has one part.
-  }
-  return parts;
 }
 
 void write_probability(const fs::path& file, const BoxStore<float>& store, int64_t output, float outside,
@@ -55,8 +36,42 @@ void write_probability(const fs::path& file, const BoxStore<float>& store, int64
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
-                           const std::vector<data::CaseFiles>& cases)
+                           const std::vector<data::CaseFiles>& cases, const std::string& recipe,
+                           const Group& world)
     : folder_(std::move(folder)), model_(model), probabilities_(probabilities) {
+  if (folder_.empty()) refuse("--out is empty. Name a folder.");
+  require_apart_from_inputs(cases);
+  if (world.is_root()) {
+    require_apart_from_other_work();
+    lock_.emplace(folder_ / kLockFile, recipe);
+    require_writable(folder_ / kReceiptsFolder);
+    if (probabilities_) require_writable(folder_ / kProbabilitiesFolder);
+    for (const char* name : {".", kProbabilitiesFolder, kReceiptsFolder}) clear_pending(folder_ / name);
+  }
+  world.barrier();
+  for (const data::CaseFiles& files : cases) earlier_outputs_[files.name];
+  for (const std::string& name : names_in(folder_ / kProbabilitiesFolder)) {
+    const size_t cut = name.rfind('_');
+    const auto found =
+        cut == std::string::npos ? earlier_outputs_.end() : earlier_outputs_.find(name.substr(0, cut));
+    if (found != earlier_outputs_.end()) found->second.push_back(std::strtoll(&name[cut + 1], nullptr, 10));
+  }
+}
+
+void OutputFolder::require_apart_from_other_work() const {
+  const fs::path real = resolved(folder_);
+  if (real.filename() == kValidationFolder && says_it_is_a_run(real.parent_path())) {
+    refuse("{} holds a run's own predictions. Choose another --out.", folder_.string());
+  }
+  if (!data::is_dataset_part(folder_)) return;
+  for (const auto& [name, paths] : data::list_volumes(folder_)) {
+    if (name == kProbabilitiesFolder || is_taken(folder_ / kReceiptsFolder / paths[0].filename())) continue;
+    refuse("{} is part of a data set, and predictions would mix with its files. Choose another --out.",
+           folder_.string());
+  }
+}
+
+void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>& cases) const {
   std::set<fs::path> inputs;
   for (const data::CaseFiles& files : cases) {
     for (const fs::path& image : files.images) inputs.insert(resolved(image));
@@ -93,6 +108,17 @@ std::vector<fs::path> OutputFolder::files_of(const data::CaseFiles& files) const
   return paths;
 }
 
+void OutputFolder::check_name(const data::CaseFiles& files) const {
+  const std::string name = prediction_path({}, files);
+  if (name == kProbabilitiesFolder || name == kReplacedFolder) {
+    refuse("{} has the name of a folder that predict keeps for itself. Rename it.", files.images[0].string());
+  }
+  if (files_of(files).back().filename().string().size() > NAME_MAX) {
+    refuse("The results of {} would have names of over {} bytes. Rename it.", files.images[0].string(),
+           NAME_MAX);
+  }
+}
+
 bool OutputFolder::holds(const data::CaseFiles& files, const std::string& origin) const {
   const Receipt receipt(folder_, prediction_path({}, files));
   const std::vector<fs::path> paths = files_of(files);
@@ -101,18 +127,29 @@ bool OutputFolder::holds(const data::CaseFiles& files, const std::string& origin
   return sound;
 }
 
-std::vector<fs::path> OutputFolder::stale_probabilities(const data::CaseFiles& files) const {
-  const int64_t written = probabilities_ ? model_.outputs() : 0;
-  const std::string prefix = files.name + "_";
-  std::vector<fs::path> stale;
-  std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_ / kProbabilitiesFolder, absent)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with(prefix)) continue;
-    const int64_t output = std::strtoll(&name[prefix.size()], nullptr, 10);
-    if (output >= written && entry.path() == probability_file(files, output)) stale.push_back(entry.path());
+void OutputFolder::outdate(const data::CaseFiles& files, const std::string& origin) const {
+  Receipt receipt(folder_, prediction_path({}, files));
+  if (!receipt.origin().starts_with(origin)) receipt.revoke();
+}
+
+std::string OutputFolder::withdraw(const data::CaseFiles& files) const {
+  const Receipt receipt(folder_, prediction_path({}, files));
+  if (!receipt.origin().empty()) return "";
+  std::vector<fs::path> results = earlier_probabilities(files, 0);
+  results.push_back(prediction_path(folder_, files));
+  std::erase_if(results, [&](const fs::path& result) { return !receipt.owns(result); });
+  if (results.empty()) return "";
+  return fmt::format("The results of {} from an earlier prediction have been moved to {}.", files.name,
+                     set_aside(results).string());
+}
+
+std::vector<fs::path> OutputFolder::earlier_probabilities(const data::CaseFiles& files, int64_t first) const {
+  std::vector<fs::path> found;
+  for (const int64_t output : earlier_outputs_.at(files.name)) {
+    const fs::path file = probability_file(files, output);
+    if (output >= first && is_taken(file)) found.push_back(file);
   }
-  return stale;
+  return found;
 }
 
 fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
@@ -122,8 +159,8 @@ fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
   }
   fs::path shelf = folder_ / kReplacedFolder;
   const auto place_of = [&](const fs::path& part) { return shelf / part.lexically_relative(folder_); };
-  const auto is_taken = [&](const fs::path& part) { return fs::exists(place_of(part)); };
-  for (int n = 2; std::any_of(parts.begin(), parts.end(), is_taken); ++n) {
+  const auto is_blocked = [&](const fs::path& part) { return is_taken(place_of(part)); };
+  for (int n = 2; std::any_of(parts.begin(), parts.end(), is_blocked); ++n) {
     shelf = folder_ / kReplacedFolder / std::to_string(n);
   }
   for (const fs::path& part : parts) {
@@ -143,23 +180,26 @@ std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const 
   const std::vector<fs::path> paths = files_of(files);
   Receipt receipt(folder_, prediction_path({}, files));
   std::vector<std::string> notes;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    if (!fs::exists(paths[i]) || receipt.vouches_for(i, paths[i])) continue;
+  const auto make_way = [&](const fs::path& file) {
     notes.push_back(fmt::format("{} was changed, or not written by predict, and has been moved to {}.",
-                                paths[i].string(), set_aside({paths[i]}).string()));
-  }
-  if (const std::vector<fs::path> stale = stale_probabilities(files); !stale.empty()) {
+                                file.string(), set_aside({file}).string()));
+  };
+  const int64_t written = std::ssize(paths) - 1;
+  if (const std::vector<fs::path> stale = earlier_probabilities(files, written); !stale.empty()) {
     notes.push_back(fmt::format("Probabilities of {} from an earlier prediction have been moved to {}.",
                                 files.name, set_aside(stale).string()));
   }
-  receipt.revoke();
-  if (probabilities_) make_folder(folder_ / kProbabilitiesFolder);
-  for (int64_t c = 0; probabilities_ && c < model_.outputs(); ++c) {
-    const bool background = c == 0 && model_.output == LossKind::softmax;
-    write_probability(paths[1 + c], *result.probabilities, c, background ? 1 : 0, result.file_info);
+  for (int64_t c = 0; c < written; ++c) {
+    const float outside = c == 0 && model_.output == LossKind::softmax ? 1 : 0;
+    const auto write = [&](const fs::path& file) {
+      write_probability(file, *result.probabilities, c, outside, result.file_info);
+    };
+    receipt.place(paths[1 + c], write, make_way);
   }
-  write_classes(paths[0], result.labels, result.file_info);
-  receipt.sign(origin, paths);
+  receipt.place(
+      paths[0], [&](const fs::path& file) { write_classes(file, result.labels, result.file_info); },
+      make_way);
+  receipt.sign(origin);
   return notes;
 }
 

@@ -9,6 +9,8 @@ namespace shardseg::infer {
 constexpr const char* kProbabilitiesFolder = "probabilities";
 constexpr const char* kReplacedFolder = "replaced";
 constexpr const char* kReceiptsFolder = ".shardseg";
+/// Where a run keeps the predictions of its last validation.
+constexpr const char* kValidationFolder = "validation";
 
 /// The case's name and `suffix`, with the ending of its first image.
 inline std::filesystem::path prediction_path(const std::filesystem::path& folder,

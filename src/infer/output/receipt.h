@@ -1,10 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
-
-#include "infer/segment/member.h"
 
 namespace shardseg::infer {
 
@@ -12,28 +11,41 @@ namespace shardseg::infer {
 /// can then skip the case, and tell its own files from the user's.
 class Receipt {
  public:
+  using Action = std::function<void(const std::filesystem::path&)>;
+
   /// A note that is missing, damaged or of another version vouches for nothing.
   Receipt(const std::filesystem::path& folder, const std::string& name);
 
+  /// Empty unless the results were completed, and no later job has set out to replace them.
   const std::string& origin() const { return origin_; }
   /// Whether `file` still is what was signed as the result at `index`.
   bool vouches_for(size_t index, const std::filesystem::path& file) const;
+  /// Whether the volume was written under this receipt, signed or not, and has gained nothing since.
+  bool owns(const std::filesystem::path& file) const;
 
-  /// Forgets the origin before writing, so that a job that is killed leaves no case to skip.
   void revoke();
-  void sign(const std::string& origin, const std::vector<std::filesystem::path>& files);
+  /// Has `write` make the volume out of sight, notes its digest, and only then moves it to `file`. So even
+  /// what a killed job leaves is known as its own. `make_way` gets any other file that has one of its names.
+  void place(const std::filesystem::path& file, const Action& write, const Action& make_way);
+  /// Of the volumes that this object has placed, the last one first.
+  void sign(const std::string& origin);
+  /// Takes on a volume that is known to be shardseg's by other means.
+  void adopt(const std::filesystem::path& file);
 
  private:
-  void write() const;
+  void note(const std::string& digest);
+  void write();
 
   std::filesystem::path path_;
   std::string origin_;
-  std::vector<std::string> digests_;
+  std::vector<std::string> signed_;
+  std::vector<std::string> unsigned_;
+  std::vector<std::string> placed_;
 };
 
-/// Of the models, and of every setting that changes a result by more than the order of sums does.
-std::string digest_of_recipe(const std::vector<Member>& members, const Config& config);
 /// Of every byte in the volumes' files. Throws InputError if one cannot be read.
 std::string digest_of_volumes(const std::vector<std::filesystem::path>& volumes);
+/// The volume's own path, and the file beside it where a header keeps its voxels.
+std::vector<std::filesystem::path> parts_of(const std::filesystem::path& volume);
 
 }  // namespace shardseg::infer

@@ -16,7 +16,11 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 /// Generated convolution code, a file's writer, and what the heap keeps after it is freed.
 constexpr size_t kOverheadBytes = 32 * kMebibyte;
 constexpr size_t kReaderBytes = 8 * kMebibyte;
-constexpr size_t kChunkedReaderBytes = 40 * kMebibyte;
+/// Unpacking a large chunk again costs more than smaller blocks of tiles do.
+constexpr double kShareForChunks = 0.75;
+/// The narrowest layer has 8 channels of 16 bits, and so has the next.
+constexpr double kLeastBytesPerTileVoxel = 32;
+constexpr double kQuickTileVoxels = 0x1p27;
 /// Other programs need memory too.
 constexpr double kShareOfFreeMemory = 0.8;
 /// Of a long list, the largest stand for the rest.
@@ -52,14 +56,28 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
 size_t MemoryBudget::fixed_bytes(const data::CaseGrid& grid) const {
   size_t bytes =
       held_ + kOverheadBytes + Decoder::kBytes + 2 * Spill::kMemoryBytes + data::PreparedCase::kScratchBytes;
-  for (const Member& member : members_) {
-    bytes += member.network.size * sizeof(float);
-    if (&member == &members_[member.image_of]) bytes += member.model->channels * reader_bytes_;
-  }
+  for (const Member& member : members_) bytes += member.network.size * sizeof(float);
+  for (const io::BlockMemory& reader : readers_)
+    bytes += kReaderBytes + reader.least + reader.extra_within(block_allowance_);
   return bytes + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
 }
 
+void MemoryBudget::allow_for_blocks(size_t spare) {
+  const auto readers =
+      std::count_if(readers_.begin(), readers_.end(), [](auto& reader) { return reader.for_all > 0; });
+  if (readers > 0)
+    block_allowance_ = static_cast<int64_t>(kShareForChunks * static_cast<double>(spare)) / readers;
+}
+
 size_t MemoryBudget::network_bytes(int team_size, const std::vector<Int3>& tiles) {
+  // Planning a hopeless tile would take long, and its sizes might overflow.
+  for (const Int3& tile : tiles) {
+    const double voxels = static_cast<double>(tile[0]) * static_cast<double>(tile[1]) *
+                          static_cast<double>(tile[2]) / team_size;
+    const double least = kLeastBytesPerTileVoxel * voxels;
+    if (voxels > kQuickTileVoxels && least > static_cast<double>(limit_))
+      return static_cast<size_t>(std::min(least, 0x1p60));
+  }
   size_t& bytes = known_[{team_size, tiles}];
   if (bytes > 0) return bytes;
   exec::ConvolutionCache convolutions(estimator_ ? *estimator_ : *runtime_.device);
@@ -82,7 +100,10 @@ PlanRequest MemoryBudget::request(const Group& group, int team_size, const std::
 }
 
 int MemoryBudget::choose_team_size(Outlines outlines) {
-  reader_bytes_ = outlines.chunked ? kChunkedReaderBytes : kReaderBytes;
+  for (const Member& member : members_) {
+    if (&member == &members_[member.image_of])
+      readers_.insert(readers_.end(), outlines.readers.begin(), outlines.readers.end());
+  }
   std::vector<CaseGrids>& cases = outlines.cases;
   const Group& world = runtime_.world;
   const bool whole_volumes = members_[0].sees_everything;
@@ -100,7 +121,10 @@ int MemoryBudget::choose_team_size(Outlines outlines) {
       const std::vector<Tiling> tilings = tilings_of(members_, grids);
       needed = std::max(needed, fixed_bytes(grids[0]) + least_bytes(request(world, size, tilings)));
     }
-    if (needed <= limit_) return size;
+    if (needed <= limit_) {
+      allow_for_blocks(limit_ - needed);
+      return size;
+    }
     least = std::min(least, needed);
   }
   if (whole_volumes && members_[0].preprocessing.crop) return world.size();  // Cropped, they may yet fit.
@@ -127,11 +151,15 @@ void MemoryBudget::refuse_budget(size_t needed) const {
   if (member.mode == PredictMode::exact) {
     otherwise = has_flags ? "more ranks or --mode tiles" : "more ranks or predict.mode=tiles";
   }
-  refuse("{} needs at least {}M per rank, but {} {}. {} {}M, or use {}.",
+  const bool large_chunks = std::any_of(readers_.begin(), readers_.end(), [&](const io::BlockMemory& reader) {
+    return static_cast<size_t>(reader.least) > needed / 3;
+  });
+  refuse("{} needs at least {}M per rank, but {} {}. {} {}M, or use {}{}.",
          member.sees_everything ? "With this model's norm, exact mode runs the whole volume at once. That"
                                 : "Prediction",
          mebibytes, limited_by_user_ ? "the budget is" : "what is free is", format_bytes(limit_),
-         limited_by_user_ ? raise : "Find a device with", mebibytes, otherwise);
+         limited_by_user_ ? raise : "Find a device with", mebibytes,
+         large_chunks ? "files with smaller chunks, " : "", otherwise);
 }
 
 }  // namespace shardseg::infer

@@ -18,6 +18,9 @@ class MemoryBudget {
   /// budget, if no team is large enough.
   int choose_team_size(Outlines outlines);
 
+  /// What each reader may take for unpacked blocks, beyond its least.
+  int64_t block_allowance() const { return block_allowance_; }
+
   /// Collective over `crew`, which consists of whole teams. Throws InputError likewise.
   BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids,
                  const std::vector<Tiling>& tilings);
@@ -25,6 +28,7 @@ class MemoryBudget {
  private:
   PlanRequest request(const Group& group, int team_size, const std::vector<Tiling>& tilings);
   size_t network_bytes(int team_size, const std::vector<Int3>& tiles);
+  void allow_for_blocks(size_t spare);
   /// All that a plan does not count.
   size_t fixed_bytes(const data::CaseGrid& grid) const;
   [[noreturn]] void refuse_budget(size_t needed) const;
@@ -35,7 +39,8 @@ class MemoryBudget {
   MemoryScope scope_;
   bool finds_components_;
   std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
-  size_t reader_bytes_ = 0;
+  std::vector<io::BlockMemory> readers_;           // That are open at once.
+  int64_t block_allowance_ = 0;
   size_t held_ = 0;
   size_t limit_ = 0;
   bool limited_by_user_ = false;

@@ -2,7 +2,8 @@
 
 #include <cstring>
 
-#include "shardseg/error.h"
+#include "core/packing.h"
+#include "dist/job/agree.h"
 
 namespace shardseg::infer {
 namespace {
@@ -19,6 +20,14 @@ CaseGrids grids_of(io::VolumeInfo info, const std::vector<Member>& members, cons
   return grids;
 }
 
+void raise(std::vector<io::BlockMemory>& most, const std::vector<io::BlockMemory>& more) {
+  most.resize(std::max(most.size(), more.size()));
+  for (size_t i = 0; i < more.size(); ++i) {
+    most[i] = {std::max(most[i].least, more[i].least), std::max(most[i].for_a_sweep, more[i].for_a_sweep),
+               std::max(most[i].for_all, more[i].for_all)};
+  }
+}
+
 }  // namespace
 
 std::optional<Double3> spacing_of(const PredictConfig& settings) {
@@ -30,18 +39,31 @@ Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& c
                        const std::vector<Member>& members, const PredictConfig& settings) {
   const size_t each = members.size() * sizeof(data::CaseGrid);
   std::string mine;
-  int chunked = 0;
-  for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
-    try {
-      const std::unique_ptr<io::VolumeReader> reader = io::open_volume(cases[i].images.at(0));
-      mine.append(reinterpret_cast<const char*>(grids_of(reader->info(), members, settings).data()), each);
-      if (product(reader->block_size()) > 1) chunked = 1;
-    } catch (const InputError&) {
-      continue;
-    }
-  }
   Outlines outlines;
-  for (const int flag : world.all_gather_value(chunked)) outlines.chunked |= flag != 0;
+  const auto outline = [&](const data::CaseFiles& files) {
+    CaseGrids grids;
+    std::vector<io::BlockMemory> readers;
+    for (const std::filesystem::path& image : files.images) {
+      const std::unique_ptr<io::VolumeReader> reader = io::open_volume(image);
+      if (grids.empty()) grids = grids_of(reader->info(), members, settings);
+      readers.push_back(reader->block_memory());
+    }
+    mine.append(reinterpret_cast<const char*>(grids.data()), each);
+    raise(outlines.readers, readers);
+  };
+  dist::agree(world, [&] {
+    for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
+      stop_if_requested();
+      try {
+        outline(cases[i]);
+      } catch (const InputError&) {
+        continue;
+      }
+    }
+  });
+  for (const std::string& bytes : world.all_gather(pack(outlines.readers))) {
+    raise(outlines.readers, unpack<std::vector<io::BlockMemory>>(bytes));
+  }
   for (const std::string& bytes : world.all_gather(mine)) {
     for (size_t at = 0; at < bytes.size(); at += each) {
       std::memcpy(outlines.cases.emplace_back(members.size()).data(), &bytes[at], each);

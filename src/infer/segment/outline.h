@@ -2,6 +2,7 @@
 
 #include "data/dataset/case_files.h"
 #include "infer/segment/member.h"
+#include "io/volume.h"
 #include "shardseg/group.h"
 
 namespace shardseg::infer {
@@ -9,7 +10,8 @@ namespace shardseg::infer {
 /// What the headers tell of the cases, before any long read.
 struct Outlines {
   std::vector<CaseGrids> cases;  // Not cropped yet. Bad cases are left out, and reported in their turn.
-  bool chunked = false;          // Some reader keeps a cache of unpacked blocks.
+  std::vector<io::BlockMemory>
+      readers;  // The most that any case needs for its first file, its second, and so on.
 };
 
 /// Collective.

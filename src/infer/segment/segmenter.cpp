@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "infer/segment/agreement.h"
+#include "dist/job/agree.h"
 #include "infer/segment/tile_sweep.h"
 #include "infer/store/components.h"
+#include "io/blocks.h"
 
 namespace shardseg::infer {
 
@@ -32,8 +33,9 @@ Segmenter::Segmenter(Runtime& runtime, const Config& config, const std::vector<M
 Segmentation Segmenter::segment(const data::CaseFiles& files, const std::filesystem::path& scratch,
                                 const std::function<void(const Status&)>& on_tile) {
   if (!files.problem.empty()) throw InputError(files.problem);
+  const io::BlockCache::Allowance allowance(budget_.block_allowance());
   Job job;
-  agree(crew_, [&] {
+  dist::agree(crew_, [&] {
     for (const Member& member : members_) {
       job.images.push_back(
           member.image_of < job.images.size()
@@ -50,7 +52,7 @@ Segmentation Segmenter::segment(const data::CaseFiles& files, const std::filesys
   Segmentation result{info, {model.labels.values, {info.shape, 1, scratch}}};
   result.warnings = job.images[0]->warnings();
   if (settings_.probabilities) result.probabilities.emplace(info.shape, model.outputs(), scratch);
-  agree(crew_, [&] { sweep_blocks(job, result, on_tile); });
+  dist::agree(crew_, [&] { sweep_blocks(job, result, on_tile); });
   collect(result);
   return result;
 }
@@ -94,10 +96,12 @@ void Segmenter::collect(Segmentation& result) const {
   for (const int64_t voxels : crew_.all_gather_value(std::exchange(result.not_finite, 0))) {
     result.not_finite += voxels;
   }
-  if (crew_.is_root() && settings_.largest_component != LargestComponent::none) {
+  if (settings_.largest_component == LargestComponent::none) return;
+  dist::agree(crew_, [&] {
+    if (!crew_.is_root()) return;
     result.labels.classes =
         keep_largest_components(result.labels.classes, settings_.largest_component == LargestComponent::each);
-  }
+  });
 }
 
 }  // namespace shardseg::infer

@@ -1,6 +1,6 @@
 #include "infer/segment/tile_sweep.h"
 
-#include "infer/segment/agreement.h"
+#include "dist/job/agree.h"
 
 namespace shardseg::infer {
 
@@ -66,7 +66,10 @@ void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()
       for (const Flips& flips : mirrors) {
         const Tile tile{{layer, row, column}, tile_, flips};
         const Box input = unmirror(runner_.input_box(member_), tile.box(), flips);
-        agree(runner_.team(), [&] { window_.cover(keeps_image_ ? image : input); });
+        dist::agree(runner_.team(), [&] {
+          stop_if_requested();
+          window_.cover(keeps_image_ ? image : input);
+        });
         runner_.run(member_, [&](float* staged) { window_.cut(input, flips, staged); });
         const auto wants = [&](int rank, const Box& part) {
           return !unmirror(part, tile.box(), flips).intersect(fields_[rank]).empty();

@@ -1,6 +1,6 @@
 #include "infer/store/class_volume.h"
 
-#include <map>
+#include <unordered_map>
 
 #include "core/fail.h"
 #include "data/labels.h"
@@ -9,11 +9,11 @@
 namespace shardseg::infer {
 namespace {
 
-/// Whole blocks of a chunked file where they are small enough, since each read unpacks all that it touches.
+/// Whole blocks of a chunked file, since each read unpacks all that it touches.
 Int3 reading_size(const io::VolumeReader& reader) {
   const Int3& shape = reader.info().shape;
   Int3 size = per_axis([&](int a) { return std::min(reader.block_size()[a], shape[a]); });
-  if (size[0] == 1 || product(size) > 4 * kStripeVoxels) return stripe_size(shape, kStripeVoxels);
+  if (size[0] == 1 && product(size) < kStripeVoxels) return stripe_size(shape, kStripeVoxels);
   size[2] *= std::max<int64_t>(kStripeVoxels / product(size), 1);
   return size;
 }
@@ -28,7 +28,7 @@ ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& 
            info.channels);
   }
   ClassVolume volume{{}, {info.shape, 1, scratch}};
-  std::map<int64_t, int16_t> numbers;
+  std::unordered_map<int64_t, int16_t> numbers;
   const auto class_of = [&](float value) {
     const std::optional<int64_t> label = data::whole_label(value);
     if (!label) {
@@ -46,7 +46,7 @@ ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& 
 
   std::vector<float> values;
   std::vector<int16_t> classes;
-  for_each_block(Box::of_size(info.shape), reading_size(reader), [&](const Box& stripe) {
+  const auto read = [&](const Box& stripe) {
     values.resize(stripe.voxels());
     classes.resize(values.size());
     reader.read(stripe, 0, values.data());
@@ -54,7 +54,9 @@ ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& 
       classes[i] = i > 0 && values[i] == values[i - 1] ? classes[i - 1] : class_of(values[i]);
     }
     volume.classes.add(stripe, classes.data());
-  });
+  };
+  for_each_block(Box::of_size(info.shape), reading_size(reader),
+                 [&](const Box& blocks) { for_each_stripe(blocks, kStripeVoxels, read); });
   return volume;
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/stop.h"
 
 namespace shardseg::infer {
 namespace {
@@ -101,6 +102,7 @@ Trail trace_components(const BoxStore<int16_t>& classes, bool per_class) {
   Plane before;
   // The plane past the last one reads as background, which ends every component.
   for (int64_t d = 0; d <= shape[0]; ++d) {
+    stop_if_requested();
     std::vector<int16_t> groups = classes.read(Box::of_size(shape).planes(d, d + 1));
     if (!per_class) {
       for (int16_t& group : groups) group = std::min<int16_t>(group, 1);
@@ -131,6 +133,7 @@ BoxStore<int16_t> keep_largest_components(const BoxStore<int16_t>& classes, bool
   BoxStore<int16_t> kept(shape, 1, classes.scratch());
   std::vector<bool> stays_after;
   for (int64_t d = shape[0] - 1; d >= 0; --d) {
+    stop_if_requested();
     std::vector<bool> stays;
     for (const int32_t next : trail.spill.read<int32_t>(trail.successors[d])) {
       stays.push_back(next != kNone && stays_after[next]);

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/stop.h"
 #include "io/bytes/decoder.h"
 #include "io/checks.h"
 
@@ -96,6 +97,7 @@ class CompressedSource final : public ByteSource {
       input_ = {};
     }
     while (cursor_.position < offset && cursor_.decoder) {
+      stop_if_requested();
       produce({discard_.data(), static_cast<size_t>(std::min(kBufferBytes, offset - cursor_.position))});
     }
     // The next box of the same slab starts soon after this one.

@@ -10,10 +10,17 @@ namespace {
 class StackReader final : public VolumeReader {
  public:
   StackReader(fs::path path, VolumeInfo info, const Encoding& encoding, Stack stack)
-      : path_(std::move(path)), info_(std::move(info)), encoding_(encoding), stack_(std::move(stack)) {}
+      : path_(std::move(path)), info_(std::move(info)), encoding_(encoding), stack_(std::move(stack)) {
+    const int64_t bytes = stack_.largest_block_pixels * stack_.format.samples * sample_bytes(info_.type);
+    // libtiff holds the packed block, which LZW may have grown by half. Odd sample sizes take a further copy.
+    const int64_t unpacking = bytes * 3 / 2 + (stack_.format.bits % 8 == 0 ? 0 : bytes);
+    cache_ = {stack_.block, bytes, Box::of_size(info_.shape).coarsen(stack_.block).size(),
+              info_.channels / stack_.format.samples, unpacking};
+  }
 
   const VolumeInfo& info() const override { return info_; }
   Int3 block_size() const override { return stack_.block; }
+  BlockMemory block_memory() const override { return cache_.memory(); }
   std::vector<fs::path> files() const override { return stack_.files; }
 
   void read(const Box& box, int64_t channel, float* values) override {

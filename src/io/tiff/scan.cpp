@@ -12,13 +12,17 @@ bool is_thumbnail(const File& file) {
   return (file.field<uint32_t>(TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE) != 0;
 }
 
-/// The offset of each page, or 0 for one that differs from `format`.
-std::vector<uint64_t> scan_pages(const File& file, const PageFormat& format, bool keep_thumbnails) {
+/// The offset of each page, or 0 for one that differs from the stack's format.
+std::vector<uint64_t> scan_pages(const File& file, Stack& stack, bool keep_thumbnails) {
+  const PageFormat& format = stack.format;
   std::vector<uint64_t> offsets;
   while (true) {
     if (offsets.empty() || !is_thumbnail(file)) {
       const Page page = current_page(file);
-      if (page.format == format) check_blocks(file, page);
+      if (page.format == format) {
+        check_blocks(file, page);
+        stack.largest_block_pixels = std::max(stack.largest_block_pixels, product(page.block));
+      }
       offsets.push_back(page.format == format ? TIFFCurrentDirOffset(file.handle()) : 0);
     } else if (keep_thumbnails) {
       offsets.push_back(0);
@@ -60,7 +64,7 @@ void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages
         refuse("{} is one of a set, and {} is missing. Put that beside it.", path.string(),
                run.file.substr(0, 300));
       }
-      pages.push_back(scan_pages(File(stack.files.back()), stack.format, true));
+      pages.push_back(scan_pages(File(stack.files.back()), stack, true));
     }
     if (run.first_plane != std::ssize(stack.planes)) break;
     const int64_t length =
@@ -97,7 +101,7 @@ Stack scan_stack(const fs::path& path) {
   const bool plain_bytes = file.field<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
                            !first.tiled && first.block_samples() == first.format.samples &&
                            first.format.bits % 8 == 0;
-  std::vector<uint64_t> pages = scan_pages(file, stack.format, !stack.description.runs.empty());
+  std::vector<uint64_t> pages = scan_pages(file, stack, !stack.description.runs.empty());
   if (stack.description.axes.empty()) stack.description.axes = {{StoredAxis::depth, std::ssize(pages)}};
 
   VolumeInfo info;

@@ -50,6 +50,7 @@ std::unique_ptr<VolumeReader> open_slices(const fs::path& folder) {
           file.string(), files[0].filename().string());
     }
     for (const tiff::Plane& plane : slice.planes) stack.planes.push_back({names.size(), plane.page_offset});
+    stack.largest_block_pixels = std::max(stack.largest_block_pixels, slice.largest_block_pixels);
     names.push_back(file.filename().string());
   }
   tiff::Description& description = stack.description;

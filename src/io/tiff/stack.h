@@ -52,6 +52,7 @@ struct Stack {
   std::vector<Plane> planes;
   std::optional<int64_t> contiguous_at;  // Takes the place of `planes`.
   bool big_endian = false;
+  int64_t largest_block_pixels = 0;  // Of any page.
 
   /// Fastest first, with the samples of a pixel.
   std::vector<StoredAxis> axes() const;

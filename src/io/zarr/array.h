@@ -47,8 +47,16 @@ struct Image {
 
 Image read_metadata(const fs::path& folder);
 
+/// The table of the shard that was read last, since its chunks mostly come in a row.
+struct ShardTable {
+  fs::path file;
+  Block entries;
+};
+
 /// Empty for a chunk that was never written, and so holds the fill value.
-Block read_chunk(const Array& array, const Index& index);
+Block read_chunk(const Array& array, const Index& index, ShardTable& table);
+/// What that takes beside its result.
+int64_t unpacking_bytes(const Array& array);
 /// With Blosc and zstd.
 std::string pack_chunk(std::string_view bytes, int64_t sample_bytes);
 

@@ -46,7 +46,8 @@ Block read_bytes(ByteSource& file, int64_t offset, int64_t count) {
 }
 
 /// A chunk's offset and length in its shard.
-std::array<uint64_t, 2> look_up(ByteSource& file, const Sharding& sharding, const Index& index) {
+std::array<uint64_t, 2> look_up(ByteSource& file, const Sharding& sharding, const Index& index,
+                                ShardTable& table) {
   std::array<uint64_t, 2> entry{};
   int64_t entries = 1;
   int64_t number = 0;
@@ -55,10 +56,14 @@ std::array<uint64_t, 2> look_up(ByteSource& file, const Sharding& sharding, cons
     number = number * sharding.chunks[i] + index[i] % sharding.chunks[i];
   }
   const int64_t bytes = entries * int64_t{sizeof(entry)} + (sharding.table_checksum ? 4 : 0);
-  Block table =
-      read_bytes(file, sharding.table_at_end ? std::max<int64_t>(file.size() - bytes, 0) : 0, bytes);
-  if (sharding.table_checksum) strip_checksum(file.path(), table);
-  std::memcpy(&entry, &table.data[number * sizeof(entry)], sizeof(entry));
+  if (table.file != file.path()) {
+    table = {};
+    table.entries =
+        read_bytes(file, sharding.table_at_end ? std::max<int64_t>(file.size() - bytes, 0) : 0, bytes);
+    if (sharding.table_checksum) strip_checksum(file.path(), table.entries);
+    table.file = file.path();
+  }
+  std::memcpy(&entry, &table.entries.data[number * sizeof(entry)], sizeof(entry));
   for (uint64_t& word : entry) word = sharding.table_big_endian ? __builtin_bswap64(word) : word;
   return entry;
 }
@@ -80,14 +85,22 @@ fs::path Array::file_of(const Index& index) const {
   return folder / key;
 }
 
-Block read_chunk(const Array& array, const Index& index) {
+int64_t unpacking_bytes(const Array& array) {
+  int64_t table = array.sharding ? 2 * sizeof(uint64_t) : 0;
+  for (const int64_t chunks : array.sharding ? array.sharding->chunks : Index()) table *= chunks;
+  const bool packed =
+      std::any_of(array.codecs.begin(), array.codecs.end(), [](Codec c) { return c != Codec::crc32c; });
+  return table + (packed ? packed_bound(packed_bound(array.chunk_bytes())) : 0);
+}
+
+Block read_chunk(const Array& array, const Index& index, ShardTable& table) {
   const fs::path path = array.file_of(index);
   std::error_code ignored;
   if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) return {};
   const auto file = open_file(path);
   const auto size = static_cast<uint64_t>(file->size());
   const auto [offset, length] =
-      array.sharding ? look_up(*file, *array.sharding, index) : std::array{uint64_t{0}, size};
+      array.sharding ? look_up(*file, *array.sharding, index, table) : std::array{uint64_t{0}, size};
   if (offset == UINT64_MAX && length == UINT64_MAX) return {};
   const int64_t bytes = array.chunk_bytes();
   if (offset > size || length > size - offset ||

@@ -26,10 +26,17 @@ class ZarrReader final : public VolumeReader {
       }
       stride *= array.chunk[axis];
     }
+    int64_t grids = 1;
+    for (size_t i = 0; i < array.shape.size(); ++i) {
+      if (image_.axes[i].role == StoredAxis::channel) grids *= ceil_div(array.shape[i], array.chunk[i]);
+    }
+    cache_ = {block_, array.chunk_bytes(), Box::of_size(info_.shape).coarsen(block_).size(), grids,
+              zarr::unpacking_bytes(array)};
   }
 
   const VolumeInfo& info() const override { return info_; }
   Int3 block_size() const override { return block_; }
+  BlockMemory block_memory() const override { return cache_.memory(); }
 
   std::vector<fs::path> files() const override {
     std::vector<fs::path> all;
@@ -59,8 +66,8 @@ class ZarrReader final : public VolumeReader {
       for (size_t i = 0; i < index.size(); ++i) {
         if (image_.axes[i].role != StoredAxis::channel) index[i] = place[image_.axes[i].role];
       }
-      copy(cache_.get(index, [&] { return zarr::read_chunk(array, index); }), channel_offset, part, box,
-           values);
+      copy(cache_.get(index, [&] { return zarr::read_chunk(array, index, table_); }), channel_offset, part,
+           box, values);
     });
   }
 
@@ -86,6 +93,7 @@ class ZarrReader final : public VolumeReader {
   Int3 block_{1, 1, 1};
   Int3 block_strides_{};
   BlockCache cache_;
+  zarr::ShardTable table_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "dist/process_grid.h"
 #include "nn/graph/layout.h"
+#include "train/planning/limits.h"
 #include "train/planning/planner_reasons.h"
 #include "train/step/estimate.h"
 
@@ -14,6 +15,8 @@ constexpr int64_t kSmallestBatch = 2;
 constexpr double kDataPerBatch = 0.05;  // More of the data set in one batch leaves too little noise.
 constexpr double kShrink = 0.75;
 constexpr double kSmallestPatch = 16 * 16 * 16;
+/// A GPU idles while the host reads its metrics and logs them.
+constexpr int64_t kGpuStepsPerExecution = 8;
 constexpr int64_t kThinPatch = 3;
 constexpr double kFineTuningRate = 0.1;  // Starting from trained weights calls for smaller steps.
 
@@ -99,6 +102,9 @@ class Planner {
       config.train.steps = std::clamp(round_up(steps, 500), budget_.fewest_steps, budget_.most_steps);
     }
     if (is_open("train.recompute")) config.train.recompute = budget_.recompute;
+    if (on_gpu() && is_open("train.steps_per_execution") && config.train.steps_per_execution == 1) {
+      config.train.steps_per_execution = kGpuStepsPerExecution;
+    }
     plan_method(config);
     plan_rotation(config.data);
     if (config.parallel.shards == Int3{}) {
@@ -147,6 +153,7 @@ class Planner {
 
 std::vector<std::string> plan_training(Config& config, const data::Fingerprint& data,
                                        const PlanTarget& target) {
+  require_feasible(config, data.channels, target.ranks, 0);
   const Config asked = config;
   Planner planner(asked, data, target);
   config = planner.fit();

@@ -40,6 +40,7 @@ void each_field(Checkpoint& checkpoint, Field field) {
   field("validations_since_best", checkpoint.loop.validations_since_best);
   field("steps_are_fitted", checkpoint.loop.steps_are_fitted);
 
+  field("validation_is_due", checkpoint.loop.validation_is_due);
   field("end_reason", checkpoint.loop.end_reason);
   field("config", checkpoint.config);
   field("preprocessing", checkpoint.preprocessing);
@@ -64,12 +65,13 @@ Checkpoint read_checkpoint(const fs::path& file) {
   if (!stored.verified) refuse("{} is damaged: it has no checksum.", file.string());
   Checkpoint checkpoint;
   try {
-    const Json description = Json::parse(stored.metadata[kMetadataKey]);
+    Json description = parse_json(stored.metadata[kMetadataKey], file.string());
     if (description.at("version") != kFormatVersion) {
       throw NewerFormat(
           fmt::format("{} has checkpoint format {}, and this shardseg reads format {}. Upgrade shardseg.",
                       file.string(), dump_json(description.at("version")), kFormatVersion));
     }
+    description.emplace("validation_is_due", false);  // The first checkpoints of this format lack it.
     each_field(checkpoint, [&](const char* key, auto& value) { description.at(key).get_to(value); });
   } catch (const Json::exception&) {
     refuse("{} does not describe a checkpoint.", file.string());

@@ -13,8 +13,9 @@ struct LoopState {
   double best_dice = -1;
   int64_t validations_since_best = 0;
   bool steps_are_fitted = false;
-  int64_t validated_step = -1;  // Not stored: metrics.jsonl tells it.
-  std::string end_reason;       // Set once a target, the patience or the time budget has ended the training.
+  bool validation_is_due = false;  // At this step, and not yet done.
+  int64_t validated_step = -1;     // Not stored: metrics.jsonl tells it.
+  std::string end_reason;  // Set once a target, the patience or the time budget has ended the training.
 };
 
 /// It holds tensors by name and in PyTorch's layouts, so any rank count and layout can resume from it.

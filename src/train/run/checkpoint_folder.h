@@ -7,22 +7,35 @@
 
 namespace shardseg::training {
 
-/// The newest sound checkpoint of a run. Damaged ones are set aside, with a warning. Collective.
-std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& run, const Group& world);
+constexpr const char* kCheckpointsFolder = "checkpoints";
+
+/// The files that have a checkpoint's name and header, newest first.
+std::vector<std::filesystem::path> own_checkpoints(const std::filesystem::path& run);
+
+struct LatestCheckpoint {
+  std::optional<Checkpoint> sound;
+  std::vector<std::filesystem::path> damaged;  // Newer ones. Only the root knows them.
+};
+
+/// Changes no file. Throws InputError if a checkpoint cannot be read, or if all are damaged. Collective.
+LatestCheckpoint latest_checkpoint(const std::filesystem::path& run, const Group& world);
+/// Renames it to a free name that ends in .damaged.
+void set_aside_damaged(const std::filesystem::path& file);
 
 /// Writes a run's checkpoints beside the training, and keeps the last two.
 class CheckpointWriter {
  public:
-  explicit CheckpointWriter(const std::filesystem::path& run) : folder_(run / "checkpoints") {}
+  explicit CheckpointWriter(std::filesystem::path run) : run_(std::move(run)) {}
 
-  void start(Checkpoint checkpoint);
+  /// `snapshot` is called on the writer's thread, and gives the checkpoint its tensors.
+  void start(Checkpoint checkpoint, std::function<Snapshot()> snapshot);
   /// Throws if a write that has ended failed.
   void poll();
   /// Returns once the last checkpoint is committed.
   void wait();
 
  private:
-  std::filesystem::path folder_;
+  std::filesystem::path run_;
   std::future<void> writing_;
 };
 

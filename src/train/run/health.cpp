@@ -35,15 +35,15 @@ void Health::observe(const infer::Summary& summary, bool final) {
   }
 }
 
-std::string Health::explain_failure(Setup& setup) {
+std::string Health::explain_failure(Setup& setup, const std::string& cause) {
   const int64_t step = setup.stepper().steps_done();
   const bool fp16 = setup.stepper().spec().type() == DType::fp16;
   return fmt::format(
       "Training cannot recover: at least {} steps in a row were not finite{}. In step {}, on the cases {}, "
       "it began with {}. "
       "Check those cases, lower optimizer.lr{}, and go on from the last checkpoint with --resume.",
-      kMostFailures, fp16 ? ", at the smallest loss scale" : "", step, join(setup.case_names(step)),
-      setup.stepper().first_non_finite(), fp16 ? " or use precision=bf16" : "");
+      kMostFailures, fp16 ? ", at the smallest loss scale" : "", step, join(setup.case_names(step)), cause,
+      fp16 ? " or use precision=bf16" : "");
 }
 
 }  // namespace shardseg::training

@@ -16,8 +16,8 @@ class Health {
   /// Warns of classes whose Dice stays at 0.
   void observe(const infer::Summary& summary, bool final);
 
-  /// The message for a run that is given up after its latest step. Collective.
-  static std::string explain_failure(Setup& setup);
+  /// The message for a run that is given up after its latest step. `cause` is what was first not finite.
+  static std::string explain_failure(Setup& setup, const std::string& cause);
 
  private:
   int64_t underflowing_steps_ = 0;

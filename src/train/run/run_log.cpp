@@ -2,15 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "core/files.h"
 #include "core/json.h"
+#include "core/text.h"
 #include "runtime/threads.h"
 #include "shardseg/version.h"
 
 namespace shardseg::training {
 namespace {
 
-constexpr int kRunFormatVersion = 1;
 constexpr double kRefreshSeconds = 15;
 
 /// The shortest decimal that gives the float back, so that 0.003 is not written as 0.003000000026077032.
@@ -29,46 +31,54 @@ Json describe_cases(const std::vector<data::CaseFiles>& cases) {
 
 }  // namespace
 
-RunLog::RunLog(const fs::path& run, Setup& setup, int64_t done_steps)
-    : run_(run), setup_(setup), events_(run, done_steps), report_(run) {}
+RunLog::RunLog(const fs::path& run, Setup& setup, int64_t done_steps, bool fits_steps)
+    : run_(run), setup_(setup), events_(run, done_steps), report_(run), fits_steps_(fits_steps) {}
 
-void RunLog::add_line(const Json& line) {
-  const std::string text = dump_json(line);
-  append_file(run_ / "metrics.jsonl", text + "\n");
-  events_.add(text);
+void RunLog::add_lines(const std::vector<std::string>& lines) {
+  append_file(run_ / "metrics.jsonl", join(lines, "\n") + "\n");
+  events_.add(lines);
 }
 
-void RunLog::add_step(int64_t step, const kernels::StepRecord& record, double seconds, double data_seconds) {
-  Json line{{"step", step},
-            {"loss", shortest(record.loss)},
-            {"grad_norm", shortest(record.grad_norm)},
-            {"lr", shortest(record.lr)},
-            {"loss_scale", record.loss_scale},
-            {"skipped", record.skipped != 0},
-            {"seconds", shortest(static_cast<float>(seconds))},
-            {"data_seconds", shortest(static_cast<float>(data_seconds))}};
-  if (setup_.stepper().spec().type() == DType::fp16) line["underflow"] = shortest(record.underflow);
-  add_line(line);
+void RunLog::add_steps(int64_t done, const std::vector<kernels::StepRecord>& records, double seconds,
+                       double data_seconds) {
+  std::vector<std::string> lines;
+  for (const kernels::StepRecord& record : records) {
+    Json line{{"step", ++done},
+              {"loss", shortest(record.loss)},
+              {"grad_norm", shortest(record.grad_norm)},
+              {"lr", shortest(record.lr)},
+              {"loss_scale", record.loss_scale},
+              {"skipped", record.skipped != 0},
+              {"seconds", shortest(static_cast<float>(seconds))},
+              {"data_seconds", shortest(static_cast<float>(data_seconds))}};
+    if (setup_.stepper().spec().type() == DType::fp16) line["underflow"] = shortest(record.underflow);
+    lines.push_back(dump_json(line));
+  }
+  add_lines(lines);
 }
 
 void RunLog::add_validation(int64_t step, const infer::Summary& summary, double seconds) {
   Json per_class = Json::object();
+  std::set<std::string> names;
   for (size_t i = 0; i < summary.structures.size(); ++i) {
+    const std::string& name = summary.structures[i].name;
     const std::optional<double> dice = summary.mean_dice(i);
-    per_class[summary.structures[i].name] = dice ? Json(*dice) : Json();
+    if (names.insert(name).second) add_member(per_class, name, dice ? Json(*dice) : Json());
   }
-  add_line({{"step", step},
-            {"val_dice", summary.foreground_dice()},
-            {"val_dice_per_class", per_class},
-            {"val_seconds", seconds}});
+  add_lines({dump_json({{"step", step},
+                        {"val_dice", summary.foreground_dice()},
+                        {"val_dice_per_class", per_class},
+                        {"val_seconds", seconds}})});
 }
 
 void RunLog::tick() {
-  // All ranks wait while this one draws, so drawing gets a hundredth of the time at most.
-  if (since_refresh_.seconds() < std::max(kRefreshSeconds, 100 * refresh_seconds_)) return;
-  since_refresh_.lap();
-  report_.refresh();
-  refresh_seconds_ = since_refresh_.lap();
+  if (refreshing_.valid()) {
+    if (refreshing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    refreshing_.get();
+    since_refresh_.lap();
+  }
+  if (since_refresh_.seconds() < kRefreshSeconds) return;
+  refreshing_ = std::async(std::launch::async, [this] { report_.refresh(); });
 }
 
 void RunLog::set_memory(const StepEstimate& planned, size_t peak_resident) {
@@ -83,6 +93,7 @@ void RunLog::set_status(const std::string& status, const std::string& reason) {
                                  {"shardseg", version()},
                                  {"status", status},
                                  {"reason", reason},
+                                 {"fits_steps", fits_steps_},
                                  {"device", device.kind + ": " + device.name},
                                  {"precision", name_of(spec.type())},
                                  {"ranks", spec.grid.ranks()},
@@ -98,6 +109,7 @@ void RunLog::set_status(const std::string& status, const std::string& reason) {
                                  {"sent_bytes_per_step", planned_.step.sent_bytes()},
                                  {"labels", data::labels_to_json(spec.labels)},
                                  {"validation_cases", describe_cases(setup_.data().validation_cases())}});
+  if (refreshing_.valid()) refreshing_.get();
   report_.refresh();
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "core/stopwatch.h"
 #include "infer/metrics/summary.h"
 #include "report/run_report.h"
@@ -8,16 +10,19 @@
 
 namespace shardseg::training {
 
+constexpr int kRunFormatVersion = 1;
+
 /// Writes what a run shows of itself: metrics.jsonl, run.json, TensorBoard events and the report. One rank
 /// has it.
 class RunLog {
  public:
-  RunLog(const std::filesystem::path& run, Setup& setup, int64_t done_steps);
+  RunLog(const std::filesystem::path& run, Setup& setup, int64_t done_steps, bool fits_steps);
 
-  /// `seconds` and `data_seconds` are for this step alone.
-  void add_step(int64_t step, const kernels::StepRecord& record, double seconds, double data_seconds);
+  /// The steps after `done`. `seconds` and `data_seconds` are for each of them.
+  void add_steps(int64_t done, const std::vector<kernels::StepRecord>& records, double seconds,
+                 double data_seconds);
   void add_validation(int64_t step, const infer::Summary& summary, double seconds);
-  /// Refreshes the report if it is due.
+  /// Starts to refresh the report on a thread, if that is due. Throws if the last refresh failed.
   void tick();
 
   /// The largest of any rank.
@@ -25,16 +30,17 @@ class RunLog {
   void set_status(const std::string& status, const std::string& reason = "");
 
  private:
-  void add_line(const Json& line);
+  void add_lines(const std::vector<std::string>& lines);
 
   std::filesystem::path run_;
   Setup& setup_;
   report::TensorBoardWriter events_;
   report::RunReport report_;
   Stopwatch since_refresh_;
-  double refresh_seconds_ = 0;
+  bool fits_steps_;
   StepEstimate planned_;
   size_t peak_resident_ = 0;
+  std::future<void> refreshing_;  // Last, so that it ends before the report goes.
 };
 
 }  // namespace shardseg::training

@@ -8,14 +8,21 @@
 #include "core/machine.h"
 #include "core/progress.h"
 #include "core/text.h"
+#include "dist/job/agree.h"
+#include "dist/job/ending.h"
 #include "infer/validation.h"
+#include "train/run/run_folder.h"
 #include "train/run/schedule.h"
-#include "train/run/stop_signals.h"
-
 namespace shardseg::training {
+namespace {
+
+/// A validation that took less is not worth a checkpoint before the next one.
+constexpr double kQuickValidationSeconds = 1;
+
+}  // namespace
 
 TrainingLoop::TrainingLoop(Setup& setup, Config config, const TrainOptions& options, const LoopState& state,
-                           const Stopwatch& clock)
+                           const Stopwatch& clock, bool saved)
     : setup_(setup),
       stepper_(setup.stepper()),
       world_(setup.runtime().world),
@@ -25,11 +32,13 @@ TrainingLoop::TrainingLoop(Setup& setup, Config config, const TrainOptions& opti
       clock_(clock),
       earlier_seconds_(state.seconds),
       checkpoints_(options.out),
-      checkpointed_step_(step()),
+      saved_(saved),
       fitter_(step()) {
-  if (!world_.is_root()) return;
-  write_file(options.out / "config.json", config_.to_json());
-  log_.emplace(options.out, setup, step());
+  if (world_.is_root()) log_.emplace(options.out, setup, step(), state.steps_are_fitted);
+}
+
+bool TrainingLoop::any_rank_has_a_signal() const {
+  return options_.handle_signals && dist::on_any_rank(world_, stop_requested());
 }
 
 /// Leaves time for the final validation, whose length is a guess until one has run.
@@ -48,44 +57,50 @@ int64_t TrainingLoop::group_end() const {
   return state_.steps_are_fitted ? std::min(end, fitter_.next_step()) : end;
 }
 
-bool TrainingLoop::run_group() {
+void TrainingLoop::run_group() {
   const Stopwatch watch;
   const int64_t first = step();
   const bool out_of_time = config_.train.max_minutes > 0 && seconds_left() <= 0;
-  const bool stop = out_of_time || (options_.handle_signals && StopSignals::received());
   std::vector<kernels::StepInput> inputs;
   for (int64_t done = first, end = group_end(); done < end; ++done) {
-    inputs.push_back(
-        {static_cast<float>(scheduled_rate(config_.optimizer, done, config_.train.steps)), stop ? 1.F : 0.F});
+    inputs.push_back({static_cast<float>(scheduled_rate(config_.optimizer, done, config_.train.steps)),
+                      out_of_time ? 1.F : 0.F});
   }
-  const std::vector<kernels::StepRecord> records = stepper_.run(inputs);
+  in_step_ = true;
+  saved_ = false;
+  const std::vector<kernels::StepRecord> records =
+      stepper_.run(inputs, [this] { return any_rank_has_a_signal(); });
+  in_step_ = false;
+  if (records.empty()) throw Stopped();
   const auto count = static_cast<double>(records.size());
-  const double seconds_each = watch.seconds() / count;
   const double waited_each = stepper_.take_data_seconds() / count;
-  int64_t number = first;
+  if (log_) log_->add_steps(first, records, watch.seconds() / count, waited_each);
   for (const kernels::StepRecord& record : records) {
-    if (log_) log_->add_step(++number, record, seconds_each, waited_each);
     health_.observe(record, config_.train.loss_scale);
     if (std::isfinite(record.loss))
       shown_loss_ = shown_loss_ == 0 ? record.loss : 0.8F * shown_loss_ + 0.2F * record.loss;
   }
-  if (records.back().failures >= Health::kMostFailures) {
-    const std::string message = Health::explain_failure(setup_);
-    checkpoints_.wait();
-    set_status("failed", message);
-    world_.barrier();
-    throw Error(message);
-  }
-  return records.back().stop != 0;
+  if (records.size() < inputs.size()) throw Stopped();
+  if (records.back().failures >= Health::kMostFailures) give_up();
+  if (records.back().stop != 0) state_.end_reason = "train.max_minutes is used up";
+}
+
+void TrainingLoop::give_up() {
+  // Weights that overflow on a sound image have diverged, and must not displace the last good ones.
+  weights_are_sound_ = false;
+  const std::string cause = stepper_.first_non_finite();
+  weights_are_sound_ = cause == "the image";
+  failure_ = Health::explain_failure(setup_, cause);
+  world_.barrier();
+  throw Error(failure_);
 }
 
 infer::Summary TrainingLoop::validate_model(const nn::Model& model, bool final) {
   const Stopwatch watch;
   infer::Summary summary = infer::validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
-                                           {final ? options_.out / "validation" : fs::path(), final});
+                                           {final ? options_.out : fs::path(), final});
   validation_seconds_ = watch.seconds();
-  if (log_ && !(final && state_.validated_step == step()))
-    log_->add_validation(step(), summary, validation_seconds_);
+  if (log_ && state_.validated_step != step()) log_->add_validation(step(), summary, validation_seconds_);
   state_.validated_step = step();
   inform("step {}: whole-volume validation Dice {:.4f}", step(), summary.foreground_dice());
   if (step() > 0) health_.observe(summary, final);
@@ -100,7 +115,13 @@ infer::Summary TrainingLoop::validate_model(const nn::Model& model, bool final) 
 
 void TrainingLoop::validate_and_judge() {
   stepper_.release_arena();
+  // With the steps saved, the job may end in the middle of a tile: by a signal's deadline, or for lack of
+  // memory.
+  if (!saved_ && (validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds)) checkpoint();
+  if (saved_) unsaved_work_.reset();
   const double dice = validate_model(setup_.model(), false).foreground_dice();
+  if (!unsaved_work_) unsaved_work_.emplace();
+  state_.validation_is_due = saved_ = false;
   const TrainConfig& train = config_.train;
   if (train.target_dice > 0 && dice >= train.target_dice) {
     state_.end_reason = fmt::format("it reached train.target_dice in {}", format_duration(seconds()));
@@ -111,11 +132,11 @@ void TrainingLoop::validate_and_judge() {
 
 void TrainingLoop::checkpoint() {
   state_.seconds = seconds();
-  checkpointed_step_ = step();
+  saved_ = true;
   if (!world_.is_root()) return;
   checkpoints_.wait();  // So that the host holds one snapshot at a time.
-  checkpoints_.start({stepper_.snapshot(), state_, config_.to_json(), setup_.data().preprocessing(),
-                      setup_.data().digest()});
+  checkpoints_.start({{}, state_, config_.to_json(), setup_.data().preprocessing(), setup_.data().digest()},
+                     stepper_.capture(in_step_ && config_.hardware.device == DeviceKind::cpu));
 }
 
 void TrainingLoop::set_status(const std::string& status, const std::string& reason) {
@@ -130,8 +151,9 @@ void TrainingLoop::set_status(const std::string& status, const std::string& reas
 }
 
 TrainResult TrainingLoop::pause(TrainEnd end) {
+  if (!unsaved_work_) unsaved_work_.emplace();
   stepper_.release_arena();
-  if (checkpointed_step_ != step()) checkpoint();
+  if (!saved_) checkpoint();
   checkpoints_.wait();
   set_status("stopped", end == TrainEnd::signalled ? "by a signal" : "by --stop-at");
   inform("Stopped after step {}, with a checkpoint. Add --resume to go on.", step());
@@ -145,12 +167,13 @@ TrainResult TrainingLoop::finish() {
   checkpoint();
   checkpoints_.wait();
   const nn::Model model = setup_.model();
-  if (world_.is_root()) {
+  dist::agree(world_, [&] {
+    if (!world_.is_root()) return;
+    clear_last_validation(options_.out);
     write_file(options_.out / "config.json", config_.to_json());
     nn::save_model(options_.out / "model.safetensors", model);
-  }
-  world_.barrier();
-  StopSignals::set_training(false);
+  });
+  unsaved_work_.reset();
   TrainResult result{TrainEnd::finished, step()};
   if (validates()) {
     set_status("validating");
@@ -162,29 +185,62 @@ TrainResult TrainingLoop::finish() {
   return result;
 }
 
+void TrainingLoop::rescue(const std::string& cause) {
+  if (!log_ || std::exchange(rescued_, true)) return;
+  const auto attempt = [](const char* what, const auto& act) {
+    try {
+      act();
+    } catch (const std::exception& error) {
+      warn("{}: {}", what, error.what());
+    }
+  };
+  // A GPU that waits for a failed peer never gets to a download.
+  const bool stuck = in_step_ && world_.size() > 1 && config_.hardware.device == DeviceKind::cuda;
+  attempt("a checkpoint is lost", [&] { checkpoints_.wait(); });
+  attempt("the last steps are lost", [&] {
+    if (saved_ || stuck || !weights_are_sound_) return;
+    checkpoint();
+    checkpoints_.wait();
+    inform("The steps so far are in a checkpoint. Add --resume to go on.");
+  });
+  attempt("the run's status or report is out of date",
+          [&] { log_->set_status("failed", failure_.empty() ? cause : failure_); });
+}
+
 TrainResult TrainingLoop::run() {
+  const dist::LastWill will(
+      [this] { rescue("Another rank has failed. Its message is in the job's output."); });
+  try {
+    try {
+      return train();
+    } catch (const Stopped&) {
+      return pause(TrainEnd::signalled);
+    }
+  } catch (const std::exception& error) {
+    rescue(error.what());
+    throw;
+  }
+}
+
+TrainResult TrainingLoop::train() {
   TrainConfig& train = config_.train;
+  unsaved_work_.emplace();
   set_status("training");
-  if (setup_.fine_tunes() && validates()) validate_and_judge();
-  StopSignals::set_training(true);
+  if (!saved_ && step() > 0) checkpoint();
+  if (state_.validation_is_due && validates()) validate_and_judge();
   const auto goes_on = [&] { return step() < train.steps && state_.end_reason.empty(); };
   for (Progress progress("step", train.steps, step()); goes_on();) {
     if (options_.stop_at > 0 && step() >= options_.stop_at) return pause(TrainEnd::reached_stop_at);
-    bool signalled = false;
-    if (run_group()) {
-      const std::vector<int> signals =
-          world_.all_gather_value<int>(options_.handle_signals && StopSignals::received());
-      signalled = std::count(signals.begin(), signals.end(), 1) > 0;
-      if (!signalled) state_.end_reason = "train.max_minutes is used up";
-    }
+    if (any_rank_has_a_signal()) throw Stopped();
+    run_group();
     if (state_.steps_are_fitted && step() == fitter_.next_step()) {
       train.steps = fitter_.fit(step(), world_.all_gather_value(seconds_left())[0], train.steps);
       progress.set_total(train.steps);
     }
     progress.update(step(), fmt::format("loss {:.4f}", shown_loss_));
-    if (goes_on() && validates() && is_due(train.validate_every)) validate_and_judge();
+    state_.validation_is_due = goes_on() && validates() && is_due(train.validate_every);
+    if (state_.validation_is_due) validate_and_judge();
     if (goes_on() && is_due(train.checkpoint_every)) checkpoint();
-    if (signalled) return pause(TrainEnd::signalled);
     checkpoints_.poll();
     if (log_) log_->tick();
   }

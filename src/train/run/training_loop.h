@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/stop.h"
 #include "shardseg/trainer.h"
 #include "train/run/checkpoint_folder.h"
 #include "train/run/health.h"
@@ -13,9 +14,11 @@ namespace shardseg::training {
 class TrainingLoop {
  public:
   /// `config` is the setup's, with the learning rate settled. `clock` has run since this job began.
+  /// `saved` says that a checkpoint holds this very state.
   TrainingLoop(Setup& setup, Config config, const TrainOptions& options, const LoopState& state,
-               const Stopwatch& clock);
+               const Stopwatch& clock, bool saved);
 
+  /// A failure marks the run as failed, after a checkpoint if the weights are sound.
   TrainResult run();
 
  private:
@@ -25,15 +28,21 @@ class TrainingLoop {
   double seconds() const { return earlier_seconds_ + clock_.seconds(); }
   double seconds_left() const;
 
+  bool any_rank_has_a_signal() const;
+
+  TrainResult train();
   int64_t group_end() const;
-  /// Returns whether any rank asked to stop.
-  bool run_group();
+  /// Throws Stopped, on all ranks, if it is given up.
+  void run_group();
+  [[noreturn]] void give_up();
   infer::Summary validate_model(const nn::Model& model, bool final);
   void validate_and_judge();
   void checkpoint();
   void set_status(const std::string& status, const std::string& reason = "");
   TrainResult pause(TrainEnd end);
   TrainResult finish();
+  /// Makes no collective call, and does not throw.
+  void rescue(const std::string& cause);
 
   Setup& setup_;
   Stepper& stepper_;
@@ -45,7 +54,12 @@ class TrainingLoop {
   double earlier_seconds_;
   std::optional<RunLog> log_;
   CheckpointWriter checkpoints_;
-  int64_t checkpointed_step_;
+  bool saved_;
+  std::optional<UnsavedWork> unsaved_work_;
+  bool in_step_ = false;
+  bool weights_are_sound_ = true;
+  bool rescued_ = false;
+  std::string failure_;  // Where all ranks know it.
   Health health_;
   float shown_loss_ = 0;
   double validation_seconds_ = 0;
