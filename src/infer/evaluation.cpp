@@ -44,7 +44,8 @@ data::VolumeList volumes_at(const fs::path& path, std::initializer_list<const ch
 
 /// Of a run, those of its last validation, and nothing else that lies among them.
 data::VolumeList predictions_at(const fs::path& path) {
-  if (is_one_volume(path) || !says_it_is_a_run(path)) return volumes_at(path, {kValidationFolder});
+  if (!is_taken(path / kValidationFolder) || !says_it_is_a_run(path))
+    return volumes_at(path, {kValidationFolder});
   if (!is_own(path / "summary.json", OwnFile::summary)) {
     refuse(
         "The run {} has not completed a last validation. Finish it with --resume, or name a folder of "

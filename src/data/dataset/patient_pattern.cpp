@@ -49,6 +49,8 @@ struct Group {
   Size whole() const {
     Size size = before;
     size.append(last);
+    // Two ways to match nothing double the paths, as a loop does.
+    if (size.may_be_empty && has_empty_branch) ++size.empty_loops;
     size.may_be_empty = size.may_be_empty || has_empty_branch;
     return size;
   }
@@ -86,10 +88,7 @@ size_t read_token(const std::string& pattern, size_t at, std::vector<Group>& ope
     open.back().add(inner);
   } else if (token == '|') {
     const Size size = group.whole();
-    // Two ways to match nothing double the paths, as a loop does.
-    const double twice =
-        group.has_empty_branch && group.before.may_be_empty && group.last.may_be_empty ? 1 : 0;
-    group = {{size.parts + 1, size.anchors, size.empty_loops + twice}, {}, size.may_be_empty};
+    group = {{size.parts + 1, size.anchors, size.empty_loops}, {}, size.may_be_empty};
   } else if (token == '*' || token == '+' || token == '?') {
     group.last.repeat(token == '+' ? 1 : 0, token == '?' ? 1 : 0);
   } else if (token == '{') {
