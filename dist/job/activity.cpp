@@ -22,6 +22,7 @@ ActivityMeter::ActivityMeter() { gethostname(vitals_.host.data(), vitals_.host.s
 
 Vitals ActivityMeter::sample(double elapsed_seconds, double own_cpu_seconds) {
   const char* operation = wait_trace().polled_for.exchange(nullptr);
+  if (const char* inside = wait_trace().inside) operation = inside;
   const uint64_t begun = wait_trace().begun;
   const double cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC - own_cpu_seconds;
   if (operation == nullptr) recent_work_ += cpu_seconds - cpu_seconds_;

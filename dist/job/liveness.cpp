@@ -73,10 +73,11 @@ std::string diagnose_hang(std::span<const RankState> ranks, double timeout) {
   }
   const auto stalled = [&](const RankState* state) { return state->vitals.idle_seconds > timeout; };
   if (waiting.size() == ranks.size() && std::all_of(waiting.begin(), waiting.end(), stalled)) {
+    const std::string waits = describe_waits(waiting);
     return fmt::format(
         "All ranks have waited for {:g} s: {}. A link between them or a GPU has stopped working. "
-        "Run shardseg doctor on the same machines, or raise parallel.timeout.",
-        timeout, describe_waits(waiting));
+        "Run shardseg doctor on the same machines{}, or raise parallel.timeout.",
+        timeout, waits, waits.find("NCCL") != std::string::npos ? " with NCCL_DEBUG=INFO" : "");
   }
   return "";
 }

@@ -49,6 +49,11 @@ Watchdog::Watchdog(MPI_Comm world, double timeout) : timeout_(timeout) {
   for (int peer = 0; peer < (rank_ == 0 ? size_ : 1); ++peer) {
     if (peer != rank_) states_.push_back({peer});
   }
+  // Known from the start, so that a rank which is lost before its first heartbeat has its machine named too.
+  const Vitals own = ActivityMeter().vitals();
+  std::vector<Vitals> first(size_);
+  MPI_Allgather(&own, sizeof(Vitals), MPI_BYTE, first.data(), sizeof(Vitals), MPI_BYTE, comm_);
+  for (RankState& state : states_) state.vitals = first[state.rank];
   carrier_ = std::thread([this] { carry_heartbeats(); });
   judge_ = std::thread([this] { judge(); });
 }

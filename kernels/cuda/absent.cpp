@@ -12,6 +12,7 @@ constexpr const char* kAbsent =
 
 GpuSurvey survey_gpus() { return {.problem = kAbsent}; }
 std::string describe_cudnn() { fail("{}", kAbsent); }
+std::string cudnn_profile(const GpuInfo&) { fail("{}", kAbsent); }
 std::unique_ptr<Device> open_gpu(const GpuInfo&, const CudaConfig&, int) { fail("{}", kAbsent); }
 
 }  // namespace shardseg::kernels

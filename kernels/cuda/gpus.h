@@ -34,6 +34,8 @@ struct GpuSurvey {
 GpuSurvey survey_gpus();
 /// Loads cuDNN, and gives its version and file. Throws Error if it cannot.
 std::string describe_cudnn();
+/// The JSON by which cuDNN plans for this GPU where it is absent. Throws Error before cuDNN 9.8.
+std::string cudnn_profile(const GpuInfo& gpu);
 /// `sharers` is the number of ranks that use this GPU.
 std::unique_ptr<Device> open_gpu(const GpuInfo& gpu, const CudaConfig& config, int sharers = 1);
 

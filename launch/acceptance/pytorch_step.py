@@ -1,6 +1,8 @@
-"""Times the step that gpu-acceptance gives shardseg, in eager PyTorch with autocast and channels last.
+"""Times the step that gpu-acceptance gives shardseg, in PyTorch with autocast and channels last.
 
-usage: pytorch_step.py DEVICE PATCH PRECISION STEPS
+usage: pytorch_step.py DEVICE PATCH PRECISION STEPS eager|compiled true|false
+
+The last says whether cuDNN's engines are timed.
 """
 
 import itertools
@@ -53,20 +55,25 @@ def loss_of(logits: Tensor, labels: Tensor) -> Tensor:
     return nn.functional.cross_entropy(logits, labels) + 1 - dice[1:].mean()
 
 
-def main(device: str, patch: int, precision: str, steps: int) -> None:
-    torch.backends.cudnn.benchmark = True
+def main(device: str, patch: int, precision: str, steps: int, mode: str, tune: bool) -> None:
+    torch.backends.cudnn.benchmark = tune
     net = UNet().to(device, memory_format=torch.channels_last_3d)
     optimizer = torch.optim.SGD(net.parameters(), 1e-3, 0.99, weight_decay=3e-5, nesterov=True)
     scaler = torch.GradScaler(device, enabled=precision == "fp16")
     images = torch.randn(BATCH, 1, patch, patch, patch, device=device)
     labels = torch.randint(CLASSES, (BATCH, patch, patch, patch), device=device)
+
+    def forward() -> Tensor:
+        with torch.autocast(device, torch.float16 if precision == "fp16" else torch.bfloat16):
+            logits = net(images)
+        return loss_of(logits.float(), labels)
+
+    compute_loss = torch.compile(forward, fullgraph=True) if mode == "compiled" else forward
     seconds = []
     for _ in range(WARM_UP + steps):
         start = time.perf_counter()
         optimizer.zero_grad()
-        with torch.autocast(device, torch.float16 if precision == "fp16" else torch.bfloat16):
-            logits = net(images)
-        loss = loss_of(logits.float(), labels)
+        loss = compute_loss()
         torch.autograd.backward(scaler.scale(loss))
         scaler.unscale_(optimizer)
         nn.utils.clip_grad_norm_(net.parameters(), 12)
@@ -84,4 +91,4 @@ def main(device: str, patch: int, precision: str, steps: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3], int(sys.argv[4]))
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3], int(sys.argv[4]), sys.argv[5], sys.argv[6] == "true")

@@ -18,10 +18,15 @@ stop_step() {
   failures=$((failures + 1))
 } 2>/dev/null
 
-# step NAME SECONDS COMMAND...: lines of its output that start with "figure: " join the summary.
+# step NAME SECONDS TITLE COMMAND...: lines of its output that start with "figure: " join the summary.
+# A step that was asked for by name may take all the time that is left.
 step() {
-  local name=$1 start=$SECONDS end=$((SECONDS + $2)) status verdict
-  shift 2
+  local name="$1, $3" start=$SECONDS end=$((SECONDS + $2)) status verdict
+  if ((${#chosen[@]})); then
+    [[ " device ${chosen[*]} " == *" $1 "* ]] || return 0
+    end=$seconds
+  fi
+  shift 3
   ((end < seconds)) || end=$seconds
   log=$work/step-$((++steps)).log
   if ((start >= end)); then

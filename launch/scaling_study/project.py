@@ -1,7 +1,6 @@
 """Projects the step time of a volume too large to try, from its exchange plans and stated speeds."""
 
 import math
-import tempfile
 from dataclasses import dataclass
 
 from .layouts import spatial_shards
@@ -36,30 +35,26 @@ class Assumptions:
 
 def project(program: Program, assumed: Assumptions) -> list[Json]:
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        data = f"{folder}/data"
-        program.run(["synth", "--size", "16", "--cases", "5", "--out", data])
-        for ranks in COUNTS:
-            shards = spatial_shards(ranks)
-            settings = as_flags(SETTINGS | {"parallel.shards": shards, "data.cache": f"{folder}/cache"})
-            plan = program.ask(
-                ["plan", "--data", data, "--ranks", str(ranks), "--memory", "1000T", *settings]
-            )
-            compute = math.prod(SETTINGS["data.patch"]) / ranks / assumed.gpu_voxels_per_second
-            traffic = plan["sent_bytes"] / (assumed.link_gb_per_second * 1e9)
-            traffic += plan["messages"] * assumed.latency_us * 1e-6
-            rows.append(
-                {
-                    "ranks": ranks,
-                    "shards": shards,
-                    "step_ms": 1000 * (compute + traffic),
-                    "traffic_ms": 1000 * traffic,
-                    "speed_up": (compute * ranks / COUNTS[0]) / (compute + traffic),
-                    "efficiency": compute / (compute + traffic),
-                    "sent_mib": plan["sent_bytes"] / 2**20,
-                    "peak_mib": plan["peak_bytes"] / 2**20,
-                    "note": "projection"
-                    + ("" if plan["peak_bytes"] <= assumed.gpu_gib * 2**30 else ", does not fit"),
-                }
-            )
+    for ranks in COUNTS:
+        shards = spatial_shards(ranks)
+        settings = as_flags(SETTINGS | {"parallel.shards": shards})
+        job = ["--channels", "1", "--classes", "3", "--ranks", str(ranks), "--memory", "1000T"]
+        plan = program.ask(["plan", *job, *settings])
+        compute = math.prod(SETTINGS["data.patch"]) / ranks / assumed.gpu_voxels_per_second
+        traffic = plan["sent_bytes"] / (assumed.link_gb_per_second * 1e9)
+        traffic += plan["collectives"] * assumed.latency_us * 1e-6
+        rows.append(
+            {
+                "ranks": ranks,
+                "shards": shards,
+                "step_ms": 1000 * (compute + traffic),
+                "traffic_ms": 1000 * traffic,
+                "speed_up": (compute * ranks / COUNTS[0]) / (compute + traffic),
+                "efficiency": compute / (compute + traffic),
+                "sent_mib": plan["sent_bytes"] / 2**20,
+                "peak_mib": plan["peak_bytes"] / 2**20,
+                "note": "projection"
+                + ("" if plan["peak_bytes"] <= assumed.gpu_gib * 2**30 else ", does not fit"),
+            }
+        )
     return rows

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "core/log.h"
+#include "dist/transport/nccl/transport.h"
 #include "runtime/placed_runtime.h"
 #include "runtime/site_check.h"
 #include "runtime/threads.h"
@@ -12,9 +13,17 @@ namespace shardseg::cli {
 namespace {
 
 std::vector<std::string> assignments;
+bool profile_only = false;
+
+int print_profile(const Group& world) {
+  const runtime::Placement placement = runtime::place_rank(DeviceKind::cuda, world, world.node());
+  print_result(kernels::cudnn_profile(*placement.gpu));
+  return 0;
+}
 
 /// Prints as it goes, so that a test which ends the job leaves all before it on the screen.
 int run(const Group& world) {
+  if (profile_only) return print_profile(world);
   Config config = Config::load({}, assignments);
   const kernels::GpuSurvey survey = kernels::survey_gpus();
   print_result(training::version_table(survey) + "\n");
@@ -36,6 +45,11 @@ int run(const Group& world) {
     healthy = healthy && result.passed;
   };
   Runtime runtime = open_runtime(config, world, node, placement);
+  if (runtime.communicator->transport() == std::string("NCCL")) {
+    for (const std::string& note : dist::nccl_notes(*placement.gpu, config.hardware.cuda, world.size())) {
+      print_result("note     " + note);
+    }
+  }
   if (world.size() > 1) {
     show(training::check_all_reduce(runtime));
     show(training::check_halo(runtime));
@@ -51,7 +65,8 @@ const Registration registration({
     "doctor",
     "Check the machine, the GPUs and the launcher",
     "mpirun -np 4 shardseg doctor --set device=cuda",
-    {set_option(assignments)},
+    {set_option(assignments),
+     {"--cudnn-profile", &profile_only, "Only print the JSON by which cuDNN plans for this GPU"}},
     run,
 });
 

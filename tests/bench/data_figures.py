@@ -1,6 +1,6 @@
 """Measures the figures of docs/data.md, docs/augmentation.md and docs/planning.md.
 
-usage: data_figures.py augmentation|augmentation-work|large-volume|plan SCRATCH_FOLDER
+usage: data_figures.py augmentation|augmentation-work|loader|large-volume|plan SCRATCH_FOLDER
 """
 
 import json
@@ -22,6 +22,7 @@ from program import command, settings, shardseg, steps
 COMMON = {"data.validation": 0, "optimizer.kind": "sgd", "precision": "bf16", "device": "cpu"}
 MEDIUM = COMMON | {"data.patch": [64] * 3, "data.batch": 2, "model.widths": [32, 64, 128, 256]}
 LARGE = COMMON | {"data.patch": [128] * 3, "data.batch": 1, "model.widths": [32, 64, 128, 256, 320]}
+TINY_NETWORK = MEDIUM | {"model.widths": [8], "model.blocks": [1], "model.kernels": [[1, 1, 1]]}
 
 
 def train(folder, values):
@@ -56,13 +57,36 @@ def augmentation(folder):
 def augmentation_work(folder):
     """Processor time, around a network so small that its own variation does not hide the difference."""
     synth(folder)
-    tiny = MEDIUM | {"model.widths": [8], "model.blocks": [1], "model.kernels": [[1, 1, 1]]}
     used = []
     for augment, count in (("default", 1), ("none", 100), ("default", 100)):  # The first fills the cache.
-        train(folder, tiny | {"data.augment": augment, "train.steps": count})
+        train(folder, TINY_NETWORK | {"data.augment": augment, "train.steps": count})
         used.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
     without, with_it = np.diff(used) / 100
     print(f"{1000 * (with_it - without):.1f} ms of one core per step")
+
+
+def loader(folder):
+    """Rounds of one and of two threads in turns, on cases that are larger than any turned patch."""
+    rng = np.random.default_rng(0)
+    shape = (240, 250, 260)
+    values = settings(TINY_NETWORK | {"data.patch": [128] * 3, "data.cache": str(folder / "cache")})
+    for kind, top in (("float32", 1), ("int16", 4096), ("uint8", 256)):
+        for name in ("images", "labels"):
+            (folder / kind / name).mkdir(parents=True)
+        for case in range(3):
+            image = rng.random(shape, np.float32)
+            np.save(folder / kind / f"images/{case}.npy", (image * top).astype(kind))
+            np.save(folder / kind / f"labels/{case}.npy", (image > 0.9).astype(np.uint8))
+        rates = {1: [], 2: []}
+        for threads in (1, 2) * 3:
+            words = ["bench", "--data", folder / kind, "--steps", 1, "--warmup", 0, "--json", *values]
+            done = shardseg(*words, env=os.environ | {"OMP_NUM_THREADS": str(threads)})
+            found = json.loads(done.stdout)["loader"]
+            rates[threads].append(round(found["samples_per_second"]))
+        print(
+            f"{kind}: {found['uploaded_bytes'] / 1e6:.1f} MB a step; samples/s by threads: {rates}",
+            flush=True,
+        )
 
 
 def large_volume(folder):
@@ -101,6 +125,7 @@ if __name__ == "__main__":
     figures = {
         "augmentation": augmentation,
         "augmentation-work": augmentation_work,
+        "loader": loader,
         "large-volume": large_volume,
         "plan": plan,
     }

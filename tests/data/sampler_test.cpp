@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <future>
 #include <numbers>
 
 #include "core/random.h"
@@ -28,14 +29,16 @@ struct Batch {
   }
 };
 
-/// The staging buffer starts as NaN, so that a read of what was not staged shows.
+/// The staging buffer is NaN where it is not in use, so that a read of what was not staged shows.
 Batch draw(const data::TrainingData& data, const Config& config, int64_t pass, Box box = {},
            int64_t first = 0, int64_t samples = 1) {
   if (box.empty()) box = Box::of_size(config.data.patch);
   data::Sampler sampler(data, config, box, first, samples);
   EXPECT_EQ(sampler.staging_bytes(), data::input_staging_bytes(config.data, 1, box, samples));
   std::vector<std::byte> staging(sampler.staging_bytes(), std::byte{0xff});
-  sampler.fill(pass, staging.data());
+  const size_t used = sampler.fill(pass, staging.data());
+  EXPECT_LE(used, staging.size());
+  std::fill(staging.begin() + static_cast<ptrdiff_t>(used), staging.end(), std::byte{0xff});
   Batch batch{box, std::vector<float>(samples * box.voxels(), NAN),
               std::vector<int16_t>(samples * box.voxels(), 99)};
   data::compute_input(config.data, staging.data(), {batch.image.data(), DType::fp32, samples, box, 1},
@@ -129,6 +132,38 @@ TEST(Sampler, EveryCropHasALabelledVoxel) {
     const Batch batch = draw(data, config, pass);
     EXPECT_EQ(std::count(batch.classes.begin(), batch.classes.end(), data::kIgnoredClass), 48);
   }
+}
+
+TEST(Sampler, ThreadsMayFillAtOnce) {
+  const PlainDataset set;
+  for (const char* name : {"a", "b", "c"}) set.add(name, {20, 40, name[0] - 60}, address, stripes);
+  Config config = set.config({"data.patch=[16,16,16]", "data.augment=default"});
+  const data::TrainingData data(set.folder(), config, Group());
+  const data::Sampler sampler(data, config, Box::of_size(config.data.patch), 0, 2);
+  const auto stage = [&](int64_t first) {
+    std::vector<std::vector<std::byte>> batches;
+    for (int64_t pass = first; pass < 300; pass += 3) {
+      std::vector<std::byte>& batch = batches.emplace_back(sampler.staging_bytes());
+      batch.resize(sampler.fill(pass, batch.data()));
+    }
+    return batches;
+  };
+  std::vector<std::future<decltype(stage(0))>> threads;
+  for (int first = 0; first < 3; ++first) threads.push_back(std::async(std::launch::async, stage, first));
+  for (int first = 0; first < 3; ++first) EXPECT_TRUE(threads[first].get() == stage(first));
+}
+
+TEST(Augmentation, WholeNumbersAreBlendedAsFloatsAre) {
+  const auto samples_with = [](float corner) {
+    const PlainDataset set;
+    set.add(
+        "a", {30, 30, 30},
+        [&](const Int3& v) { return v == Int3{} ? corner : std::round(40 + 9 * speckle(v)); }, stripes);
+    Config config = set.config(with_effects({"data.patch=[30,30,30]"}, {"rotation", "blur"}, 1));
+    return draw(data::TrainingData(set.folder(), config, Group()), config, 0, {{8, 8, 8}, {22, 22, 22}})
+        .image;
+  };
+  EXPECT_EQ(samples_with(1), samples_with(0.5F));
 }
 
 TEST(Augmentation, AnyShardSeesTheWholePatchsBits) {

@@ -1,8 +1,9 @@
 """The cache of preprocessed data, and what the ranks draw from it."""
 
 import os
+import signal
 import subprocess
-import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,11 +63,12 @@ def test_a_damaged_entry_is_built_again(tmp_path, name):
 def test_five_jobs_share_it_after_one_was_killed_while_building(tmp_path):
     data, cache = plain(tmp_path / "data", 5), tmp_path / "cache"
     values = {"data.cache": str(cache), "data.spacing": [0.08, 0.08, 0.08], "data.max_resampling": 20}
-    with start(data, tmp_path / "killed", values) as killed:
-        while killed.poll() is None and not list(cache.glob("*.draft-*/voxels")):
-            time.sleep(0.001)
-        killed.kill()
-    assert ".draft-" in entries(cache)[0].name
+    killer = {
+        "LD_PRELOAD": str(Path(BINARY).with_name("libkilled_while_caching.so")),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    train(data, tmp_path / "killed", values, status=-signal.SIGKILL, env=os.environ | killer)
+    assert ".draft-" in entries(cache)[0].name and (entries(cache)[0] / "voxels").exists()
     jobs = [start(data, tmp_path / f"job{number}", values) for number in range(5)]
     messages = [job.communicate(timeout=300)[1] for job in jobs]
     assert [job.returncode for job in jobs] == [0] * 5, messages

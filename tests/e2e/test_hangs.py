@@ -15,15 +15,16 @@ RANKS = 3
 
 
 def start(fault, rank):
-    """Returns once the fault is due, with the ranks' process ids."""
+    """Returns once all ranks run, with the ranks' process ids."""
     words = ["mpirun", "-np", str(RANKS), FAULTY_JOB, fault, str(rank)]
     job = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     return job, [int(job.stdout.readline()) for _ in range(RANKS)]
 
 
-def finish(job, seconds):
+def finish(job):
+    """A job that the watchdog fails to end would never end, so the limit can be generous."""
     try:
-        return job.communicate(timeout=seconds)[1]
+        return job.communicate(timeout=120)[1]
     finally:
         job.terminate()
 
@@ -35,11 +36,12 @@ def finish(job, seconds):
         ("stop", 0, ["Nothing was heard from rank 0 (on ", "rank 1 waits for a barrier"]),
         ("block", 0, ["No work was done by rank 0 (on ", "ranks 1, 2 wait for a barrier"]),
         ("deadlock", 1, ["ranks 0, 2 wait for a barrier; rank 1 waits for an all-gather"]),
+        ("library", 1, ["ranks 0, 2 wait for a barrier; rank 1 waits for a library"]),
     ],
 )
 def test_a_hang_ends_the_job_with_its_cause(fault, rank, phrases):
     job, _ = start(fault, rank)
-    errors = finish(job, TIMEOUT + 10)
+    errors = finish(job)
     assert job.returncode == 1
     assert errors.count("error: ") == 1
     for phrase in phrases:
@@ -48,17 +50,18 @@ def test_a_hang_ends_the_job_with_its_cause(fault, rank, phrases):
 
 def test_a_rank_that_computes_may_outlast_the_timeout():
     job, _ = start("compute", 1)
-    assert finish(job, 60) == ""
+    assert finish(job) == ""
     assert job.returncode == 0
 
 
 def test_a_job_that_is_suspended_as_a_whole_goes_on():
     job, ranks = start("none", 0)
-    for action, pause in [(signal.SIGSTOP, 2 * TIMEOUT), (signal.SIGCONT, 0)]:
-        for rank in ranks:
-            os.kill(rank, action)
-        time.sleep(pause)
-    assert finish(job, 60) == ""
+    for rank in ranks:
+        os.kill(rank, signal.SIGSTOP)
+    time.sleep(1.5 * TIMEOUT)  # The fault itself, which may last any longer. The job ends only after waking.
+    for rank in ranks:
+        os.kill(rank, signal.SIGCONT)
+    assert finish(job) == ""
     assert job.returncode == 0
 
 

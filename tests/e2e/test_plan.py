@@ -102,3 +102,39 @@ def test_plan_and_check_see_fine_tuning_as_train_does(data, tmp_path):
 
     finer = plain(tmp_path / "finer", spacing=(0.1, 0.1, 0.1))
     assert "wrong unit" in shardseg("check", finer, *settings(values), status=2).stderr
+
+
+def plan_without_data(values, *flags, **options):
+    return shardseg("plan", "--json", *flags, *settings(values), **options)
+
+
+def test_without_data_it_plans_the_same_step(data):
+    values = {"device": "cuda", "data.patch": [32, 48, 32], "data.batch": 2, "model.widths": [16, 32]}
+    found = json.loads(plan_without_data(values, "--channels", 1, "--classes", 3, "--ranks", 4).stdout)
+    expected = plan(data, values, "--ranks", 4)
+    for key in ("peak_bytes", "nccl_bytes", "flops", "device_bytes", "launches", "collectives"):
+        assert found[key] == expected[key] > 0
+
+
+def test_flops_are_the_direct_convolutions_in_all_directions():
+    values = {"device": "cuda", "data.patch": [8] * 3, "data.batch": 1, "model.widths": [16]}
+    flags = ["--channels", 8, "--classes", 8]
+    found = json.loads(plan_without_data(values | {"train.accumulate": 2}, *flags).stdout)
+    # The image needs no gradient.
+    weights = 2 * 27 * 8 * 16 + 3 * 27 * 16 * 16 + 3 * 16 * 8
+    assert (found["flops"], found["collectives"], found["nccl_bytes"]) == (2 * 2 * 8**3 * weights, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ([], "Give --data"),
+        (["--channels", 1, "--set", "data.patch=[8,8,8]"], "--classes"),
+        (["--channels", 1, "--classes", 2], "data.patch"),
+        (["--channels", 0, "--classes", 2, "--set", "data.patch=[8,8,8]"], "--channels is 0"),
+        (["--channels", 1, "--classes", 10**12, "--set", "data.patch=[8,8,8]"], "Give 2 to"),
+        (["--channels", 1, "--data", "."], "leave them out"),
+    ],
+)
+def test_a_stand_in_for_data_must_be_whole(flags, said):
+    assert said in plan_without_data({"device": "cuda"}, *flags, status=2).stderr

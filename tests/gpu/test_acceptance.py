@@ -1,11 +1,13 @@
 """launch/gpu-acceptance, from its archive, on a machine whose GPUs are hidden or absent."""
 
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from datasets import plain
 from program import BINARY, ROOT
 
 
@@ -31,21 +33,59 @@ def test_without_a_gpu_it_says_so_and_fails(unpacked, tmp_path):
     assert "1 of 1 steps failed" in (tmp_path / "gpu-acceptance.txt").read_text()
 
 
+def verdicts(folder):
+    report = (folder / "gpu-acceptance.txt").read_text()
+    return {
+        name: word for word, name in re.findall(r"^(ok|FAILED|skipped) +([\w-]+), ", report, re.MULTILINE)
+    }
+
+
 def test_a_rehearsal_runs_every_step_and_goes_on_after_a_failure(unpacked, tmp_path):
+    acceptance = unpacked / "launch/gpu-acceptance"
     # bench refuses this patch, which the network's stride does not divide.
-    done = run([unpacked / "launch/gpu-acceptance", "--rehearse", "--patch", "17"], tmp_path)
-    report = (tmp_path / "gpu-acceptance.txt").read_text()
-    assert done.returncode == 1
-    assert re.findall(r"^FAILED +(.*):", report, re.MULTILINE) == ["step time and memory, patch 17"], report
-    for step in (
-        "kernel suite",
-        "training in bf16",
-        "transport suite, 4 ranks over staged",
-        "training on 4 ranks",
+    done = run([acceptance, "--rehearse", "--patch", "17"], tmp_path)
+    names = [line.split()[0] for line in run([acceptance, "--list"], tmp_path).stdout.splitlines()]
+    expected = dict.fromkeys(names, "ok") | dict.fromkeys(["speed", "loader", "scaling"], "FAILED")
+    expected |= dict.fromkeys(["recipe-bf16", "recipe-fp16", "profile", "large"], "skipped")
+    expected |= dict.fromkeys(["memcheck", "racecheck", "synccheck"], "skipped")
+    found = verdicts(tmp_path)
+    assert found == expected | {name: found[name] for name in ("eager", "compiled")}, done.stdout
+    assert done.returncode == 1 and "says nothing about a GPU" in done.stdout
+
+
+def test_named_steps_run_alone_and_judge_a_recipe(unpacked, tmp_path):
+    data, recipe = plain(tmp_path / "my data", 5), tmp_path / "my recipe.json"
+    network = {"data": {"patch": [8, 8, 8], "augment": "none"}, "model": {"widths": [8, 8]}}
+    recipe.write_text(json.dumps(network | {"train": {"steps": 60}, "optimizer": {"lr": 0.02}}))
+    words = [unpacked / "launch/gpu-acceptance", "--rehearse", "--data", data, "--recipe", recipe]
+    done = run(
+        [*words, "--patch", "16", "--dice", "0.3", "recipe-fp16", "speed", "loader", "scaling"], tmp_path
+    )
+    assert verdicts(tmp_path) == dict.fromkeys(["device", "speed", "recipe-fp16", "loader", "scaling"], "ok")
+    for figure in (
+        r"Dice 0\.\d+ on 2 rank",
+        r"loader: \d+ samples/s",
+        r"\[2,1,1\]: [\d.]+ ms",
+        "by heuristics",
     ):
-        assert re.search(f"^ok +{step}", report, re.MULTILINE)
-    assert re.search("^skipped +compute-sanitizer memcheck: it needs a GPU", report, re.MULTILINE)
-    assert "says nothing about a GPU" in report
+        assert re.search(figure, done.stdout)
+    assert "GB/s" in (tmp_path / "gpu-acceptance.txt").read_text()
+
+    assert run([*words, "--dice", "1", "recipe-bf16"], tmp_path).returncode == 1
+    assert verdicts(tmp_path) == {"device": "ok", "recipe-bf16": "FAILED"}
+
+
+def test_bad_usage_is_refused_and_harms_no_file(unpacked, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for flags, said in (
+        (["sped"], "no step 'sped'"),
+        (["recipe-bf16"], "needs --data"),
+        (["--dice", "87"], "from 0 to 1"),
+        (["--report", "notes.txt"], "Name another --report"),
+    ):
+        done = run([unpacked / "launch/gpu-acceptance", *flags], tmp_path)
+        assert done.returncode == 2 and said in done.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_hang_ends_in_a_report_and_no_step_starts_after_the_limit(unpacked, tmp_path):

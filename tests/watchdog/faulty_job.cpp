@@ -1,11 +1,14 @@
-// faulty_job FAULT RANK: after a second of barriers, that rank misbehaves. The timeout is 2 s.
+// faulty_job FAULT RANK: once all ranks have met, the timeout drops to 2 s and that rank misbehaves.
 
 #include <unistd.h>
 
+#include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <string>
 
+#include "dist/job/activity.h"
 #include "dist/job/peer_wait.h"
 #include "shardseg/group.h"
 
@@ -13,14 +16,19 @@ using namespace shardseg;
 
 namespace {
 
-void meet_for(const Group& world, double seconds) {
-  for (const Stopwatch clock; world.broadcast(clock.seconds() < seconds ? "on" : "") == "on";) usleep(20000);
+constexpr double kTimeout = 2;
+
+std::atomic<bool> woken = false;
+
+/// Until a timeout after rank 0 was stopped and continued.
+void meet_until_woken(const Group& world) {
+  for (Stopwatch since; world.broadcast(since.seconds() < kTimeout ? "on" : "") == "on"; usleep(20000)) {
+    if (!woken) since.lap();
+  }
 }
 
-void compute_for(double seconds) {
-  for (const Stopwatch whole; whole.seconds() < seconds; usleep(90000)) {
-    for (const Stopwatch burst; burst.seconds() < 0.01;) {
-    }
+void spin_for(double seconds) {
+  for (const Stopwatch clock; clock.seconds() < seconds;) {
   }
 }
 
@@ -32,17 +40,23 @@ int main(int argc, char** argv) {
   const Job job;
   const Group& world = job.world();
   const Group copy = world.split(0);
-  dist::set_peer_timeout(2);
-  meet_for(world, 1);
+  std::signal(SIGCONT, [](int) { woken = true; });
   std::printf("%d\n", getpid());
   std::fflush(stdout);
+  world.barrier();
+  dist::set_peer_timeout(kTimeout);
   if (world.rank() == std::stoi(argv[2])) {
     if (fault == "stop") std::raise(SIGSTOP);
-    if (fault == "block") sleep(60);
-    if (fault == "compute") compute_for(5);
+    while (fault == "block") pause();
+    if (fault == "compute") spin_for(2 * kTimeout);
     if (fault == "deadlock") copy.all_gather("");
+    if (fault == "library") {
+      const dist::LibraryWait wait("a library");
+      spin_for(HUGE_VAL);
+    }
   }
-  if (fault == "none") meet_for(world, 6);
+  if (fault == "none") meet_until_woken(world);
   world.barrier();
+  dist::set_peer_timeout(HUGE_VAL);
   return 0;
 }

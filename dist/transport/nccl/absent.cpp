@@ -6,6 +6,8 @@ namespace shardseg::dist {
 
 std::string describe_nccl() { fail("{}", kernels::survey_gpus().problem); }
 
+std::vector<std::string> nccl_notes(const kernels::GpuInfo&, const CudaConfig&, int) { return {}; }
+
 std::unique_ptr<Communicator> make_nccl_communicator(Device&, const Group&) {
   fail("{}", kernels::survey_gpus().problem);
 }

@@ -4,6 +4,8 @@
 #include "dist/transport/nccl/transport.h"
 #include "kernels/cuda/shared_library.h"
 
+static_assert(NCCL_VERSION_CODE >= NCCL_VERSION(2, 17, 0), "shardseg needs NCCL 2.17 or newer.");
+
 namespace shardseg::dist::nccl {
 
 Api& api() {

@@ -9,7 +9,7 @@
   X(ncclGetErrorString)            \
   X(ncclGetLastError)              \
   X(ncclGetUniqueId)               \
-  X(ncclCommInitRank)              \
+  X(ncclCommInitRankConfig)        \
   X(ncclCommDestroy)               \
   X(ncclCommGetAsyncError)         \
   X(ncclAllReduce)                 \

@@ -3,8 +3,10 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "dist/job/activity.h"
 #include "dist/transport/mpi_communicator.h"
 #include "dist/transport/nccl/connection.h"
+#include "kernels/cuda/check.h"
 
 namespace shardseg::dist {
 namespace {
@@ -83,6 +85,7 @@ class NcclCommunicator : public Communicator {
   template <class Call>
   void in_turn(Stream stream, Call call) {
     if (previous_call_) streams_.wait(stream, *previous_call_);
+    const LibraryWait wait("NCCL to connect a transfer");  // Its first use of a route blocks.
     call(connection_->get(), streams_.native(stream));
     if (previous_call_) streams_.record(*previous_call_, stream);
   }
@@ -95,6 +98,28 @@ class NcclCommunicator : public Communicator {
 };
 
 }  // namespace
+
+std::vector<std::string> nccl_notes(const kernels::GpuInfo& gpu, const CudaConfig& config, int ranks) {
+  int driver = 0;
+  kernels::cuda::check(cudaDriverGetVersion(&driver), "reading the driver's version");
+  const bool always = !nccl_keeps_launch_order() || driver < 12030;
+  const bool in_graphs = config.graphs && (driver < 12090 || nccl::version() < NCCL_VERSION(2, 27, 0));
+  std::vector<std::string> notes;
+  if (always || in_graphs) {
+    notes.push_back(
+        std::string(always ? "Transfers" : "In graphs, transfers") +
+        " are serial: they overlap compute, but a halo may wait for a gradient bucket. To overlap "
+        "each other they need NCCL 2.27, a driver for CUDA 12.9, and NCCL_LAUNCH_ORDER_IMPLICIT left on.");
+  }
+  // A sum of two has no order to differ in.
+  const char* in_switch = std::getenv("NCCL_NVLS_ENABLE");
+  if (gpu.capability >= 90 && ranks > 2 && (in_switch == nullptr || std::string_view(in_switch) != "0")) {
+    notes.emplace_back(
+        "On a machine with NVSwitch, the switch may sum in any order. For runs that repeat bit for bit, set "
+        "NCCL_NVLS_ENABLE=0.");
+  }
+  return notes;
+}
 
 std::unique_ptr<Communicator> make_nccl_communicator(Device& gpu, const Group& group) {
   if (group.size() == 1) return make_mpi_communicator(group, gpu);  // Alone, it only copies.

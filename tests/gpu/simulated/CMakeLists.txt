@@ -43,3 +43,4 @@ target_link_libraries(linked_libraries PRIVATE shardseg shardseg_internal shards
 add_test(NAME linked_libraries COMMAND linked_libraries)
 
 gpu_pytest(simulated_program test_program.py shardseg_simulated ${gpu} SHARDSEG_NVCC=${CMAKE_CUDA_COMPILER})
+gpu_pytest(simulated_nccl test_nccl.py shardseg_simulated ${gpu})

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/files.h"
@@ -16,6 +17,16 @@ int gpu_in_use = -1;
 int64_t number(const char* variable, int64_t otherwise) {
   const char* text = std::getenv(variable);
   return text != nullptr ? std::atoll(text) : otherwise;
+}
+
+std::string text(const char* variable, const char* otherwise) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : otherwise;
+}
+
+int64_t free_bytes() {
+  return settings().memory - static_cast<int64_t>(simulator().memory().bytes_in_use()) -
+         library_memory().bytes;
 }
 
 std::map<const std::byte*, size_t>& pinned() {
@@ -38,10 +49,13 @@ cudaError_t outside_capture(const char* call) {
 }  // namespace
 
 Settings::Settings()
-    : profile(std::getenv("SIMULATED_PROFILE") != nullptr ? std::getenv("SIMULATED_PROFILE") : "h100"),
+    : profile(text("SIMULATED_PROFILE", "h100")),
       gpus(number("SIMULATED_GPUS", 8)),
       memory(number("SIMULATED_MEMORY", int64_t{16} << 30)),
       nccl(number("SIMULATED_NCCL", 22809)),
+      driver(number("SIMULATED_DRIVER", CUDART_VERSION)),
+      tally(text("SIMULATED_TALLY", "")),
+      stuck_in(text("SIMULATED_STUCK_IN", "")),
       skipped_barrier(number("SIMULATED_SKIPPED_BARRIER", 0)),
       wrong_engines(number("SIMULATED_WRONG_ENGINES", 0)) {}
 
@@ -58,6 +72,18 @@ test::StreamSimulator& simulator() {
 std::string profile_json() { return read_file(fs::path(SHARDSEG_PROFILES) / (settings().profile + ".json")); }
 int current_gpu() { return gpu_in_use; }
 
+LibraryMemory& library_memory() {
+  static LibraryMemory memory;
+  return memory;
+}
+
+bool reserve_for_library(int64_t bytes) {
+  if (bytes > std::max<int64_t>(free_bytes(), 0)) return false;
+  library_memory().bytes += bytes;
+  library_memory().unmeasured += bytes;
+  return true;
+}
+
 bool is_pinned(const void* data, size_t bytes) {
   const auto* first = static_cast<const std::byte*>(data);
   auto block = pinned().upper_bound(first);
@@ -69,7 +95,7 @@ bool is_pinned(const void* data, size_t bytes) {
 using namespace shardseg::simulated;
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = CUDART_VERSION;
+  *version = static_cast<int>(settings().driver);
   return cudaSuccess;
 }
 
@@ -101,14 +127,14 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *total = settings().memory;
-  *free = *total - std::min(*total, simulator().memory().bytes_in_use());
+  *free = std::max<int64_t>(free_bytes(), 0);
+  library_memory().unmeasured = 0;
   return outside_capture("cudaMemGetInfo");
 }
 
 cudaError_t cudaMalloc(void** data, size_t bytes) {
   if (const cudaError_t status = outside_capture("cudaMalloc")) return status;
-  if (simulator().memory().bytes_in_use() + bytes > size_t(settings().memory))
-    return cudaErrorMemoryAllocation;
+  if (std::cmp_greater(bytes, free_bytes())) return cudaErrorMemoryAllocation;
   *data = simulator().memory().allocate(bytes);
   return cudaSuccess;
 }

@@ -5,6 +5,7 @@
 //  - kernels start in the order of their calls, across communicators too, unless NCCL sees to that itself;
 //  - a pattern has run before it is captured, and a communicator outlives its graphs;
 //  - buffers are device memory, and no two ranks share a GPU.
+// Like the real one, it connects a route at its first use, and takes device memory for each channel of it.
 
 #include <fmt/core.h>
 
@@ -20,9 +21,11 @@
 struct ncclComm {
   int rank;
   int tag;
+  int64_t channels;
   std::vector<int> peers;  // As ranks of MPI_COMM_WORLD.
   int last_kernel = shardseg::simulated::simulator().create_event();
   std::set<std::string> connected;
+  int64_t reserved = 0;
   std::shared_ptr<int> graphs = std::make_shared<int>();  // Each captured kernel holds a copy.
   std::string error;
 };
@@ -44,6 +47,30 @@ struct Kernel {
 std::string last_error;
 int group_depth = 0;
 Kernel group;
+
+/// How a call's bytes travel, and the buffers that this needs in each channel.
+struct Route {
+  std::string name;
+  int64_t bytes;
+};
+constexpr int64_t kSending = 4 << 20;
+constexpr int64_t kReceiving = 10 << 20;
+
+Route ring() { return {"the ring", kSending + kReceiving}; }
+Route tree(ncclComm_t comm) {
+  return {"the tree", std::min<int64_t>(std::ssize(comm->peers) - 1, 3) * (kSending + kReceiving)};
+}
+
+int world_rank() {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+void spin_if_stuck_in(const char* place) {
+  for (volatile const bool stuck = settings().stuck_in == place && world_rank() == 1; stuck;) {
+  }
+}
 
 ncclResult_t misuse(const std::string& what) {
   last_error = what;
@@ -85,7 +112,7 @@ ncclResult_t launch(const Kernel& kernel) {
   const auto runs = std::make_shared<int>(0);
   const int order = orders_launches() ? last_on_gpu : kernel.comm->last_kernel;
   simulator().wait(stream_index(kernel.stream), order);
-  if (enqueue(kernel.stream, as_task(kernel, runs, std::exchange(previous_runs, runs)))) {
+  if (enqueue(kernel.stream, as_task(kernel, runs, std::exchange(previous_runs, runs)), true)) {
     return ncclUnhandledCudaError;
   }
   simulator().record(order, stream_index(kernel.stream));
@@ -97,14 +124,20 @@ struct Buffer {
   size_t bytes;
 };
 
-ncclResult_t call(ncclComm_t comm, cudaStream_t stream, const std::string& pattern, const std::string& name,
+ncclResult_t call(ncclComm_t comm, cudaStream_t stream, const Route& route, const std::string& name,
                   const std::vector<Buffer>& buffers, Post post) {
   for (const Buffer& buffer : buffers) {
     if (!simulator().memory().holds(buffer.data, buffer.bytes))
       return misuse(name + " is outside device memory");
   }
-  if (comm->connected.insert(pattern).second && simulator().capturing()) {
-    return misuse(pattern + " was captured before it had run");
+  if (comm->connected.insert(route.name).second) {
+    if (simulator().capturing()) return misuse(route.name + " was captured before it had run");
+    spin_if_stuck_in("transfer");
+    if (!reserve_for_library(comm->channels * route.bytes)) {
+      last_error = "Cuda failure 2 'out of memory'";
+      return ncclUnhandledCudaError;
+    }
+    comm->reserved += comm->channels * route.bytes;
   }
   if (group_depth == 0) return launch({comm, stream, {{name, post}}});
   if (!group.calls.empty() && (group.comm != comm || group.stream != stream))
@@ -128,7 +161,7 @@ ncclResult_t all_reduce(const void* from, void* to, size_t count, ncclDataType_t
                         ncclComm_t comm, cudaStream_t stream) {
   if (type != ncclFloat32 || op != ncclSum) return misuse("only sums of fp32 are modelled");
   const size_t bytes = bytes_of(count, type);
-  return call(comm, stream, "all-reduce", fmt::format("all-reduce of {}", count),
+  return call(comm, stream, bytes < 4096 ? tree(comm) : ring(), fmt::format("all-reduce of {}", count),
               {{from, bytes}, {to, bytes}}, [=](Wire& wire, const std::string& name) -> Finish {
                 const auto all = std::make_shared<std::vector<float>>(count * comm->peers.size());
                 trade(wire, comm, name, from, all->data(), bytes);
@@ -142,7 +175,7 @@ ncclResult_t all_reduce(const void* from, void* to, size_t count, ncclDataType_t
 ncclResult_t all_gather(const void* mine, void* all, size_t count, ncclDataType_t type, ncclComm_t comm,
                         cudaStream_t stream) {
   const size_t bytes = bytes_of(count, type);
-  return call(comm, stream, "all-gather", fmt::format("all-gather of {} of type {}", count, int(type)),
+  return call(comm, stream, ring(), fmt::format("all-gather of {} of type {}", count, int(type)),
               {{mine, bytes}, {all, bytes * comm->peers.size()}},
               [=](Wire& wire, const std::string& name) -> Finish {
                 trade(wire, comm, name, mine, all, bytes);
@@ -153,9 +186,8 @@ ncclResult_t all_gather(const void* mine, void* all, size_t count, ncclDataType_
 ncclResult_t broadcast(const void* from, void* to, size_t count, ncclDataType_t type, int root,
                        ncclComm_t comm, cudaStream_t stream) {
   const size_t bytes = bytes_of(count, type);
-  return call(comm, stream, "broadcast",
-              fmt::format("broadcast of {} of type {} from {}", count, int(type), root), {{to, bytes}},
-              [=](Wire& wire, const std::string& name) -> Finish {
+  return call(comm, stream, ring(), fmt::format("broadcast of {} of type {} from {}", count, int(type), root),
+              {{to, bytes}}, [=](Wire& wire, const std::string& name) -> Finish {
                 const auto all = std::make_shared<std::string>(bytes * comm->peers.size(), '\0');
                 trade(wire, comm, name, comm->rank == root ? from : to, all->data(), bytes);
                 return [=] { all->copy(static_cast<char*>(to), bytes, root * bytes); };
@@ -167,7 +199,9 @@ ncclResult_t point_to_point(Data* data, size_t count, ncclDataType_t type, int p
                             cudaStream_t stream) {
   constexpr bool kSends = std::is_const_v<Data>;
   const size_t bytes = bytes_of(count, type);
-  return call(comm, stream, fmt::format("{} rank {}", kSends ? "sending to" : "receiving from", peer),
+  return call(comm, stream,
+              {fmt::format("{} rank {}", kSends ? "sending to" : "receiving from", peer),
+               kSends ? kSending : kReceiving},
               fmt::format("message of {} of type {}", count, int(type)), {{data, bytes}},
               [=](Wire& wire, const std::string& name) -> Finish {
                 if constexpr (kSends) wire.send(comm->peers.at(peer), name, data, bytes);
@@ -186,12 +220,6 @@ struct Member {
   int gpu;
 };
 
-int world_rank() {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
 ncclResult_t unique_id(ncclUniqueId* unique) {
   static int made = 0;
   const Id id{world_rank(), ++made * 64 + world_rank()};
@@ -199,7 +227,8 @@ ncclResult_t unique_id(ncclUniqueId* unique) {
   return ncclSuccess;
 }
 
-ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank) {
+ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank, ncclConfig_t* config) {
+  spin_if_stuck_in("start");
   Id id{};
   std::memcpy(&id, unique.internal, sizeof(id));
   std::vector<Member> members(size);
@@ -220,7 +249,9 @@ ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank) 
     MPI_Recv(members.data(), bytes, MPI_BYTE, id.root, id.tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
   std::set<int> gpus;
-  *comm = new ncclComm{rank, id.tag};
+  const char* given = std::getenv("NCCL_MAX_CTAS");
+  const int most = given != nullptr ? std::atoi(given) : config->maxCTAs;
+  *comm = new ncclComm{rank, id.tag, most == NCCL_CONFIG_UNDEF_INT ? 32 : std::min(most, 32)};
   for (const Member& member : members) {
     if (!gpus.insert(member.gpu).second) return misuse("Duplicate GPU detected");
     (*comm)->peers.push_back(member.world_rank);
@@ -233,10 +264,11 @@ ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank) 
   api.ncclGetVersion = [](int* version) { return *version = static_cast<int>(settings().nccl), ncclSuccess; };
   api.ncclGetLastError = [](ncclComm_t) { return last_error.c_str(); };
   api.ncclGetUniqueId = unique_id;
-  api.ncclCommInitRank = connect;
+  api.ncclCommInitRankConfig = connect;
   api.ncclCommDestroy = [](ncclComm_t comm) {
     if (comm->graphs.use_count() > 1)
       Job::fail(1, "ncclCommDestroy would hang: a graph still uses the communicator.");
+    reserve_for_library(-comm->reserved);
     return delete comm, ncclSuccess;
   };
   api.ncclCommGetAsyncError = [](ncclComm_t comm, ncclResult_t* state) {

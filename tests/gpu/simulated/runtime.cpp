@@ -1,5 +1,6 @@
 // The CUDA runtime's streams, events and graphs, with its rules on capture.
 
+#include <fstream>
 #include <utility>
 
 #include "tests/gpu/simulated/machine.h"
@@ -13,8 +14,14 @@ struct CUevent_st {
   int index;
   int capture = 0;  // The one that last recorded it.
 };
+/// What the device is given.
+struct Tally {
+  int64_t launches = 0;
+  int64_t collectives = 0;
+};
 struct CUgraph_st {
   StreamSimulator::Captured calls;
+  Tally tally;
 };
 struct CUgraphExec_st : CUgraph_st {};
 
@@ -26,6 +33,16 @@ constexpr cudaError_t kBreach = cudaErrorUnknown;
 std::string last_breach;
 bool faulted = false;
 int captures = 0;
+Tally given;
+Tally captured;
+
+void report_tally() {
+  if (settings().tally.empty()) return;
+  const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+  std::ofstream(settings().tally + "/" + (rank != nullptr ? rank : "0"), std::ios::app)
+      << given.launches << ' ' << given.collectives << ' ' << library_memory().bytes << ' '
+      << library_memory().unmeasured << '\n';
+}
 
 cudaError_t query(const std::function<bool()>& done) {
   if (simulator().capturing()) return breach("the host waited during a capture");
@@ -54,9 +71,11 @@ void fault(const std::string& what) {
   faulted = true;
 }
 
-cudaError_t enqueue(cudaStream_t stream, StreamSimulator::Task task) {
+cudaError_t enqueue(cudaStream_t stream, StreamSimulator::Task task, bool collective) {
   if (stream == nullptr) return breach("work went to the default stream");
   if (simulator().capturing() && capture_of(stream) == 0) return breach("work escaped a capture");
+  Tally& tally = simulator().capturing() ? captured : given;
+  ++(collective ? tally.collectives : tally.launches);
   simulator().enqueue(stream->index, std::move(task));
   return cudaSuccess;
 }
@@ -129,13 +148,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   if (simulator().capturing()) return breach("captures were nested");
   ++captures;
+  captured = {};
   simulator().begin_capture(stream->index);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t /*stream*/, cudaGraph_t* graph) {
   std::optional<StreamSimulator::Captured> calls = simulator().end_capture();
-  *graph = calls ? new CUgraph_st{std::move(*calls)} : nullptr;
+  *graph = calls ? new CUgraph_st{std::move(*calls), captured} : nullptr;
   return calls ? cudaSuccess : breach("a forked stream did not rejoin the capture");
 }
 
@@ -147,6 +167,9 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   simulator().launch(executable->calls, stream->index);
+  given.launches += executable->tally.launches;
+  given.collectives += executable->tally.collectives;
+  report_tally();
   return cudaSuccess;
 }
 
