@@ -44,6 +44,8 @@ if(SHARDSEG_CUDA)
 endif()
 if(NOT SHARDSEG_HAS_CUDA)
   target_sources(shardseg_kernels PRIVATE kernels/cuda/absent.cpp)
+  # `plan` counts a GPU's launches in any build.
+  target_sources(shardseg_kernels PRIVATE kernels/cuda/tiling.cpp kernels/cuda/cudnn/pieces.cpp)
   target_sources(shardseg_dist PRIVATE dist/transport/nccl/absent.cpp)
   return()
 endif()

@@ -34,6 +34,11 @@ shardseg_folder(src/infer USES task)
 shardseg_folder(src/report USES infer)
 shardseg_folder(src/train USES report runtime)
 
+# Each file in src/nn/layers adds kinds of layers. The network's builder calls them by this list.
+file(GLOB layer_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/nn/layers src/nn/layers/*.cpp)
+string(REGEX REPLACE "([a-z0-9_]+)\\.cpp;?" "SHARDSEG_LAYER_FILE(\\1)\n" layer_list "${layer_files}")
+file(CONFIGURE OUTPUT src/nn/layer_files.inc CONTENT "${layer_list}")
+
 # For the commands and the tests, which may include anything.
 add_library(shardseg_internal INTERFACE)
 target_include_directories(shardseg_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)

@@ -14,7 +14,7 @@ void train_and_predict(const std::filesystem::path& dataset, const std::filesyst
                        const shardseg::Group& world) {
   shardseg::Config config;
   config.set("model.widths=[8,16]");
-  config.set("train.steps=20");
+  config.train.steps = 20;
   const shardseg::TrainResult result =
       shardseg::train(config, {.data = dataset, .out = folder / "run", .overwrite = true}, world);
   if (world.is_root() && result.dice) std::cout << "validation Dice " << *result.dice << "\n";

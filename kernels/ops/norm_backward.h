@@ -116,7 +116,7 @@ struct NormGradient {
     use.updates(gradient);
     use.reads(raw);
     activation.operands(use);
-    use.reads(correction, 2 * domain.elements());
+    use.reads(correction, 2 * domain.samples * domain.channels);
   }
 
   template <class V>

@@ -20,7 +20,8 @@ const float* target_table(const LossContext& context, int64_t channels) {
 
 /// A coarse head learns the label of each coarse voxel's first fine voxel, which the same rank owns.
 View classes_at(const LossContext& context, const nn::Layer& head, const Box& box) {
-  const Tensor fine{const_cast<int16_t*>(context.classes), DType::fp16, context.pass.samples,
+  constexpr DType kAsWideAsAClass = DType::fp16;  // The view only counts offsets. Ops read it as int16.
+  const Tensor fine{const_cast<int16_t*>(context.classes), kAsWideAsAClass, context.pass.samples,
                     context.pass.owned(context.pass.network.layers[0]), 1};
   return kernels::strided(fine.view(box.refine(head.scale).low), head.scale);
 }

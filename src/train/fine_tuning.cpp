@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "nn/file/parameters.h"
+#include "nn/models/model_config.h"
 
 namespace shardseg::training {
 namespace {
@@ -23,18 +24,23 @@ void inherit_levels(Config& config, const ModelConfig& source) {
   inherit(config, "model.kernels", model.kernels, source.kernels);
   inherit(config, "model.blocks", model.blocks, source.blocks);
   inherit(config, "model.decoder_blocks", model.decoder_blocks, source.decoder_blocks);
+  if (model.block == source.block) inherit(config, "model.expansions", model.expansions, source.expansions);
 }
 
 void inherit_model(Config& config, const nn::Model& source) {
   ModelConfig& model = config.model;
-  inherit_levels(config, source.network);
+  inherit(config, "data.patch", config.data.patch, source.patch);
+  inherit(config, "loss.kind", config.loss.kind, source.output);
+  if (model.widths.empty() && !config.is_given("model.block"))
+    inherit(config, "model.graph", model.graph, source.network.graph);
+  if (!model.graph.empty() || !source.network.graph.empty()) return;
   inherit(config, "model.block", model.block, source.network.block);
+  inherit_levels(config, source.network);
+  inherit(config, "model.dropout", model.dropout, source.network.dropout);
   inherit(config, "model.downsample", model.downsample, source.network.downsample);
   inherit(config, "model.groups", model.groups, source.network.groups);
   inherit(config, "model.slope", model.slope, source.network.slope);
   inherit(config, "model.deep_supervision", model.deep_supervision, source.network.deep_supervision);
-  inherit(config, "data.patch", config.data.patch, source.patch);
-  inherit(config, "loss.kind", config.loss.kind, source.output);
 }
 
 /// The plain network that bare tensors imply. Its widths are empty if they imply none.
@@ -67,7 +73,8 @@ StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
   } else {
     tensors_ = std::move(file.tensors);
     const ModelConfig implied = implied_network(tensors_);
-    if (!implied.widths.empty() && !config.is_given("model.widths")) inherit_levels(config, implied);
+    if (!implied.widths.empty() && nn::is_unet(config.model) && !config.is_given("model.widths"))
+      inherit_levels(config, implied);
   }
 }
 
@@ -86,10 +93,8 @@ nn::Weights StartingPoint::take_weights(const nn::Network& network, uint64_t see
     }
   }
   if (fresh.size() == weights.size()) {
-    refuse(
-        "No tensor of {} fits this network. Check model.init, and that its names are like "
-        "encoder.0.0.conv.weight.",
-        path_);
+    refuse("No tensor of {} fits this network. Check model.init, and that its names are like {}.", path_,
+           network.parameters[0].name);
   }
   inform("Kept {} of {} tensors from {}.", weights.size() - fresh.size(), weights.size(), path_);
   if (!fresh.empty()) inform("These start afresh: {}.", join(fresh));

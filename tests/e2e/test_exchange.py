@@ -5,14 +5,15 @@ import json
 import pickle
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from exchange_tool import exchange, predict, trained_model
-from program import settings, shardseg
-from shardseg_exchange import ExchangeError, import_nnunet, load_model
+from exchange_tool import OTHER_NETWORKS, exchange, predict, trained_model
+from program import ROOT, settings, shardseg
+from shardseg_exchange import ExchangeError, import_nnunet, load_model, save_model
 from shardseg_exchange.importers import nnunet
 from shardseg_exchange.importers.checkpoint import read_checkpoint
 
@@ -151,6 +152,49 @@ def test_a_run_becomes_a_valid_onnx_graph(tmp_path, keys):
     onnx.checker.check_model(graph, full_check=True)
     assert [output.name for output in graph.graph.output] == ["logits", "probabilities", "labels"]
     assert json.loads(graph.metadata_props[0].value)["model"]["norm"] == keys["model.norm"]
+
+
+@pytest.mark.parametrize("name", OTHER_NETWORKS)
+def test_other_networks_are_exported_and_saved_from_their_graph(tmp_path, name):
+    run = trained_model(tmp_path, OTHER_NETWORKS[name])
+    exchange("onnx", run, "--out", tmp_path / "model.onnx")
+    onnx.checker.check_model(str(tmp_path / "model.onnx"), full_check=True)
+    model = load_model(run)
+    save_model(model, tmp_path / "again.safetensors")
+    np.save(tmp_path / "case.npy", np.random.default_rng(0).normal(size=(16, 16, 16)).astype("f4"))
+    first, second = (
+        predict(source, tmp_path / "case.npy", tmp_path / f"out-{source.stem}")[1]
+        for source in (run, tmp_path / "again.safetensors")
+    )
+    assert np.array_equal(first, second)
+
+    layer = model.stored["graph"]["layers"][0]
+    layer["kind"] = "attention"
+    with pytest.raises(ExchangeError, match=f"{layer['name']}.*attention"):
+        model.check()
+
+
+def test_a_loaded_unet_may_be_reshaped_through_its_keys(tmp_path):
+    """Its file's graph must not outlive the keys that it was built from."""
+    model = load_model(trained_model(tmp_path, {}))
+    np.save(tmp_path / "case.npy", np.random.default_rng(0).normal(size=(16, 16, 16)).astype("f4"))
+    results = []
+    for name, changed in {
+        "stored": model,
+        "rebuilt": replace(model, stored={}),
+        "steeper": replace(model, network=replace(model.network, slope=0.5)),
+    }.items():
+        save_model(changed, tmp_path / name / "model.safetensors")
+        assert ("graph" in load_model(tmp_path / name).stored) == (name == "stored")
+        results.append(predict(tmp_path / name, tmp_path / "case.npy", tmp_path / name / "out")[1])
+    assert np.array_equal(results[0], results[1]) and np.abs(results[0] - results[2]).max() > 1e-3
+
+
+def test_a_released_model_without_a_graph_is_exported(tmp_path):
+    model = load_model(ROOT / "tests/fixtures/run-1")
+    assert "graph" not in model.stored and model.layers()[-1].name == "head.0"
+    exchange("onnx", ROOT / "tests/fixtures/run-1", "--out", tmp_path / "model.onnx")
+    onnx.checker.check_model(str(tmp_path / "model.onnx"), full_check=True)
 
 
 def test_an_import_is_fine_tuned(tmp_path):

@@ -54,7 +54,8 @@ def one_step(stored, shards, folder):
     [(file, [1, 1, 1]) for file in STORED] + [(file, [3, 2, 1]) for file in STORED if file.stem in SHARDED],
     ids=lambda value: getattr(value, "stem", str(value)),
 )
-def test_loss_and_gradients_are_pytorchs(tmp_path, file, shards):
+def test_loss_and_gradients_are_pytorchs(tmp_path, monkeypatch, file, shards):
+    monkeypatch.setenv("SHARDSEG_CHECK_STEPS", "1")
     stored = np.load(file)
     loss, results = one_step(stored, shards, tmp_path)
     assert loss == pytest.approx(stored["loss"], rel=1e-5)

@@ -30,10 +30,24 @@ ConvShape random_shape(uint64_t seed, DType type) {
   return shape;
 }
 
-void expect_naive_results(CpuAlgorithm algorithm, uint64_t first_seed, uint64_t count) {
+/// Even and dilated windows come with their zeros written out.
+ConvShape unusual_shape(uint64_t seed, DType type) {
+  ConvShape shape = random_shape(seed, type);
+  const Random random = Random(seed).fork("unusual");
+  for (int a = 0; a < 3; ++a) {
+    shape.kernel[a] = seed % 2 == 0 ? 3 : 1 + random.below(a, 4);
+    shape.dilation[a] = shape.kernel[a] == 1 ? 1 : 1 + random.below(3 + a, 3);
+    shape.pad_low[a] = 0;
+    shape.input[a] = (shape.output[a] - 1) * shape.stride[a] + (shape.kernel[a] - 1) * shape.dilation[a] + 1;
+  }
+  return shape;
+}
+
+void expect_naive_results(CpuAlgorithm algorithm, uint64_t first_seed, uint64_t count,
+                          ConvShape (*shape_of)(uint64_t, DType) = random_shape) {
   const auto device = kernels::make_cpu_device({algorithm});
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
-    const ConvShape shape = random_shape(seed, static_cast<DType>(seed % 3));
+    const ConvShape shape = shape_of(seed, static_cast<DType>(seed % 3));
     const NaiveOperands operands = NaiveOperands::random(shape, seed);
     for (const auto direction :
          {ConvDirection::forward, ConvDirection::data_gradient, ConvDirection::weight_gradient}) {
@@ -53,6 +67,11 @@ TEST(CpuConvolution, WinogradOnLargeTilesMatchesTheNaiveSum) {
 }
 
 TEST(CpuConvolution, GatheredMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::gathered, 500, 90); }
+
+TEST(CpuConvolution, EvenAndDilatedKernelsMatchWhateverIsAskedFor) {
+  for (const auto algorithm : {CpuAlgorithm::direct, CpuAlgorithm::winograd, CpuAlgorithm::gathered})
+    expect_naive_results(algorithm, 1000 + 100 * static_cast<int>(algorithm), 18, unusual_shape);
+}
 
 TEST(CpuConvolution, AnyNumberOfThreadsSharesTheWork) {
   const int usual = omp_get_max_threads();

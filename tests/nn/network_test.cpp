@@ -48,10 +48,11 @@ TEST(Network, RefusesSettingsThatDoNotFit) {
   EXPECT_THAT(refusal_of({.widths = {12}, .norm = NormKind::group}), HasSubstr("does not divide"));
   EXPECT_THAT(refusal_of({.widths = {8}, .freeze = {"encoder.1"}}), HasSubstr("no layer"));
   EXPECT_THAT(refusal_of({.widths = {8}, .freeze = {"encoder", "head"}}), HasSubstr("every layer"));
-  EXPECT_THAT(refusal([] {
-                nn::check_patch({.strides = {{1, 1, 1}, {2, 4, 1}}}, {6, 6, 7});
-              }),
-              HasSubstr("Use [6, 8, 7]"));
+  EXPECT_THAT(
+      refusal([] {
+        nn::build_network({.widths = {8, 8}, .strides = {{1, 1, 1}, {2, 4, 1}}}, 1, 2).check_patch({6, 6, 7});
+      }),
+      HasSubstr("Use [6, 8, 7]"));
 }
 
 TEST(Layout, CountsTheHalosOfTheRealExchangePlans) {

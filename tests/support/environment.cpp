@@ -59,6 +59,7 @@ ScratchFolder::~ScratchFolder() {
 }  // namespace shardseg::test
 
 int main(int argc, char** argv) {
+  setenv("SHARDSEG_CHECK_STEPS", "1", 0);
   const shardseg::Job job;
   shardseg::test::job = &job;
   testing::InitGoogleTest(&argc, argv);

@@ -21,8 +21,8 @@ Values naive_convolution(const ConvShape& shape, ConvDirection direction, const 
   for (int64_t n = 0; n < shape.samples; ++n) {
     for_each_voxel(Box::of_size(shape.output), [&](const Int3& to) {
       for_each_voxel(Box::of_size(shape.kernel), [&](const Int3& tap) {
-        const Int3 from =
-            per_axis([&](int a) { return to[a] * shape.stride[a] - shape.pad_low[a] + tap[a]; });
+        const Int3 from = per_axis(
+            [&](int a) { return to[a] * shape.stride[a] - shape.pad_low[a] + tap[a] * shape.dilation[a]; });
         if (!is_inside(Box::of_size(shape.input), from)) return;
         const int64_t in = voxel_index(Box::of_size(shape.input), n, from) * shape.in_channels;
         for (int64_t o = 0; o < shape.out_channels; ++o) {

@@ -19,10 +19,11 @@ SmallTraining::SmallTraining(const std::vector<std::string>& settings, const Gro
     return static_cast<float>(truth(pass, n, at)) + 0.1F * static_cast<float>(at[0]) +
            Random(n).fork(at[0]).fork(at[1]).normal(at[2]);
   };
-  Config config = Config::load(
-      "", {"device=cpu", "precision=fp32", "data.patch=[12,8,8]", "data.batch=2", "model.widths=[8,12]",
-           "optimizer.kind=sgd", "optimizer.momentum=0.9", "train.loss_scale.initial=256"});
+  Config config =
+      Config::load("", {"device=cpu", "precision=fp32", "data.patch=[12,8,8]", "data.batch=2",
+                        "optimizer.kind=sgd", "optimizer.momentum=0.9", "train.loss_scale.initial=256"});
   for (const std::string& setting : settings) config.set(setting);
+  if (config.model.graph.empty() && config.model.widths.empty()) config.set("model.widths=[8,12]");
   runtime = open_runtime(config, group);
   omp_set_num_threads(1);  // On tensors this small, waking a thread takes longer than the work.
   training::StepSpec spec =

@@ -1,7 +1,9 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <cmath>
 #include <numeric>
 
+#include "tests/support/random_graph.h"
 #include "tests/support/small_training.h"
 #include "train/run/schedule.h"
 #include "train/run/time_budget.h"
@@ -10,34 +12,91 @@
 namespace shardseg::test {
 namespace {
 
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+/// Far more than it takes to halve a loss scale down to 1.
+constexpr int kMostTries = 64;
+
 double norm_of(const Values& values) {
   return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
 }
 
-TEST(Gradient, EveryTensorMatchesFiniteDifferences) {
-  // A slope of 1 takes the kinks out, which the op tests cover.
-  for (const char* variant :
-       {"model.norm=batch", "model.norm=none", "model.block=residual", "model.block=monai_residual"}) {
-    SmallTraining training({variant, "model.slope=1", "model.widths=[4,6,8]", "data.patch=[8,4,8]",
-                            "model.deep_supervision=true", "cpu.slab_bytes=2000", "train.accumulate=2"});
-    const nn::Weights start = training.stepper->weights();
-    training.run(1, 0);
-    for (const auto& [name, gradient] : training.stepper->gradients()) {
-      const double norm = norm_of({gradient.values.begin(), gradient.values.end()});
-      constexpr double kStep = 4e-3;
-      std::array<double, 2> losses{};
-      for (const int side : {0, 1}) {
-        nn::Weights moved = start;
-        for (size_t i = 0; i < gradient.values.size(); ++i)
-          moved[name].values[i] +=
-              static_cast<float>((2 * side - 1) * kStep * gradient.values[i] / (norm + 1e-30));
-        training.stepper->reset(moved);
-        losses[side] = training.run(1, 0)[0].loss;
-      }
-      EXPECT_NEAR((losses[1] - losses[0]) / (2 * kStep), norm, 0.005 * norm + 2e-4)
-          << variant << ": " << name;
+/// The tensors whose gradient does not give the loss's slope along seeded random directions. Those owe
+/// nothing to the gradient, so they also see what it lacks. `tamper` plants a fault.
+std::vector<std::string> wrong_gradients(std::vector<std::string> settings,
+                                         const std::function<void(nn::Weights&)>& tamper = {}) {
+  settings.insert(settings.end(), {"cpu.slab_bytes=2000", "train.accumulate=2"});
+  SmallTraining training(settings);
+  const nn::Weights start = training.stepper->weights();
+  const auto loss_at = [&](const nn::Weights& weights) {
+    training.stepper->reset(weights);
+    return static_cast<double>(training.run(1, 0)[0].loss);
+  };
+  loss_at(start);
+  nn::Weights gradients = training.stepper->gradients();
+  if (tamper) tamper(gradients);
+
+  std::vector<std::string> wrong;
+  uint64_t seed = 0;
+  for (const auto& [name, tensor] : gradients) {
+    const Values gradient(tensor.values.begin(), tensor.values.end());
+    const double step = 0.02 / std::sqrt(gradient.size());
+    double error = 0;
+    double slopes = 0;
+    for (int turn = 0; turn < 2; ++turn) {
+      const Values direction = random_values(std::ssize(gradient), ++seed);
+      const auto moved = [&, &name = name](double by) {
+        nn::Weights weights = start;
+        for (size_t i = 0; i < direction.size(); ++i)
+          weights[name].values[i] += static_cast<float>(by * direction[i]);
+        return loss_at(weights);
+      };
+      const double slope = (moved(step) - moved(-step)) / (2 * step);
+      error += std::abs(slope - std::inner_product(gradient.begin(), gradient.end(), direction.begin(), 0.0));
+      slopes += std::abs(slope);
     }
+    constexpr double kRoundingOfTheLoss = 5e-7;
+    if (!(error <= 0.01 * (slopes + norm_of(gradient)) + kRoundingOfTheLoss / step)) wrong.push_back(name);
   }
+  return wrong;
+}
+
+/// A slope of 1 takes the kinks out, which the op tests cover.
+std::vector<std::string> smooth_network(const std::string& block, const std::string& norm) {
+  return {"model.block=" + block,
+          "model.norm=" + norm,
+          "model.groups=2",
+          "model.slope=1",
+          "model.widths=[4,6,8]",
+          "model.blocks=[2,1,1]",
+          "model.decoder_blocks=[1,1]",
+          "data.patch=[8,4,12]",
+          "model.deep_supervision=true"};
+}
+
+TEST(Gradient, EveryBlockAndNormMatchesFiniteDifferences) {
+  for (const char* block : {"plain", "residual", "monai_residual", "mednext", "segresnet"}) {
+    for (const char* norm : {"batch", "instance", "group", "none"})
+      EXPECT_THAT(wrong_gradients(smooth_network(block, norm)), IsEmpty()) << block << " with " << norm;
+  }
+}
+
+TEST(Gradient, RandomGraphsMatchFiniteDifferences) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const RandomGraph graph = random_graph(seed, {.smooth = true});
+    EXPECT_THAT(wrong_gradients(graph.settings()), IsEmpty()) << graph.json;
+  }
+}
+
+TEST(Gradient, TheCheckSeesAGradientThatIsZeroOrLacksTaps) {
+  const auto tamper = [](nn::Weights& gradients) {
+    std::vector<float>& filter = gradients.at("decoder.0.0.conv.weight").values;
+    for (size_t i = 0; i < filter.size(); i += 27) filter[i] = 0;
+    std::ranges::fill(gradients.at("encoder.1.0.norm.weight").values, 0.F);
+  };
+  EXPECT_THAT(wrong_gradients(smooth_network("plain", "batch"), tamper),
+              ElementsAre("decoder.0.0.conv.weight", "encoder.1.0.norm.weight"));
 }
 
 TEST(Gradient, FrozenLayersKeepWeightsAndStatistics) {
@@ -68,10 +127,17 @@ struct DeepStack {
       for (int c = 0; c < 8; ++c) tensor.values[(c * 8 + c) * 27 + 13] = layer % 4 == 0 ? 0.4F : 1;
     }
     training.stepper->reset(weights);
-    while ((first = training.run(1, 0)[0]).skipped != 0) {
-    }
+    first = accepted_step(0);
     const nn::Weights all = training.stepper->gradients();
     for (const float value : all.at(kFirst).values) gradient.push_back(value / first.loss_scale);
+  }
+
+  kernels::StepRecord accepted_step(float rate) {
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      const kernels::StepRecord record = training.run(1, rate)[0];
+      if (record.skipped == 0) return record;
+    }
+    throw std::runtime_error("Every step is skipped.");
   }
 
   static constexpr const char* kFirst = "encoder.0.0.conv.weight";
@@ -95,11 +161,7 @@ TEST(LossScale, RescuesADeepStackWhoseGradientsUnderflowInFp16) {
 
   const auto final_loss = [](DeepStack& stack) {
     float loss = NAN;
-    for (int accepted = 0; accepted < 12;) {
-      const kernels::StepRecord record = stack.training.run(1, 2e-4F)[0];
-      accepted += 1 - record.skipped;
-      loss = record.loss;
-    }
+    for (int step = 0; step < 12; ++step) loss = stack.accepted_step(2e-4F).loss;
     return loss;
   };
   const float expected = final_loss(reference);

@@ -48,9 +48,10 @@ int64_t layout_number(const Desc& layout) {
 }
 
 /// oneDNN 2.6's fast weight gradients read outside their buffers for some of these shapes, and go wrong.
-bool has_unusual_stride(const ConvShape& shape) {
+bool has_unusual_window(const ConvShape& shape) {
   const auto largest = [](const Int3& v) { return std::max({v[0], v[1], v[2]}); };
-  return largest(shape.stride) > 2 || (largest(shape.stride) > 1 && largest(shape.kernel) > 3);
+  return largest(shape.dilation) > 1 || largest(shape.stride) > 2 ||
+         (largest(shape.stride) > 1 && largest(shape.kernel) > 3);
 }
 
 /// Activations stay NDHWC, so they are never reordered. oneDNN chooses the weights' layout.
@@ -61,9 +62,10 @@ class DirectConvolution : public Convolution {
     const auto filter = dims(s.out_channels, s.in_channels, s.kernel);
     const Desc input(dims(s.samples, s.in_channels, s.input), type, Tag::ndhwc);
     const Desc output(dims(s.samples, s.out_channels, s.output), type, Tag::ndhwc);
+    const Int3 gaps = per_axis([&](int a) { return s.dilation[a] - 1; });
     const auto operands = [&](Type weight_type, Tag layout = Tag::any) {
       return std::tuple(dnnl::algorithm::convolution_direct, input, Desc(filter, weight_type, layout), output,
-                        dims(s.stride), dims(s.pad_low), dims(s.pad_high()));
+                        dims(s.stride), dims(gaps), dims(s.pad_low), dims(s.pad_high()));
     };
     const auto forward = describe<dnnl::convolution_forward>(
         std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), operands(type)));
@@ -78,7 +80,7 @@ class DirectConvolution : public Convolution {
       names_ = {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST};
     } else {
       // The fast kernels want blocked weights, so a plain layout selects the one built on matrix products.
-      const Tag layout = has_unusual_stride(s) ? Tag::dhwio : Tag::any;
+      const Tag layout = has_unusual_window(s) ? Tag::dhwio : Tag::any;
       plan_ = describe<dnnl::convolution_backward_weights>(operands(Type::f32, layout), forward);
       weights = plan_.diff_weights_desc(0);
       names_ = {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST};
@@ -154,7 +156,7 @@ class DirectConvolution : public Convolution {
 /// oneDNN 2.6's weight gradient writes in front of its buffer if the input is lower than the kernel.
 bool direct_bf16_is_sound(const ConvShape& shape, ConvDirection direction) {
   return direction != ConvDirection::weight_gradient ||
-         (shape.input[1] >= shape.kernel[1] && !has_unusual_stride(shape));
+         (shape.input[1] >= shape.kernel[1] && !has_unusual_window(shape));
 }
 
 std::unique_ptr<Convolution> plan_direct(const ConvShape& shape, ConvDirection direction) {

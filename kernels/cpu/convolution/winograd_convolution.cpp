@@ -76,8 +76,8 @@ class WinogradConvolution : public Convolution {
 }  // namespace
 
 bool winograd_applies(const ConvShape& shape) {
-  return product(shape.stride) == 1 && shape.kernel[0] <= WinogradProblem::kMostDepthTaps &&
-         shape.kernel[1] == 3 && shape.kernel[2] == 3;
+  return product(shape.stride) == 1 && product(shape.dilation) == 1 &&
+         shape.kernel[0] <= WinogradProblem::kMostDepthTaps && shape.kernel[1] == 3 && shape.kernel[2] == 3;
 }
 
 int best_winograd_tile(const ConvShape& shape) {

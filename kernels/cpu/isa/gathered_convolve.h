@@ -56,16 +56,20 @@ class BlockProduct {
 
   SHARDSEG_HD void take_back(const Int3& phase) const {
     const Int3& stride = shape_.stride;
-    const Int3 padded{phase[0] + shape_.pad_low[0], phase[1] + shape_.pad_low[1],
-                      phase[2] + shape_.pad_low[2]};
+    // How far the output that a tap joins lies from the cell, in input voxels.
+    const auto distance = [&](int a, int64_t tap) {
+      return phase[a] + shape_.pad_low[a] - tap * shape_.dilation[a];
+    };
     bool fresh = true;
-    for (int64_t d = padded[0] % stride[0]; d < shape_.kernel[0]; d += stride[0]) {
-      for (int64_t h = padded[1] % stride[1]; h < shape_.kernel[1]; h += stride[1]) {
-        for (int64_t w = padded[2] % stride[2]; w < shape_.kernel[2]; w += stride[2], fresh = false) {
-          const Int3 shift{(padded[0] - d) / stride[0], (padded[1] - h) / stride[1],
-                           (padded[2] - w) / stride[2]};
+    for (int64_t d = 0; d < shape_.kernel[0]; ++d) {
+      for (int64_t h = 0; distance(0, d) % stride[0] == 0 && h < shape_.kernel[1]; ++h) {
+        for (int64_t w = 0; distance(1, h) % stride[1] == 0 && w < shape_.kernel[2]; ++w) {
+          if (distance(2, w) % stride[2] != 0) continue;
+          const Int3 shift{distance(0, d) / stride[0], distance(1, h) / stride[1],
+                           distance(2, w) / stride[2]};
           add_tap({operands_.output, shape_.output, sources_, {1, 1, 1}, shift},
                   (d * shape_.kernel[1] + h) * shape_.kernel[2] + w, fresh);
+          fresh = false;
         }
       }
     }

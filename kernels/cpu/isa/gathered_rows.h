@@ -76,11 +76,12 @@ SHARDSEG_HD Int3 unravel(int64_t index, const Int3& size) {
 /// The input as a tap of the kernel sees it from the output's voxels.
 SHARDSEG_HD Lattice input_at_tap(const ConvShape& shape, void* input, const Int3& tap) {
   const Int3& pad = shape.pad_low;
+  const Int3& gap = shape.dilation;
   return {input,
           shape.input,
           shape.in_channels,
           shape.stride,
-          {tap[0] - pad[0], tap[1] - pad[1], tap[2] - pad[2]}};
+          {tap[0] * gap[0] - pad[0], tap[1] * gap[1] - pad[1], tap[2] * gap[2] - pad[2]}};
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ Descriptor make_convolution(const ConvShape& shape) {
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
       .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {3})
-      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {1, 1, 1})
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, list(shape.dilation))
       .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, list(shape.stride))
       .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, list(shape.pad_low))
       .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, list(post_padding(shape)))
@@ -69,9 +69,10 @@ std::string to_string(const Call& call) {
   constexpr std::array kDirections{"forward", "data_gradient", "weight_gradient"};
   const auto text = [](const Int3& v) { return fmt::format("{}x{}x{}", v[0], v[1], v[2]); };
   const ConvShape& s = call.shape;
-  return fmt::format("{}-{}-n{}-in{}x{}-out{}x{}-kernel{}-stride{}-pad{}", kDirections[int(call.direction)],
+  return fmt::format("{}-{}-n{}-in{}x{}-out{}x{}-kernel{}-stride{}-pad{}{}", kDirections[int(call.direction)],
                      name_of(s.type), s.samples, text(s.input), s.in_channels, text(s.output), s.out_channels,
-                     text(s.kernel), text(s.stride), text(s.pad_low));
+                     text(s.kernel), text(s.stride), text(s.pad_low),
+                     product(s.dilation) > 1 ? "-dilation" + text(s.dilation) : "");
 }
 
 Descriptor make_operation_graph(cudnnHandle_t handle, const Call& call) {

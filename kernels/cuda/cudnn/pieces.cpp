@@ -12,18 +12,19 @@ std::optional<Piece> part(const Piece& whole, bool cut_input, int axis, int64_t 
   const ConvShape& s = whole.shape;
   const int64_t stride = s.stride[axis];
   const int64_t pad = s.pad_low[axis];
+  const int64_t span = (s.kernel[axis] - 1) * s.dilation[axis] + 1;
   int64_t in_first = first;
   int64_t in_end = end;
   int64_t out_first = first;
   int64_t out_end = end;
   if (cut_input) {
     // A stride wider than the kernel skips inputs. They then go with the output before them.
-    const int64_t reach = std::max(s.kernel[axis], stride);
+    const int64_t reach = std::max(span, stride);
     out_first = std::max<int64_t>(ceil_div(first + pad - reach + 1, stride), 0);
     out_end = std::min(ceil_div(end + pad, stride), s.output[axis]);
   } else {
     in_first = std::max<int64_t>(first * stride - pad, 0);
-    in_end = std::min((end - 1) * stride - pad + s.kernel[axis], s.input[axis]);
+    in_end = std::min((end - 1) * stride - pad + span, s.input[axis]);
   }
   if (in_end <= in_first || out_end <= out_first) return std::nullopt;
 

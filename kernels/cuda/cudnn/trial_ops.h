@@ -49,7 +49,7 @@ struct SpotCheck {
 
   /// Completes `in` from `out`, or the reverse for the data gradient. False if the tap joins no such pair.
   SHARDSEG_HD bool join(int axis, int64_t tap, int64_t& in, int64_t& out) const {
-    const int64_t shift = tap - shape.pad_low[axis];
+    const int64_t shift = tap * shape.dilation[axis] - shape.pad_low[axis];
     if (direction == ConvDirection::data_gradient) {
       out = (in - shift) / shape.stride[axis];
     } else {

@@ -46,7 +46,8 @@ void choose_augmentation(Study& study, Config& config) {
     reasons.push_back(
         fmt::format("data.augment.mirror []: mirroring would swap sides, and '{}' has one", *sided));
   }
-  const bool short_plan = config.hardware.device == DeviceKind::cpu && config.model.widths.empty();
+  const bool short_plan =
+      config.hardware.device == DeviceKind::cpu && config.model.widths.empty() && config.model.graph.empty();
   if (short_plan && augment.mirror == AxisSet{true, true, true} && !config.is_given("data.augment.mirror")) {
     augment.mirror = {false, false, true};
     reasons.emplace_back(

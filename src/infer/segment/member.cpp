@@ -45,10 +45,13 @@ Member member_of(const nn::Model& model, const Config& config) {
 }
 
 void check_tile(const Member& member) {
+  const Int3 least = member.network.smallest_patch();
   for (int a = 0; a < 3; ++a) {
-    if (member.patch[a] > 0 && member.patch[a] % member.network.total_stride[a] == 0) continue;
-    refuse("Tiles of {} don't suit this network. Set predict.patch to a multiple of its total stride, {}.",
-           to_string(member.patch), to_string(member.network.total_stride));
+    if (member.patch[a] >= least[a] && member.patch[a] % member.network.total_stride[a] == 0) continue;
+    refuse(
+        "Tiles of {} don't suit this network. Set predict.patch to a multiple of its total stride, {}, from "
+        "{} up.",
+        to_string(member.patch), to_string(member.network.total_stride), to_string(least));
   }
 }
 
@@ -84,7 +87,8 @@ std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGri
       if (member.mode == PredictMode::tiles)
         return AxisTiling::overlapping(grid, a, member.patch[a], member.overlap);
       const int64_t reach = member.sees_everything ? INT64_MAX : member.network.reach()[a];
-      return AxisTiling::exact(grid, a, member.network.total_stride[a], reach);
+      return AxisTiling::exact(grid, a, member.network.total_stride[a], reach,
+                               member.network.smallest_patch()[a]);
     };
     tilings.push_back({along(0), along(1), along(2)});
   }

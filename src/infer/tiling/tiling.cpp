@@ -54,9 +54,11 @@ AxisTiling AxisTiling::overlapping(const data::CaseGrid& grid, int axis, int64_t
   return tiling;
 }
 
-AxisTiling AxisTiling::exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach) {
+AxisTiling AxisTiling::exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach,
+                             int64_t least) {
   AxisTiling tiling(grid, axis);
   tiling.stride_ = stride;
+  tiling.least_ = least;
   tiling.reach_ = std::min(reach, round_up(tiling.size_, stride));
   return tiling;
 }
@@ -71,10 +73,12 @@ Span AxisTiling::context(const Span& needed) const {
           round_up(std::min(needed.high + reach_, size_), stride_)};
 }
 
-int64_t AxisTiling::tile_for(const Span& needed) const { return is_exact() ? context(needed).size() : tile_; }
+int64_t AxisTiling::tile_for(const Span& needed) const {
+  return is_exact() ? std::max(context(needed).size(), least_) : tile_;
+}
 
 std::vector<TilePlacement> AxisTiling::cover(const Span& needed, int64_t tile) const {
-  if (is_exact()) return {{std::min(context(needed).low, round_up(size_, stride_) - tile), needed, 0}};
+  if (is_exact()) return {{std::min(context(needed).low, padded_size() - tile), needed, 0}};
   std::vector<TilePlacement> placements;
   for (auto start = std::upper_bound(starts_.begin(), starts_.end(), needed.low - tile);
        start != starts_.end() && *start < needed.high; ++start) {

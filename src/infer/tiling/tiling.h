@@ -41,8 +41,9 @@ class AxisTiling {
   static AxisTiling overlapping(const data::CaseGrid& grid, int axis, int64_t tile, double overlap);
   /// One tile for each stretch that is asked for. It starts on a multiple of `stride`, and holds all that
   /// lies within `reach` of the stretch. It never passes the volume's end, since only the convolutions' own
-  /// padding there gives what a pass over the whole volume gives.
-  static AxisTiling exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach);
+  /// padding there gives what a pass over the whole volume gives. The network takes no tile under `least`.
+  static AxisTiling exact(const data::CaseGrid& grid, int axis, int64_t stride, int64_t reach,
+                          int64_t least = 1);
 
   int64_t length() const { return static_cast<int64_t>(blends_.size()); }
   const data::Blend& blend(int64_t walk) const { return blends_[walk]; }
@@ -65,6 +66,7 @@ class AxisTiling {
   AxisTiling(const data::CaseGrid& grid, int axis);
 
   bool is_exact() const { return starts_.empty(); }
+  int64_t padded_size() const { return std::max(round_up(size_, stride_), least_); }
   Span context(const Span& needed) const;
   int64_t first_walk_needing(int64_t voxel) const;
 
@@ -73,6 +75,7 @@ class AxisTiling {
   std::vector<int64_t> starts_;
   int64_t tile_ = 0;
   int64_t stride_ = 1;
+  int64_t least_ = 1;
   int64_t reach_ = 0;
 };
 

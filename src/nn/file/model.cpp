@@ -12,12 +12,22 @@
 namespace shardseg::nn {
 namespace {
 
-constexpr int kFormatVersion = 1;
+/// Version 1 describes a U-Net by its config. Those keep to it, so that older readers can still open them.
+constexpr int kUnetVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr const char* kMetadataKey = "shardseg";
 
 void check_weights(const Model& model, const std::string& origin) {
-  for (const Parameter& parameter :
-       build_network(model.network, model.channels, model.outputs()).parameters) {
+  const Network network = [&] {
+    try {
+      Network built = model.build();
+      built.check_patch(model.patch);
+      return built;
+    } catch (const InputError& error) {
+      refuse("{} describes a network that cannot work. {}", origin, error.what());
+    }
+  }();
+  for (const Parameter& parameter : network.parameters) {
     const auto found = model.weights.find(parameter.name);
     if (found == model.weights.end() || found->second.shape != parameter.shape) {
       refuse("{} lacks the tensor {} of shape {}. Copy it again, or choose another model.", origin,
@@ -31,8 +41,8 @@ void check_weights(const Model& model, const std::string& origin) {
 }
 
 Model described_model(const Json& description, const std::string& origin) {
-  if (description.at("version") != kFormatVersion) {
-    refuse("{} has model format {}, and this shardseg reads format {}. Upgrade shardseg.", origin,
+  if (description.at("version") != kUnetVersion && description.at("version") != kFormatVersion) {
+    refuse("{} has model format {}, and this shardseg reads formats up to {}. Upgrade shardseg.", origin,
            dump_json(description.at("version")), kFormatVersion);
   }
   Config config;
@@ -41,7 +51,6 @@ Model described_model(const Json& description, const std::string& origin) {
                           {"loss.kind", description.at("output")}}),
                origin);
   complete(config.model);
-  check_patch(config.model, config.data.patch);
   const auto channels = description.at("channels").get<int64_t>();
   if (channels < 1 || channels > 65536)
     refuse("{} claims {} input channels. Copy it again.", origin, channels);
@@ -51,7 +60,11 @@ Model described_model(const Json& description, const std::string& origin) {
           config.data.patch,
           channels,
           data::labels_from_json(description.at("labels"), origin),
-          preprocessing.is_null() ? "" : dump_json(preprocessing)};
+          preprocessing.is_null() ? "" : dump_json(preprocessing),
+          {},
+          description.contains("graph") || description.at("version") != kUnetVersion
+              ? dump_json(description.at("graph"))
+              : ""};
 }
 
 }  // namespace
@@ -101,15 +114,20 @@ void save_model(const fs::path& path, const Model& model) {
   Json settings = parse_json(config.to_json(), "The config");
   settings["model"].erase("init");
   settings["model"].erase("freeze");
+  const bool is_first_version = is_unet(model.network) && model.network.dropout == 0;
+  if (is_first_version) {
+    for (const char* newer : {"graph", "expansions", "dropout"}) settings["model"].erase(newer);
+  }
   const Json description{
-      {"version", kFormatVersion},
+      {"version", is_first_version ? kUnetVersion : kFormatVersion},
       {"model", settings["model"]},
       {"output", settings["loss"]["kind"]},
       {"patch", model.patch},
       {"channels", model.channels},
       {"labels", data::labels_to_json(model.labels)},
       {"preprocessing",
-       model.preprocessing.empty() ? Json() : parse_json(model.preprocessing, "The preprocessing")}};
+       model.preprocessing.empty() ? Json() : parse_json(model.preprocessing, "The preprocessing")},
+      {"graph", parse_json(model.build().graph, "The graph")}};
   write_safetensors(path, model.weights, {{kMetadataKey, dump_json(description)}});
 }
 

@@ -19,9 +19,14 @@ struct Model {
   data::LabelSet labels;
   std::string preprocessing;  // JSON, which src/data writes and reads.
   Weights weights;
+  std::string
+      graph;  // As a file stored it. It then overrules `network`, whose builder may have changed since.
 
   int64_t outputs() const { return output_count(labels, output); }
-  Network build() const { return build_network(network, channels, outputs()); }
+  Network build() const {
+    return graph.empty() ? build_network(network, channels, outputs())
+                         : build_graph(graph, channels, outputs());
+  }
 };
 
 /// `path` itself, or the final model if it is a run's folder. Throws InputError if that has none.

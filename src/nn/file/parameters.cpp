@@ -7,8 +7,6 @@
 namespace shardseg::nn {
 namespace {
 
-using Kind = Parameter::Kind;
-
 /// Calls `visit(index in PyTorch's layout, index in the padded one)`.
 template <class Visit>
 void each_element(const Parameter& parameter, Visit visit) {
@@ -17,22 +15,17 @@ void each_element(const Parameter& parameter, Visit visit) {
     for (int64_t i = 0; i < shape[0]; ++i) visit(i, i);
     return;
   }
-  std::vector<int64_t> slots;  // Where each input channel lies among the padded ones.
-  int64_t padded_in = 0;
-  for (const int64_t part : parameter.input_parts) {
-    for (int64_t c = 0; c < part; ++c) slots.push_back(padded_in + c);
-    padded_in += parameter.kind == Kind::unfolded ? part : pad_channels(part);
-  }
-  const int64_t taps = shape[2] * shape[3] * shape[4];
-  const bool transposed = parameter.kind == Kind::transposed;
-  // A transposed convolution runs as a 1x1x1 one, with a group of outputs for each tap.
-  const int64_t tap_stride = transposed ? pad_channels(shape[1]) * padded_in : padded_in;
+  const auto places = [](const Parameter::Place& place, int64_t count) {
+    std::vector<int64_t> all(count);
+    for (int64_t i = 0; i < count; ++i) all[i] = place(i);
+    return all;
+  };
+  const std::vector<int64_t> columns = places(parameter.column, shape[1]);
+  const std::vector<int64_t> taps = places(parameter.tap, shape[2] * shape[3] * shape[4]);
   int64_t index = 0;
-  for (int64_t i = 0; i < shape[0]; ++i) {
-    for (int64_t j = 0; j < shape[1]; ++j) {
-      const int64_t first =
-          transposed ? j * padded_in + slots[i] : i * pad_channels(taps * padded_in) + slots[j];
-      for (int64_t tap = 0; tap < taps; ++tap) visit(index++, first + tap * tap_stride);
+  for (const int64_t row : places(parameter.row, shape[0])) {
+    for (const int64_t column : columns) {
+      for (const int64_t tap : taps) visit(index++, row + column + tap);
     }
   }
 }
@@ -49,11 +42,11 @@ Weights initial_weights(const Network& network, uint64_t seed) {
   Weights weights;
   for (const Parameter& parameter : network.parameters) {
     const int64_t count = parameter.count();
-    std::vector<float> values(count, parameter.kind == Kind::ones ? 1 : 0);
+    std::vector<float> values(count, parameter.start);
     if (parameter.shape.size() > 1) {
       const Random random = Random(seed).fork("weights").fork(parameter.name);
       const float deviation =
-          std::sqrt(2.F * static_cast<float>(parameter.shape[0]) / static_cast<float>(count));
+          std::sqrt(parameter.start * static_cast<float>(parameter.shape[0]) / static_cast<float>(count));
 #pragma omp parallel for if (count > 65536)
       for (int64_t i = 0; i < count; ++i) values[i] = deviation * random.normal(i);
     }

@@ -6,7 +6,7 @@
 
 namespace shardseg::nn {
 
-/// He's initialisation, as a function of the seed and each tensor's name.
+/// The starting values, as a function of the seed and each tensor's name.
 Weights initial_weights(const Network& network, uint64_t seed);
 
 /// Pads the tensors into a flat buffer in device memory. With `learned_only` the buffer ends after the

@@ -11,6 +11,9 @@ struct Feature {
   exec::OwnedTensor raw;
   kernels::Activation activation;
   std::shared_ptr<float> table;  // Owns activation.table.
+
+  /// Whether the raw values are the activated ones.
+  bool is_plain() const { return activation.table == nullptr && activation.slope == 1; }
 };
 
 /// The part of `whole` that a slab covers. It must be packed there: whole samples, or planes of one.

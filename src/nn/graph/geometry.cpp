@@ -9,25 +9,20 @@ constexpr int64_t kLeastVoxelsToOverlap = 16384;
 /// Every slab reads two planes more than it writes, so it may outgrow its budget to reach this many.
 constexpr int64_t kThickEnough = 16;
 constexpr int64_t kMostOverBudget = 8;
+/// But it stays a small part of the shard, so that scratch memory is little beside the activations.
+constexpr int64_t kLeastThickSlabs = 8;
 
 }  // namespace
 
-Box LayerGeometry::window(const Box& work) const {
-  if (work.empty()) return {};
-  if (layer.kind == LayerKind::pool) return work.refine(layer.stride);
-  if (layer.kind != LayerKind::convolution) return work;
-  return {per_axis([&](int a) { return work.low[a] * layer.stride[a] - layer.kernel[a] / 2; }),
-          per_axis([&](int a) { return (work.high[a] - 1) * layer.stride[a] + layer.kernel[a] / 2 + 1; })};
-}
-
 Box LayerGeometry::input_box(const Box& work) const {
-  return window(work).intersect(Box::of_size(patch).coarsen(input_scale));
+  const Box inside = window(work).intersect(Box::of_size(input.size(patch)));
+  return inside.empty() ? Box{} : inside;
 }
 
 dist::ExchangePlan LayerGeometry::exchange(const dist::ProcessGrid& grid) const {
-  std::vector<Box> needed = grid.boxes(patch, layer.scale);
+  std::vector<Box> needed = output.boxes(grid, patch);
   for (Box& box : needed) box = input_box(work_box(box));
-  return dist::ExchangePlan::of(grid.boxes(patch, input_scale), needed, grid.shard());
+  return dist::ExchangePlan::of(input.boxes(grid, patch), needed, grid.shard());
 }
 
 std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, const Box& owned_input,
@@ -35,7 +30,8 @@ std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, cons
   if (work.empty()) return {};
   const int64_t depth = work.size()[0];
   const int64_t plane = work.voxels() / depth;
-  const int64_t thick = std::min({depth / 8, kThickEnough, kMostOverBudget * most_voxels / plane});
+  const int64_t thick =
+      std::min({depth / kLeastThickSlabs, kThickEnough, kMostOverBudget * most_voxels / plane});
   const int64_t most_planes = std::max<int64_t>({1, most_voxels / plane, thick});
   int64_t cuts = ceil_div(depth, most_planes);
 

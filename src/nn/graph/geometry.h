@@ -1,26 +1,25 @@
 #pragma once
 
 #include "dist/exchange_plan.h"
-#include "dist/process_grid.h"
 #include "nn/graph/network.h"
+#include "nn/graph/operation.h"
 
 namespace shardseg::nn {
 
 /// Which voxels a layer computes and reads, in global coordinates.
 struct LayerGeometry {
-  const Layer& layer;
-  Int3 input_scale;
+  const Operation::Traits& traits;
+  Extent input;
+  Extent output;
   Int3 patch;
 
   LayerGeometry(const Network& network, const Layer& of, const Int3& patch_size)
-      : layer(of), input_scale(network.layers[of.inputs[0]].scale), patch(patch_size) {}
+      : traits(of.operation->traits), input(network.layers[of.inputs[0]]), output(of), patch(patch_size) {}
 
-  /// Where the layer works to produce `output`. For upsampling, those are the coarse voxels above it.
-  Box work_box(const Box& output) const {
-    return layer.kind == LayerKind::upsample ? output.coarsen(layer.stride) : output;
-  }
+  /// Where the layer works to produce `part` of its output.
+  Box work_box(const Box& part) const { return traits.works_coarse ? traits.window.source(part) : part; }
   /// What `work` reads, zero padding included.
-  Box window(const Box& work) const;
+  Box window(const Box& work) const { return traits.works_coarse ? work : traits.window.source(work); }
   /// The same, within the volume.
   Box input_box(const Box& work) const;
 

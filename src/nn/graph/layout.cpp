@@ -18,9 +18,9 @@ int64_t halo_elements(const Network& network, const Int3& patch, const Int3& sha
       dist::ProcessGrid line;
       line.shards[a] = shards[a];
       for (int shard = 0; shard < shards[a]; ++shard) {
-        const Box input = geometry.input_box(geometry.work_box(line.box(shard, patch, layer.scale)));
+        const Box input = geometry.input_box(geometry.work_box(layer.box(line, shard, patch)));
         read[a] += input.size()[a];
-        read_at_home[a] += input.intersect(line.box(shard, patch, geometry.input_scale)).size()[a];
+        read_at_home[a] += input.intersect(geometry.input.box(line, shard, patch)).size()[a];
       }
     }
     for (const int input : layer.inputs) {

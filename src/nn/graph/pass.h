@@ -1,13 +1,12 @@
 #pragma once
 
-#include <functional>
-
-#include "nn/layers/slab_layer.h"
+#include "nn/graph/layer_pass.h"
+#include "nn/graph/liveness.h"
 
 namespace shardseg::nn {
 
-/// Records the network's forward pass and, for training, its backward pass. Each buffer is let go as soon as
-/// nothing needs it, which is all the arena has to know.
+/// Schedules the network's forward pass and, for training, its backward pass. The layers record their own
+/// work. Each buffer is let go as soon as nothing needs it, which is all the arena has to know.
 class Pass {
  public:
   /// `image` is this rank's box of the input, with unpadded channels.
@@ -25,33 +24,24 @@ class Pass {
   std::function<void(int layer, const Feature&)> on_feature;
 
  private:
-  struct LayerState {
-    Feature feature;
-    exec::OwnedTensor gradient;
-    /// Per input. They are kept, so the weight gradient and recomputation need no second exchange.
-    std::vector<std::vector<exec::OwnedTensor>> ghosts;
-  };
-
   const Layer& layer(int index) const { return context_.network.layers[index]; }
-  bool is_droppable(int index) const;
-  bool reads_inputs_backward(int index) const;
-  /// Whether the backward pass, from layer `position` down, needs the layer's raw output.
-  bool is_needed_backward(int index, int position) const;
-  std::vector<LayerInput> inputs_of(int index) const;
-
   void compute(int index);
-  void compute_slabs(int index, const Tensor& output);
+
+  /// Computes a dropped output again, and what it is computed from.
   void restore(int index);
-  /// Lets go of all outputs that can be computed again, but these.
+  void restore_inputs(int index);
+  /// Lets go of the restored outputs, but these.
   void drop_all_but(const std::vector<int>& kept);
-  void count_underflow(int index);
-  void weight_gradient(int index);
-  void data_gradient(int index);
+  /// Lets go of what the layers before `index` don't need.
+  void release_inputs(int index);
+
+  void take_back(int index, const std::function<void(int64_t)>& on_final);
 
   PassContext context_;
   std::vector<LayerState> states_;
-  std::vector<std::vector<int>> readers_;  // Of each layer, among those that run. Ascending.
   std::vector<int> outputs_;
+  std::optional<Liveness> liveness_;
+  std::vector<int> restored_;
 };
 
 }  // namespace shardseg::nn

@@ -1,9 +1,17 @@
 #pragma once
 
+#include "core/random.h"
 #include "exec/recorder.h"
 #include "nn/graph/network.h"
 
 namespace shardseg::nn {
+
+/// What a random layer's values are a function of, beside the sample and the voxel.
+struct Draws {
+  Random random;
+  const int64_t* step = nullptr;
+  const float* pass = nullptr;  // Within the step.
+};
 
 /// What every layer of one pass works with. Pointers are to device memory.
 struct PassContext {
@@ -19,22 +27,25 @@ struct PassContext {
   float* pending_statistics = nullptr;  // A copy of the running statistics, which an accepted step commits.
   float* underflow_tally = nullptr;     // May be null.
   bool recompute = false;
+  Draws draws;
 
   bool training() const { return gradients != nullptr; }
-  Box owned(const Layer& layer) const {
-    return recorder.grid().box(recorder.grid().shard(), patch, layer.scale);
+  Box owned(const Extent& layer) const { return layer.box(recorder.grid(), recorder.grid().shard(), patch); }
+  /// For this rank's part of a layer's output, or of its gradient.
+  exec::OwnedTensor new_tensor(const Layer& layer) const {
+    return recorder.tensor(type, samples, owned(layer), pad_channels(layer.channels));
   }
 
-  /// Null for Layer::kNone.
+  /// Null for kNone.
   const float* parameter(int index) const { return at(parameters, index); }
   float* gradient(int index) const { return at(gradients, index); }
   float* pending(int index) const {
-    return index == Layer::kNone ? nullptr : at(pending_statistics, index) - network.running_offset;
+    return index == kNone ? nullptr : at(pending_statistics, index) - network.running_offset;
   }
 
   template <class T>
   T* at(T* flat, int index) const {
-    return index == Layer::kNone ? nullptr : flat + network.parameters[index].offset;
+    return index == kNone ? nullptr : flat + network.parameters[index].offset;
   }
 };
 

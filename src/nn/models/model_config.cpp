@@ -1,6 +1,8 @@
 #include "nn/models/model_config.h"
 
 #include "core/fail.h"
+#include "nn/graph/network_builder.h"
+#include "nn/models/graph_writer.h"
 
 namespace shardseg::nn {
 namespace {
@@ -14,10 +16,65 @@ void fill_list(std::vector<T>& list, size_t count, const T& value, const char* k
   }
 }
 
+void require_nothing_beside_graph(const ModelConfig& model) {
+  const std::vector<std::pair<const char*, bool>> used{{"widths", !model.widths.empty()},
+                                                       {"strides", !model.strides.empty()},
+                                                       {"kernels", !model.kernels.empty()},
+                                                       {"blocks", !model.blocks.empty()},
+                                                       {"decoder_blocks", !model.decoder_blocks.empty()},
+                                                       {"expansions", !model.expansions.empty()},
+                                                       {"block", model.block != BlockKind::plain},
+                                                       {"downsample", model.downsample != Downsample::stride},
+                                                       {"norm", model.norm != ModelConfig().norm},
+                                                       {"groups", model.groups != ModelConfig().groups},
+                                                       {"slope", model.slope != ModelConfig().slope},
+                                                       {"deep_supervision", model.deep_supervision},
+                                                       {"dropout", model.dropout != 0}};
+  for (const auto& [key, is_used] : used) {
+    if (is_used)
+      refuse("model.graph gives the whole network, so model.{} would be ignored. Leave one of them out.",
+             key);
+  }
+}
+
+void fill_blocks(ModelConfig& model) {
+  const size_t levels = model.widths.size();
+  const BlockKind kind = model.block;
+  if (kind == BlockKind::segresnet && model.blocks.empty()) {
+    model.blocks = {1, 2, 2};
+    model.blocks.resize(levels, 4);
+  }
+  const bool in_pairs = kind == BlockKind::plain || kind == BlockKind::mednext;
+  fill_list<int64_t>(model.blocks, levels, in_pairs ? 2 : 1, "blocks", "level");
+  fill_list<int64_t>(model.decoder_blocks, levels - 1, in_pairs || kind == BlockKind::monai_residual ? 2 : 1,
+                     "decoder_blocks", "level but the coarsest");
+  if (kind == BlockKind::mednext) {
+    fill_list<int64_t>(model.expansions, levels, 2, "expansions", "level");
+  } else if (!model.expansions.empty()) {
+    refuse("model.expansions belongs to MedNeXt. Leave it out, or set model.block to mednext.");
+  }
+  if (!is_unet(model) && model.downsample != Downsample::stride)
+    refuse("Only the U-Nets can downsample by pooling. Leave model.downsample out, or change model.block.");
+}
+
 }  // namespace
+
+bool is_unet(const ModelConfig& model) {
+  return model.graph.empty() && model.block != BlockKind::mednext && model.block != BlockKind::segresnet;
+}
+
+void take_block_defaults(Config& config) {
+  ModelConfig& model = config.model;
+  if (is_unet(model) || !model.graph.empty()) return;
+  const bool mednext = model.block == BlockKind::mednext;
+  if (!config.is_given("model.norm") && model.norm == ModelConfig().norm)
+    model.norm = mednext ? NormKind::instance : NormKind::group;
+  if (!config.is_given("model.slope") && model.slope == ModelConfig().slope && !mednext) model.slope = 0;
+}
 
 void complete(ModelConfig& model) {
   const size_t levels = model.widths.size();
+  if (!model.graph.empty()) return require_nothing_beside_graph(model);
   if (levels == 0 || levels > 12) {
     refuse("model.widths has {} entries. Give 1 to 12, as in [32, 64, 128].", levels);
   }
@@ -25,9 +82,7 @@ void complete(ModelConfig& model) {
   fill_list(model.strides, levels, {2, 2, 2}, "strides", "level");
   if (default_strides) model.strides[0] = {1, 1, 1};
   fill_list(model.kernels, levels, {3, 3, 3}, "kernels", "level");
-  fill_list<int64_t>(model.blocks, levels, model.block == BlockKind::plain ? 2 : 1, "blocks", "level");
-  fill_list<int64_t>(model.decoder_blocks, levels - 1, model.block == BlockKind::residual ? 1 : 2,
-                     "decoder_blocks", "level but the coarsest");
+  fill_blocks(model);
 
   if (product(model.strides[0]) != 1) {
     refuse("model.strides starts with {}. Make it [1, 1, 1], so that the output is as fine as the input.",
@@ -44,18 +99,13 @@ void complete(ModelConfig& model) {
   }
 }
 
-Int3 total_stride(const ModelConfig& model) {
-  Int3 total{1, 1, 1};
-  for (const Int3& stride : model.strides) total = per_axis([&](int a) { return total[a] * stride[a]; });
-  return total;
-}
-
-void check_patch(const ModelConfig& model, const Int3& patch) {
-  const Int3 total = total_stride(model);
-  const Int3 fitting = per_axis([&](int a) { return round_up(std::max<int64_t>(patch[a], 1), total[a]); });
-  if (fitting == patch) return;
-  refuse("data.patch {} is not a multiple of the network's total stride {}. Use {}, or change model.strides.",
-         to_string(patch), to_string(total), to_string(fitting));
+Network build_network(ModelConfig model, int64_t channels, int64_t outputs) {
+  complete(model);
+  if (!model.graph.empty()) return build_graph(model.graph, channels, outputs, model.freeze);
+  const Json graph =
+      is_unet(model) ? unet_graph(model, channels)
+                     : (model.block == BlockKind::mednext ? mednext_graph(model) : segresnet_graph(model));
+  return NetworkBuilder::build(graph, channels, outputs, model.freeze);
 }
 
 }  // namespace shardseg::nn

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "shardseg/config/model.h"
+#include "shardseg/config.h"
 
 namespace shardseg::nn {
 
 /// Fills in the lists that `model` leaves empty, given its widths. Throws InputError if they don't fit
 /// together.
 void complete(ModelConfig& model);
-Int3 total_stride(const ModelConfig& model);
-/// Throws InputError unless the strides divide the patch.
-void check_patch(const ModelConfig& model, const Int3& patch);
+/// MedNeXt and SegResNet have their own default norm and slope.
+void take_block_defaults(Config& config);
+
+bool is_unet(const ModelConfig& model);
 
 }  // namespace shardseg::nn

@@ -7,6 +7,7 @@
 #include "core/machine.h"
 #include "core/stopwatch.h"
 #include "kernels/kernel.h"
+#include "nn/file/outputs.h"
 #include "nn/file/parameters.h"
 #include "nn/models/model_config.h"
 #include "runtime/threads.h"
@@ -18,12 +19,14 @@ namespace {
 constexpr float kRate = 1e-3F;
 constexpr int64_t kMostSteps = 1'000'000;
 
-void fill_defaults(Config& config) {
+void fill_defaults(Config& config, int64_t channels, const data::LabelSet& labels) {
   if (config.model.widths.empty() && config.model.graph.empty()) config.model.widths = {32, 64, 128, 256};
-  nn::complete(config.model);
-  const Int3 stride = nn::total_stride(config.model);
-  if (config.data.patch == Int3{})
-    config.data.patch = per_axis([&](int a) { return round_up(64, stride[a]); });
+  nn::take_block_defaults(config);
+  if (config.data.patch != Int3{}) return;
+  const nn::Network network =
+      nn::build_network(config.model, channels, nn::output_count(labels, config.loss.kind));
+  config.data.patch = per_axis(
+      [&](int a) { return std::max(round_up(64, network.total_stride[a]), network.smallest_patch()[a]); });
 }
 
 /// One step that was timed command by command.
@@ -128,7 +131,7 @@ BenchResult bench_made_up(Config config, const BenchOptions& options, const Grou
   const data::LabelSet labels = options.made_up.labels();
   config = agreed(std::move(config), world);
   Runtime runtime = open_runtime(config, world);
-  fill_defaults(config);
+  fill_defaults(config, options.made_up.channels, labels);
   config.loss.auto_class_weights = false;
   StepSpec spec = StepSpec::of(config, options.made_up.channels, labels, world.size(), world.rank());
   spec.batch = plain_batch_format(spec);

@@ -4,12 +4,14 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "nn/graph/network.h"
 
 namespace shardseg::training {
 namespace {
 
 constexpr double kMostPatchVoxels = 0x1p36;
 constexpr double kMostVoxelsPerRank = 0x1p33;
+constexpr int64_t kMostSamplesPerRank = 1 << 14;
 /// Up to here planning is quick, and its refusal names settings that would fit.
 constexpr double kQuickVoxelsPerRank = 0x1p27;
 /// The narrowest layer has 8 channels of 16 bits, and so has its gradient.
@@ -33,6 +35,10 @@ void require_feasible(const Config& config, int64_t channels, int ranks, size_t 
       "Use a smaller patch, more ranks, or a smaller batch with train.accumulate.";
   if (per_rank > kMostVoxelsPerRank)
     refuse("{} is past the limit of 2048^3 voxels in a rank's memory. {}", step, kRemedy);
+  if (batch > kMostSamplesPerRank * ranks)
+    refuse("{} is past the limit of {} samples per rank. {}", step, kMostSamplesPerRank, kRemedy);
+  // Building a network checks its size. A graph's also depends on the data, so it waits for those.
+  if (!config.model.widths.empty()) nn::build_network(config.model, channels, 2);
   if (memory_bytes > 0 && per_rank > kQuickVoxelsPerRank && bytes > static_cast<double>(memory_bytes)) {
     refuse("Out of memory: {} needs over {} per rank with any network, and a rank has {}. {}", step,
            format_bytes(static_cast<uint64_t>(bytes)), format_bytes(memory_bytes), kRemedy);

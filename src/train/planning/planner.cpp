@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "dist/process_grid.h"
+#include "nn/file/outputs.h"
 #include "nn/graph/layout.h"
+#include "nn/models/model_config.h"
 #include "train/planning/limits.h"
 #include "train/planning/planner_reasons.h"
 #include "train/step/estimate.h"
@@ -22,11 +24,21 @@ constexpr double kFineTuningRate = 0.1;  // Starting from trained weights calls 
 
 PlanBudget budget_for(const PlanTarget& target) {
   // A CPU is short of time and not of memory, so its plan is small, and the same for any number of ranks.
-  if (target.device != DeviceKind::cuda) return {{64 * 64 * 64, 16, 256, 5}, 200e3, 150, 1000, 10000};
+  if (target.device != DeviceKind::cuda) {
+    return {.shape = {.patch_voxels = 64 * 64 * 64, .first_width = 16, .widest = 256, .levels = 5},
+            .batch_voxels = 200e3,
+            .passes = 150,
+            .fewest_steps = 1000,
+            .most_steps = 10000};
+  }
   // nnU-Net's 128^3 for each GPU, and up to 192^3 for a large one.
   const double gibibytes = static_cast<double>(target.memory_bytes) / (1 << 30);
   const double voxels = 128.0 * 128 * 128 * std::clamp(gibibytes / 16, 1.0, 3.375) * target.ranks;
-  return {{voxels, 32, 320, 7}, kSmallestBatch * voxels, 2000, 10000, 250000};
+  return {.shape = {.patch_voxels = voxels, .first_width = 32, .widest = 320, .levels = 7},
+          .batch_voxels = kSmallestBatch * voxels,
+          .passes = 2000,
+          .fewest_steps = 10000,
+          .most_steps = 250000};
 }
 
 class Planner {
@@ -61,11 +73,14 @@ class Planner {
  private:
   bool is_open(const char* key) const { return !asked_.is_given(key); }
   bool on_gpu() const { return target_.device == DeviceKind::cuda; }
+  nn::Network network_of(const Config& config) const {
+    return nn::build_network(config.model, data_.channels, nn::output_count(data_.labels, config.loss.kind));
+  }
 
   bool fits(Config config) const {
     if (target_.memory_bytes == 0) return true;
     // Planning the real step takes time. This bound is far above it, and spares most small runs that.
-    const nn::Network network = nn::build_network(config.model, data_.channels, data_.labels.classes());
+    const nn::Network network = network_of(config);
     double values = 16.0 * static_cast<double>(network.size);
     for (const nn::Layer& layer : network.layers) {
       const int64_t voxels = config.data.batch * product(config.data.patch) / product(layer.scale);
@@ -86,6 +101,7 @@ class Planner {
 
   Config draft() const {
     Config config = asked_;
+    if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
     plan_shape(config, data_, budget_.shape);
     const auto patch_voxels = static_cast<double>(product(config.data.patch));
     if (is_open("data.batch")) {
@@ -108,7 +124,7 @@ class Planner {
     plan_method(config);
     plan_rotation(config.data);
     if (config.parallel.shards == Int3{}) {
-      const nn::Network network = nn::build_network(config.model, data_.channels, data_.labels.classes());
+      const nn::Network network = network_of(config);
       config.parallel.shards =
           nn::choose_shards(network, config.data.patch, config.data.batch, target_.ranks);
     }
@@ -117,13 +133,12 @@ class Planner {
   }
 
   void plan_method(Config& config) const {
-    if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
     if (!config.model.init.empty() && is_open("optimizer.lr")) config.optimizer.lr *= kFineTuningRate;
-    if (!on_gpu() || !asked_.model.widths.empty()) return;
+    if (!on_gpu() || !asked_.model.widths.empty() || !asked_.model.graph.empty()) return;
     if (is_open("model.deep_supervision")) config.model.deep_supervision = config.model.widths.size() > 2;
-    // AdamW gets further in a short run, so SGD is for the planner's own full length only.
+    // AdamW gets further in a short run, so SGD is for a U-Net at the planner's own full length only.
     if (is_open("optimizer.kind") && is_open("optimizer.lr") && is_open("train.steps") &&
-        config.train.max_minutes == 0 && config.model.init.empty()) {
+        config.train.max_minutes == 0 && config.model.init.empty() && nn::is_unet(config.model)) {
       config.optimizer.kind = OptimizerKind::sgd;
       config.optimizer.lr = 0.01;
     }

@@ -26,7 +26,7 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
   const std::string memory = "to fit " + format_bytes(target.memory_bytes) + " per rank";
   const std::string median = "the median case, " + to_string(data.median_shape);
   const bool covers = Box::of_size(config.data.patch).contains(Box::of_size(data.median_shape));
-  const bool own_network = asked.model.widths.empty();
+  const bool own_network = asked.model.widths.empty() && asked.model.graph.empty();
   say(asked.data.patch == Int3{}, "data.patch", to_string(config.data.patch),
       covers ? "covers " + median
              : "the part of " + median + ", " + (budget.shrunk ? memory : "that suits " + device));

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "nn/file/outputs.h"
 #include "nn/graph/network.h"
 #include "nn/models/model_config.h"
 
@@ -76,9 +77,10 @@ void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget
   ModelConfig& model = config.model;
   const bool patch_fixed = config.data.patch != Int3{};
   const Int3 view = patch_fixed ? config.data.patch : widest_view(data, budget.patch_voxels);
-  if (model.widths.empty()) {
+  nn::take_block_defaults(config);
+  if (model.widths.empty() && model.graph.empty()) {
     // Any list that was given fixes the number of levels.
-    const size_t levels = std::max({model.kernels.size(), model.blocks.size(),
+    const size_t levels = std::max({model.kernels.size(), model.blocks.size(), model.expansions.size(),
                                     model.decoder_blocks.empty() ? 0 : model.decoder_blocks.size() + 1});
     if (model.strides.empty()) {
       model.strides = plan_strides(view, data.spacing, patch_fixed, levels > 0 ? levels : budget.levels);
@@ -91,15 +93,17 @@ void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget
     }
   }
   nn::complete(model);
+  const nn::Network network =
+      nn::build_network(model, data.channels, nn::output_count(data.labels, config.loss.kind));
   if (!patch_fixed) {
-    const Int3 stride = nn::total_stride(model);
+    const Int3& stride = network.total_stride;
     config.data.patch = per_axis([&](int a) {
       // Up where that covers the median case, and else to the nearest.
       const int64_t size = view[a] == data.median_shape[a] ? view[a] : view[a] - stride[a] / 2;
-      return round_up(std::max<int64_t>(size, 1), stride[a]);
+      return round_up(std::max(size, network.smallest_patch()[a]), stride[a]);
     });
   }
-  nn::check_patch(model, config.data.patch);
+  network.check_patch(config.data.patch);
 }
 
 }  // namespace shardseg::training

@@ -19,7 +19,8 @@ nn::PassContext context_of(exec::Recorder& recorder, const StepSpec& spec, const
           buffers.gradients,
           buffers.pending_statistics,
           spec.type() == DType::fp16 ? buffers.tally : nullptr,
-          spec.config.train.recompute};
+          spec.config.train.recompute,
+          {Random(spec.config.train.seed), &buffers.state->step, buffers.tally + kernels::kTallyPass}};
 }
 
 struct DecodedBatch {
@@ -35,6 +36,16 @@ DecodedBatch decode_batch(exec::Recorder& recorder, const StepSpec& spec, const 
           recorder.scratch(spec.samples() * spec.owned().voxels() * sizeof(int16_t)))};
   spec.batch.record(recorder, buffers.batch, batch.image, batch.classes.get());
   return batch;
+}
+
+/// The passes in the middle of a step share one program, so only the device can tell them apart.
+void count_pass(exec::Recorder& recorder, const StepBuffers& buffers) {
+  const kernels::Domain one;
+  recorder.launch(kernels::Transfer{one,
+                                    kernels::flat_view(recorder.constant(std::vector{1.F}), DType::fp32, one),
+                                    kernels::flat_view(buffers.tally + kernels::kTallyPass, DType::fp32, one),
+                                    {},
+                                    true});
 }
 
 void record_pass(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers, PassRole role) {
@@ -58,6 +69,7 @@ void record_pass(exec::Recorder& recorder, const StepSpec& spec, const StepBuffe
   pass.backward(std::move(gradients), [&](int64_t offset) {
     if (role.last) buckets.on_final(offset);
   });
+  if (!role.last && network.is_random) count_pass(recorder, buffers);
   if (!role.last) return;
   recorder.scope("update");
   buckets.finish();

@@ -35,9 +35,10 @@ StepSpec StepSpec::of(const Config& config, int64_t channels, const data::LabelS
   Config& own = spec.config;
   const int64_t outputs = nn::output_count(labels, config.loss.kind);
   check_settings(config, outputs);
+  nn::take_block_defaults(own);
   nn::complete(own.model);
-  nn::check_patch(own.model, own.data.patch);
   spec.network = nn::build_network(own.model, channels, outputs);
+  spec.network.check_patch(own.data.patch);
   if (own.parallel.shards == Int3{})
     own.parallel.shards = nn::choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
   spec.grid = dist::ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);

@@ -21,7 +21,7 @@ struct StepSpec {
   dist::ProcessGrid grid;
   BatchFormat batch;
 
-  /// For the config's U-Net and the sampler's batches. Throws InputError.
+  /// For the config's network and the sampler's batches. Throws InputError.
   static StepSpec of(const Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
                      int rank);
 

@@ -1,5 +1,6 @@
 """The whole program with `device: cuda`, on the simulated GPU."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,29 +9,7 @@ import nibabel
 import numpy as np
 import pytest
 from program import BINARY, ROOT, settings, shardseg, steps
-
-RECIPE = {
-    "data.patch": [8, 12, 8],
-    "data.batch": 2,
-    "data.validation": 0,
-    "model.widths": [8, 12],
-    "train.steps": 3,
-}
-
-
-def simulating(**values):
-    return {"env": os.environ | {f"SIMULATED_{name.upper()}": str(value) for name, value in values.items()}}
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "shapes"
-    shardseg("synth", "--kind", "shapes", "--size", 14, "--cases", 3, "--out", folder)
-    return folder
-
-
-def train(data, run, changes, **options):
-    return shardseg("train", "--data", data, "--out", run, *settings(RECIPE | changes), **options)
+from simulation import simulating, train
 
 
 def figures(run):
@@ -70,6 +49,24 @@ def test_sharded_gpus_train_like_one_cpu(data, tmp_path, changes, ranks, machine
     )
 
 
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"model.block": "mednext"},
+        {"model.block": "segresnet", "model.groups": 4},
+        {"model.widths": "auto", "model.graph": str(ROOT / "tests/fixtures/every-layer.json")},
+    ],
+    ids=["mednext", "segresnet", "every-layer"],
+)
+def test_other_networks_train_like_one_cpu(data, tmp_path, network):
+    changes = network | {"precision": "fp32"}
+    train(data, tmp_path / "cpu", changes | {"device": "cpu"})
+    train(data, tmp_path / "gpu", changes | {"device": "cuda", "parallel.shards": [1, 2, 1]}, ranks=2)
+    np.testing.assert_allclose(
+        figures(tmp_path / "gpu"), figures(tmp_path / "cpu"), rtol=2e-3, equal_nan=False
+    )
+
+
 def test_graphs_and_grouped_steps_change_no_bit(data, tmp_path):
     train(data, tmp_path / "graphs", {"train.steps_per_execution": 3})
     train(data, tmp_path / "plain", {"cuda.graphs": False})
@@ -96,6 +93,12 @@ def test_an_older_gpu_gets_fp16_and_refuses_bf16(data, tmp_path):
         assert re.search(f"ok +{check}", done.stdout)
     refused = train(data, tmp_path / "run", {"precision": "bf16"}, status=2, **simulating(profile="t4"))
     assert "sm_75. Set precision to auto or fp16" in refused.stderr
+
+
+def test_doctor_dumps_a_profile_that_cudnn_can_plan_by():
+    profile = json.loads(shardseg("doctor", "--cudnn-profile", **simulating(profile="a100")).stdout)
+    stored = json.loads((ROOT / "tests/gpu/profiles/a100.json").read_text())
+    assert profile == stored
 
 
 def test_doctor_fails_on_a_gpu_that_computes_wrongly():

@@ -3,8 +3,7 @@
 #include <numeric>
 
 #include "core/random.h"
-#include "nn/graph/network_builder.h"
-#include "nn/layers/norm_layer.h"
+#include "nn/graph/epilogue.h"
 #include "task/loss.h"
 #include "tests/kernels/op_suite.h"
 #include "tests/kernels/ops/naive_loss.h"
@@ -36,9 +35,8 @@ class LossOnDevice {
         gradient_(device, Values(logits.size(), NAN), type),
         classes_(to_device(device, loss.classes)),
         state_(to_device(device, std::vector<kernels::StepState>{{.loss_scale = kLossScale}})) {
-    nn::NetworkBuilder builder(1, NormKind::none, 1);
-    builder.head("head", 0, loss.outputs());
-    network_ = builder.finish({});
+    network_ = nn::build_graph(R"({"layers": [{"name": "head", "kind": "conv", "channels": "outputs"}]})", 1,
+                               loss.outputs());
     parameters_ = to_device(device, std::vector<float>(network_.size));
   }
 
@@ -47,7 +45,7 @@ class LossOnDevice {
                                loss_.samples, type_,    reinterpret_cast<float*>(parameters_.get())};
     const int64_t channels = pad_channels(loss_.outputs());
     nn::Feature feature{{logits_.tensor(loss_.samples, loss_.box, channels)}};
-    nn::record_norm(pass, network_.layers[1], feature);
+    nn::record_epilogue(pass, network_.layers[1], feature);
     const task::LossContext context{pass, loss_.config, loss_.labels,
                                     reinterpret_cast<int16_t*>(classes_.get()),
                                     reinterpret_cast<kernels::StepState*>(state_.get())};

@@ -3,8 +3,7 @@
 #include <numeric>
 
 #include "kernels/kernel.h"
-#include "nn/graph/network_builder.h"
-#include "nn/layers/norm_layer.h"
+#include "nn/graph/epilogue.h"
 #include "tests/kernels/op_suite.h"
 
 namespace shardseg::test {
@@ -44,21 +43,21 @@ Values naive_activation(NormKind kind, const Values& all, Values* statistics = n
   return result;
 }
 
-/// One norm layer, with buffers for it alone.
+/// The norm of a network's first layer.
 struct NormCase {
   NormCase(NormKind kind, DType of_type, const Int3& size, double mean)
       : type(of_type), box(Box::of_size(size)) {
-    nn::NetworkBuilder builder(1, kind, kGroups);
-    builder.block("only", {0}, kChannels, {1, 1, 1}, {1, 1, 1}, kSlope);
-    network = builder.finish({});
+    network =
+        nn::build_network({.widths = {kChannels}, .norm = kind, .groups = kGroups, .slope = kSlope}, 1, 2);
     all = random_values(count(), 1, type, mean);
     for (const double value : random_values(2 * kPadded, 2)) all.push_back(value);
     upstream = random_values(count(), 3, type);
     for (size_t i = 0; i < all.size(); ++i) all[i] *= i % kPadded < kChannels ? 1 : 0;
     for (size_t i = 0; i < upstream.size(); ++i) upstream[i] *= i % kPadded < kChannels ? 1 : 0;
     flat.resize(network.size);
-    if (layer().has_norm()) std::copy_n(&all[count()], kPadded, &flat[offset(layer().norm_weight)]);
-    std::copy_n(&all[count() + kPadded], kPadded, &flat[offset(layer().bias)]);
+    if (layer().epilogue.has_norm())
+      std::copy_n(&all[count()], kPadded, &flat[offset(layer().epilogue.weight)]);
+    std::copy_n(&all[count() + kPadded], kPadded, &flat[offset(layer().epilogue.bias)]);
   }
 
   int64_t count() const { return kSamples * box.voxels() * kPadded; }
@@ -84,9 +83,9 @@ struct NormBuffers {
     const nn::PassContext context{recorder, of.network,          of.box.size(),      kSamples,
                                   of.type,  parameters.floats(), gradients.floats(), pending.floats()};
     nn::Feature feature{{raw.tensor(kSamples, of.box, kPadded)}};
-    nn::record_norm(context, of.layer(), feature);
+    nn::record_epilogue(context, of.layer(), feature);
     nn::gather(recorder, feature, {}, activated.tensor(kSamples, of.box, kPadded), 0, 0);
-    nn::record_norm_backward(context, of.layer(), feature, gradient.tensor(kSamples, of.box, kPadded));
+    nn::record_epilogue_backward(context, of.layer(), feature, gradient.tensor(kSamples, of.box, kPadded));
   }
 
   DeviceArray raw, activated, gradient, parameters, gradients, pending;
@@ -110,10 +109,10 @@ TEST_P(OpTest, NormsMatchTheirDefinitionsAndFiniteDifferences) {
     };
     const Values gradients = buffers.gradients.read();
     EXPECT_TRUE(close(buffers.gradient.read(), part(expected, 0, of.count()), tolerance_of(of.type)));
-    EXPECT_TRUE(close(part(gradients, of.offset(of.layer().bias), kPadded),
+    EXPECT_TRUE(close(part(gradients, of.offset(of.layer().epilogue.bias), kPadded),
                       part(expected, of.count() + kPadded, kPadded), 1e-5));
     if (kind == NormKind::none) continue;
-    EXPECT_TRUE(close(part(gradients, of.offset(of.layer().norm_weight), kPadded),
+    EXPECT_TRUE(close(part(gradients, of.offset(of.layer().epilogue.weight), kPadded),
                       part(expected, of.count(), kPadded), 1e-5));
   }
 }

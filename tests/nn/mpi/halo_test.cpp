@@ -7,9 +7,9 @@
 #include "kernels/cpu/cpu_device.h"
 #include "nn/graph/feature.h"
 #include "nn/graph/gradient_sink.h"
-#include "nn/graph/network_builder.h"
 #include "tests/support/environment.h"
 #include "tests/support/numbers.h"
+#include "tests/support/random_graph.h"
 
 namespace shardseg::test {
 namespace {
@@ -19,30 +19,22 @@ constexpr int64_t kChannels = 8;
 
 /// A random layer on a random split.
 struct HaloCase {
-  HaloCase(uint64_t seed, const Group& group) {
-    const Random random(seed);
-    for (int rest = group.size(), factor = 2, draw = 0; rest > 1; factor += rest % factor == 0 ? 0 : 1) {
-      if (rest % factor != 0) continue;
-      grid.shards[random.below(20 + draw++, 3)] *= factor;
-      rest /= factor;
+  HaloCase(uint64_t seed, const Group& group) : grid{random_shards(seed, group.size()), 1, group.rank()} {
+    const RandomGraph graph = random_graph(seed);
+    patch = graph.patch;
+    network = nn::build_graph(graph.json, 1, 2);
+    std::vector<int> with_window;
+    for (int i = 1; i < std::ssize(network.layers); ++i) {
+      if (network.layers[i].operation->traits.window != nn::Window{}) with_window.push_back(i);
     }
-    grid.rank = group.rank();
-    const Int3 stride = per_axis([&](int a) { return 1 + random.below(a, 3); });
-    patch = per_axis([&](int a) { return stride[a] * (1 + random.below(3 + a, 4)); });
-    nn::NetworkBuilder builder(kChannels, NormKind::none, 1);
-    const int coarse = builder.block(
-        "down", {0}, kChannels, per_axis([&](int a) { return 1 + 2 * random.below(6 + a, 3); }), stride, 1);
-    const std::array layers{coarse, builder.upsample("up", coarse, kChannels, stride),
-                            std::max(1, builder.pool("pool", 0, kernels::PoolKind::max, stride))};
-    network = builder.finish({});
-    layer = layers[seed % 3];
+    layer = with_window[Random(seed).below(0, std::ssize(with_window))];
   }
 
   nn::LayerGeometry geometry() const { return {network, network.layers[layer], patch}; }
-  Box owned(int shard) const { return grid.box(shard, patch, geometry().input_scale); }
+  Box owned(int shard) const { return geometry().input.box(grid, shard, patch); }
+  Box work(int shard) const { return geometry().work_box(geometry().output.box(grid, shard, patch)); }
   std::vector<nn::Slab> slabs(int shard) const {
-    return nn::cut_slabs(geometry(), geometry().work_box(grid.box(shard, patch, geometry().layer.scale)),
-                         owned(shard), kSamples, 20);
+    return nn::cut_slabs(geometry(), work(shard), owned(shard), kSamples, 20);
   }
 
   dist::ProcessGrid grid;
@@ -92,8 +84,7 @@ void check_gather_and_adjoint(const HaloCase& of, const Group& group) {
     const nn::Feature feature{{input.tensor(kSamples, owned, kChannels)}};
     const std::vector<exec::OwnedTensor> ghosts =
         exec::HaloExchange(recorder, exchange, feature.raw).finish();
-    const Box reach =
-        geometry.input_box(geometry.work_box(of.grid.box(group.rank(), of.patch, geometry.layer.scale)));
+    const Box reach = geometry.input_box(of.work(group.rank()));
     nn::GradientSink sink(recorder, gradient.tensor(kSamples, owned, kChannels), true, reach, exchange);
     for (size_t i = 0; i < slabs.size(); ++i) {
       const Tensor slab = gathered[i].tensor(slabs[i].samples, slabs[i].input, kChannels);

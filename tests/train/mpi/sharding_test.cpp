@@ -1,7 +1,9 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <cmath>
 
 #include "tests/support/environment.h"
+#include "tests/support/random_graph.h"
 #include "tests/support/small_training.h"
 #include "train/lr_finder.h"
 
@@ -30,7 +32,10 @@ const std::vector<Settings> kRecipes{
     {"model.norm=instance", "model.block=residual", "model.widths=[8,12,16]", "model.deep_supervision=true",
      "train.recompute=true", "cpu.convolution=winograd", "loss.class_weights=[1,2,3]"},
     {"model.block=monai_residual", "model.strides=[[1,1,1],[3,1,2]]", "model.kernels=[[1,3,3],[3,5,1]]",
-     R"(model.freeze=["encoder.0"])", "cpu.convolution=gathered"}};
+     R"(model.freeze=["encoder.0"])", "cpu.convolution=gathered"},
+    {"model.block=mednext", "model.norm=instance", "model.deep_supervision=true", "model.dropout=0.25",
+     "cpu.slab_bytes=3000"},
+    {"model.block=segresnet", "model.norm=group", "model.groups=4", "model.slope=0"}};
 
 TEST(Sharding, OneToEightRanksGiveOneModel) {
   const std::vector<std::pair<int, std::string>> layouts{{1, "[1,1,1]"}, {2, "[2,1,1]"}, {3, "[1,1,3]"},
@@ -53,6 +58,32 @@ TEST(Sharding, OneToEightRanksGiveOneModel) {
         EXPECT_TRUE(close(own, weights, 5e-5));
       });
     }
+  }
+}
+
+TEST(Sharding, RandomGraphsGiveOneModelOnRandomLayouts) {
+  const char* asked = std::getenv("SHARDSEG_TEST_GRAPHS");
+  for (int seed = 0; seed < (asked != nullptr ? std::stoi(asked) : 42); ++seed) {
+    const RandomGraph graph = random_graph(seed);
+    SCOPED_TRACE(fmt::format("seed {}: {}", seed, graph.json));
+    const auto outcome = [&](const Settings& more, const Group& group) {
+      SmallTraining training(with(graph.settings(), more), group);
+      const Values losses = losses_of(training.run(2));
+      return std::pair(losses, flatten(training.stepper->weights()));
+    };
+    const int ranks = 2 + seed % 7;
+    const int replicas = ranks % 2 == 0 && seed % 3 == 0 ? 2 : 1;
+    const Settings layout{"parallel.shards=" + to_string(random_shards(seed, ranks / replicas)),
+                          seed % 2 == 0 ? "cpu.slab_bytes=2000" : "cpu.slab_bytes=30000"};
+    on_ranks(ranks, [&](const Group& group) {
+      const auto [losses, weights] = outcome(layout, group);
+      const Settings narrow = with(layout, {seed % 4 < 2 ? "precision=bf16" : "precision=fp16"});
+      EXPECT_TRUE(outcome(narrow, group) == outcome(with(narrow, {"train.recompute=true"}), group));
+      if (!group.is_root()) return;
+      const auto [expected_losses, expected_weights] = outcome({}, {});
+      EXPECT_TRUE(close(losses, expected_losses, 1e-5));
+      EXPECT_TRUE(close(weights, expected_weights, 5e-5));
+    });
   }
 }
 
@@ -129,7 +160,7 @@ TEST(Sharding, TheSweepRetriesOverflowsAndLeavesTheStateUntouched) {
         {"precision=fp16", "train.loss_scale.initial=1e9", "train.accumulate=2", "parallel.shards=[2,1,1]"},
         group);
     const training::Snapshot before = training.stepper->snapshot();
-    const training::Sweep sweep = training::sweep_rates(*training.stepper, {1e-4, 1e4, 33});
+    const training::Sweep sweep = training::sweep_rates(*training.stepper, {1e-4, 1e4, 33}, group);
     EXPECT_GT(sweep.lr.size(), 10);
     EXPECT_LT(sweep.lr.size(), 33) << "It should have diverged.";
     for (size_t i = 0; i < sweep.lr.size(); ++i)

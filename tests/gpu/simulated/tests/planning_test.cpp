@@ -7,6 +7,7 @@
 #include "tests/gpu/simulated/machine.h"
 #include "tests/gpu/suites/convolve.h"
 #include "tests/gpu/suites/subject.h"
+#include "tests/support/environment.h"
 #include "train/step/step_plan.h"
 
 namespace shardseg::test {
@@ -42,6 +43,16 @@ class FirstEngines : public ConvolutionPlanner {
   std::unique_ptr<ConvolutionPlanner> estimator_ = kernels::make_gpu_estimator({});
 };
 
+void plan_all_ranks(const Config& config, exec::ConvolutionCache& convolutions) {
+  const int ranks = static_cast<int>(product(config.parallel.shards));
+  for (int rank = 0; rank < ranks; ++rank) {
+    const training::StepSpec spec =
+        training::StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), ranks, rank);
+    const training::StepBuffers buffers(spec, exec::planning_address());
+    training::plan_passes(spec, buffers, convolutions);
+  }
+}
+
 class Planning : public testing::TestWithParam<std::string> {
  protected:
   Planning() { simulated::settings().profile = GetParam(); }
@@ -64,12 +75,29 @@ TEST_P(Planning, EveryConvolutionOfAStepGetsItsKindOfEngine) {
       config.data.patch = {one.side, one.side, one.side};
       config.data.batch = one.batch;
       config.parallel.shards = one.shards;
-      const int ranks = static_cast<int>(product(one.shards));
-      for (int rank = 0; rank < ranks; ++rank) {
-        const training::StepSpec spec =
-            training::StepSpec::of(config, 1, data::labels_of_values({0, 1, 2}), ranks, rank);
-        const training::StepBuffers buffers(spec, exec::planning_address());
-        training::plan_passes(spec, buffers, convolutions);
+      plan_all_ranks(config, convolutions);
+    }
+  }
+  EXPECT_GT(planner.calls, 500);
+  std::printf("%s: %d calls planned\n", GetParam().c_str(), planner.calls);
+}
+
+TEST_P(Planning, SoDoesEveryConvolutionOfTheOtherNetworks) {
+  FirstEngines planner;
+  exec::ConvolutionCache convolutions(planner);
+  const std::string widths = "model.widths=[32,64,128,256]";
+  for (const std::vector<std::string>& network : std::vector<std::vector<std::string>>{
+           {"model.block=mednext", widths},
+           {"model.block=segresnet", widths},
+           {"model.graph=" + (source_folder() / "tests/fixtures/every-layer.json").string()}}) {
+    Config config = Config::load("", network);
+    config.data.patch = {128, 128, 128};
+    config.data.batch = 2;
+    for (const DType type : subject_types()) {
+      config.hardware = {DeviceKind::cuda, type};
+      for (const Int3& shards : {Int3{1, 1, 1}, Int3{2, 1, 1}}) {
+        config.parallel.shards = shards;
+        plan_all_ranks(config, convolutions);
       }
     }
   }

@@ -6,14 +6,11 @@
 namespace shardseg::nn {
 
 /// Sets the feature's activation. Statistics span all ranks that hold a part of them, in one all-gather.
-void record_norm(const PassContext& context, const Layer& layer, Feature& feature);
+void record_epilogue(const PassContext& context, const Layer& layer, Feature& feature);
 
 /// Takes `gradient` back through the feature's activation in place, and adds to the gradients of norm weight
 /// and bias. Costs one all-reduce.
-void record_norm_backward(const PassContext& context, const Layer& layer, const Feature& feature,
-                          const Tensor& gradient);
-
-/// Whether that reads the feature's raw values.
-inline bool backward_reads_output(const Layer& layer) { return layer.has_norm() || layer.slope != 1; }
+void record_epilogue_backward(const PassContext& context, const Layer& layer, const Feature& feature,
+                              const Tensor& gradient);
 
 }  // namespace shardseg::nn
