@@ -11,9 +11,8 @@ namespace shardseg::kernels {
 /// run.
 std::unique_ptr<ConvolutionPlanner> make_gpu_estimator(const CudaConfig& config);
 
-/// What a rank leaves to the CUDA context, cuDNN's kernels and NCCL's buffers. An allowance, not a
-/// measurement.
-constexpr size_t gpu_overhead_bytes(int ranks) { return size_t{ranks > 1 ? 1536U : 768U} << 20; }
+/// What a rank leaves to the CUDA context and cuDNN's kernels. An allowance, not a measurement.
+constexpr size_t kGpuOverheadBytes = size_t{768} << 20;
 
 /// The most workspace that a cuDNN engine gets, unless none works within it. The estimator charges all of it.
 size_t engine_workspace_limit(const ConvShape& shape);

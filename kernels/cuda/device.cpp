@@ -29,7 +29,7 @@ class CudaDevice : public Device {
     // Ranks that share a GPU ask at different moments, so each goes by its share of what was free at first.
     const size_t share = std::max(free_at_start_ / sharers_, allocated_) - allocated_;
     // Kernels, graphs and NCCL's connections take their memory at first use, after the arena has.
-    const size_t still_to_come = gpu_overhead_bytes(streams_.has_transports() ? 2 : 1) / 3;
+    const size_t still_to_come = kGpuOverheadBytes / 3;
     return {"cuda", fmt::format("{} (sm_{})", gpu_.name, gpu_.capability), fastest_type(gpu_),
             std::max(std::min(free_bytes(), share), still_to_come) - still_to_come};
   }

@@ -44,7 +44,6 @@ class Streams {
 
   /// Host waits watch the transport, and graphs keep it alive, as NCCL demands.
   void attach(std::weak_ptr<Transport> transport) { transports_.push_back(std::move(transport)); }
-  bool has_transports() const { return !transports_.empty(); }
   /// For destructors. False if the work cannot finish, and releasing what it uses would hang: an exception
   /// unwinds one rank only.
   bool drain() noexcept;

@@ -7,9 +7,12 @@
 #include "core/machine.h"
 #include "core/text.h"
 #include "data/study/study.h"
+#include "infer/output/result_files.h"
 #include "shardseg/runtime.h"
 #include "train/fine_tuning.h"
+#include "train/planning/limits.h"
 #include "train/planning/plan_output.h"
+#include "train/step/listing.h"
 #include "train/step/made_up_batch.h"
 #include "train/step/memory_check.h"
 
@@ -28,6 +31,7 @@ int64_t ranks = kNotGiven;
 std::string memory;
 std::string out;
 bool as_json = false;
+bool as_step = false;
 
 training::PlanTarget choose_target(Config& config, const Group& world) {
   if (ranks == kNotGiven) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
@@ -66,7 +70,13 @@ int run(const Group& world) {
   std::error_code error;
   if (fs::equivalent(out, config_file, error))
     refuse("--out would overwrite the config {}. Name a new file.", out);
+  if (as_json && as_step) refuse("--json and --step exclude each other. Give one.");
+  std::optional<infer::ResultFiles> file;
+  if (world.is_root() && !out.empty())
+    file.emplace(std::vector<infer::ResultFile>{{out, infer::OwnFile::plan}});
+  world.barrier();
   plan.target = choose_target(config, world);
+  training::require_feasible(config, 1, plan.target.ranks, memory.empty() ? 0 : plan.target.memory_bytes);
   const data::Fingerprint data = describe_data(config, world);
   if (!world.is_root()) return 0;
 
@@ -85,9 +95,10 @@ int run(const Group& world) {
     warn("this needs more than {} per rank. With --memory, plan names settings that fit.",
          format_bytes(plan.target.memory_bytes));
   }
-  if (!out.empty()) {
-    make_folder(fs::path(out).parent_path());
-    write_file(out, training::frozen_config(plan));
+  if (file) write_file(out, training::frozen_config(plan));
+  if (as_step) {
+    print_result(training::list_step(config, data.channels, data.labels, plan.target.ranks));
+    return 0;
   }
   print_result(as_json ? training::plan_json(plan) : training::plan_text(plan));
   return 0;
@@ -107,6 +118,7 @@ const Registration registration{
       {"--memory", &memory, "Memory per rank; default this machine's, or 80G for device=cuda", false, "SIZE"},
       {"--out", &out, "Write a config for all folds and rank counts", false, "FILE"},
       {"--json", &as_json, "Print JSON"},
+      {"--step", &as_step, "Print every command of a step"},
       set_option(assignments)},
      run}};
 

@@ -17,4 +17,14 @@ void ProgramCost::add(const ProgramCost& other, int64_t times) {
   products += static_cast<double>(times) * other.products;
 }
 
+void ProgramCost::raise_to(const ProgramCost& other) {
+  if (other.sent_bytes() >= sent_bytes()) sent = other.sent;
+  arena_bytes = std::max(arena_bytes, other.arena_bytes);
+  messages = std::max(messages, other.messages);
+  peers = std::max(peers, other.peers);
+  launches = std::max(launches, other.launches);
+  moved_bytes = std::max(moved_bytes, other.moved_bytes);
+  products = std::max(products, other.products);
+}
+
 }  // namespace shardseg::exec

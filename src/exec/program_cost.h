@@ -24,6 +24,8 @@ struct ProgramCost {
   size_t sent_bytes() const;
   /// Adds `times` runs of another program in the same arena.
   void add(const ProgramCost& other, int64_t times);
+  /// Takes each of another rank's counts that is larger. What is sent goes by its total.
+  void raise_to(const ProgramCost& other);
 };
 
 }  // namespace shardseg::exec

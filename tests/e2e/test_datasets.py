@@ -88,7 +88,8 @@ def test_zarr_without_an_ending_is_validated_and_predicted(tmp_path):
     data, run = tmp_path / "data", tmp_path / "run"
     zarr_groups(data)
     train(data, run, {"data.validation": ["case1"]})
-    shardseg("predict", "--model", run, "--input", data / "images/case1", "--out", tmp_path / "out")
+    as_trained = ["--model", run, "--set", "precision=fp32"]
+    shardseg("predict", *as_trained, "--input", data / "images/case1", "--out", tmp_path / "out")
     validated, predicted = (zarr.load(str(path / "case1")) for path in (run / "validation", tmp_path / "out"))
     assert predicted.shape == case(1)[1].shape
     np.testing.assert_array_equal(predicted, validated)

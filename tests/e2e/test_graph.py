@@ -79,7 +79,7 @@ def test_exact_mode_is_the_same_in_blocks_and_pads_a_tiny_volume(data, tmp_path)
         probabilities(
             tmp_path / "run", tmp_path / "large.nii.gz", tmp_path / size, "--mode", "exact", "--memory", size
         )[0]
-        for size in ("2G", "96M")
+        for size in ("2G", "160M")
     ]
     np.testing.assert_allclose(*found, atol=1e-5, equal_nan=False)
     save(tmp_path / "tiny.nii.gz", case(7, (3, 20, 5))[0])

@@ -138,3 +138,18 @@ def test_flops_are_the_direct_convolutions_in_all_directions():
 )
 def test_a_stand_in_for_data_must_be_whole(flags, said):
     assert said in plan_without_data({"device": "cuda"}, *flags, status=2).stderr
+
+
+def test_the_printed_step_adds_up_to_the_counts():
+    values = {
+        "device": "cuda",
+        "data.patch": [24, 16, 16],
+        "model.widths": [8, 16],
+        "parallel.shards": [3, 1, 1],
+    }
+    flags = ["--channels", 1, "--classes", 3]
+    counts = json.loads(plan_without_data(values, *flags).stdout)
+    title, header, *lines = shardseg("plan", "--step", *flags, *settings(values)).stdout.splitlines()
+    assert title == "The step, on shard 1 of [3, 1, 1]:"
+    column = slice(header.index("launches"), header.index("bytes"))
+    assert sum(int(line[column].strip() or 0) for line in lines if line[:1].isdigit()) == counts["launches"]

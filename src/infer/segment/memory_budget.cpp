@@ -4,6 +4,7 @@
 #include "core/machine.h"
 #include "core/text.h"
 #include "data/preprocess/prepared_case.h"
+#include "dist/transport/nccl_memory.h"
 #include "infer/segment/decoder.h"
 #include "infer/segment/tile_pass.h"
 #include "infer/store/components.h"
@@ -31,6 +32,12 @@ size_t most_in(const Group& group, size_t mine) {
   return *std::max_element(all.begin(), all.end());
 }
 
+/// No layout is chosen yet, so a rank is charged for a neighbour at each face.
+size_t gpu_overhead_bytes(int ranks) {
+  const auto neighbours = static_cast<size_t>(std::min(ranks - 1, 6));
+  return kernels::kGpuOverheadBytes + (ranks > 1 ? dist::nccl_bytes(2, neighbours) : 0);
+}
+
 }  // namespace
 
 MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members,
@@ -43,7 +50,7 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {
-    const size_t context = estimator_ ? kernels::gpu_overhead_bytes(runtime.world.size()) : 0;
+    const size_t context = estimator_ ? gpu_overhead_bytes(runtime.world.size()) : 0;
     held_ = most_in(runtime.world, std::max(peak_resident_memory(), context));
   }
   const std::vector<size_t> free = runtime.world.all_gather_value(device.memory_bytes);

@@ -6,12 +6,14 @@
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/stopwatch.h"
+#include "dist/job/agree.h"
 #include "kernels/kernel.h"
 #include "nn/file/outputs.h"
 #include "nn/file/parameters.h"
 #include "nn/models/model_config.h"
 #include "runtime/threads.h"
 #include "train/agreement.h"
+#include "train/planning/limits.h"
 
 namespace shardseg::training {
 namespace {
@@ -42,7 +44,8 @@ struct Profile {
       mine[static_cast<int>(time.activity)] += time.seconds;
       operations[fmt::format("{}: {}", time.scope, time.name)] += time.seconds;
       KernelTime& kernel = kernels[time.name];
-      kernel = {kernel.calls + 1, kernel.seconds + time.seconds, kernel.bytes, kernel.flops};
+      kernel = {kernel.calls + 1, kernel.seconds + time.seconds, kernel.bytes + time.bytes,
+                kernel.flops + time.flops};
       if (time.activity != exec::Activity::norm) continue;
       const std::vector<double> all = world.all_gather_value(time.seconds);
       norm_transfer += *std::min_element(all.begin(), all.end());
@@ -94,12 +97,15 @@ BenchResult time_steps(Runtime& runtime, Stepper& stepper, const BenchOptions& o
   const std::vector<kernels::StepInput> inputs(config.train.steps_per_execution, {kRate});
   const auto count = static_cast<double>(inputs.size());
   std::vector<Profile> profiles;
+  const auto meet = [&] {
+    if (dist::on_any_rank(world, stop_requested())) throw Stopped();
+  };
   const auto profile = [&] {
-    world.barrier();
+    meet();
     profiles.emplace_back(stepper.profile({kRate}), world);
   };
   for (int64_t i = -options.warmup; i < options.steps; ++i) {
-    world.barrier();
+    meet();
     const Stopwatch watch;
     for (const kernels::StepRecord& record : stepper.run(inputs)) result.losses.push_back(record.loss);
     const double waited = stepper.take_data_seconds();
@@ -132,6 +138,7 @@ BenchResult bench_made_up(Config config, const BenchOptions& options, const Grou
   config = agreed(std::move(config), world);
   Runtime runtime = open_runtime(config, world);
   fill_defaults(config, options.made_up.channels, labels);
+  require_feasible(config, options.made_up.channels, world.size(), runtime.device->info().memory_bytes);
   config.loss.auto_class_weights = false;
   StepSpec spec = StepSpec::of(config, options.made_up.channels, labels, world.size(), world.rank());
   spec.batch = plain_batch_format(spec);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "dist/transport/nccl_memory.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/gpu_estimate.h"
 
@@ -19,36 +20,51 @@ StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::
   estimate.parameter_bytes = StepBuffers::bytes(spec) - spec.batch.bytes;
   // A batch in use and one uploaded. On a CPU, the one being read counts too.
   estimate.staging_bytes = spec.batch.bytes * (on_gpu ? 2 : 3);
-  estimate.overhead_bytes =
-      on_gpu ? kernels::gpu_overhead_bytes(spec.grid.ranks()) : cpu_overhead_bytes(spec.grid.ranks());
   for (const auto& [role, plan] : plans) {
     estimate.activation_bytes = std::max(estimate.activation_bytes, plan.cost().arena_bytes);
     estimate.step.add(plan.cost(), role.first || role.last ? 1 : spec.config.train.accumulate - 2);
   }
+  if (on_gpu && spec.grid.ranks() > 1 && spec.config.hardware.cuda.transport != GpuTransport::staged)
+    estimate.nccl_bytes = dist::nccl_bytes(spec.grid.shard_count() > 1 ? 3 : 2, estimate.step.peers);
+  estimate.overhead_bytes =
+      on_gpu ? kernels::kGpuOverheadBytes + estimate.nccl_bytes : cpu_overhead_bytes(spec.grid.ranks());
   return estimate;
 }
 
-StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks) {
+AbsentDevice::AbsentDevice(Config& config)
+    : planner_(config.hardware.device == DeviceKind::cuda ? kernels::make_gpu_estimator(config.hardware.cuda)
+                                                          : kernels::make_cpu_device(config.cpu)),
+      convolutions_(*planner_) {
+  if (config.hardware.precision) return;
   const bool on_gpu = config.hardware.device == DeviceKind::cuda;
-  const std::unique_ptr<Device> cpu = kernels::make_cpu_device(config.cpu);
-  const std::unique_ptr<ConvolutionPlanner> gpu = kernels::make_gpu_estimator(config.hardware.cuda);
-  exec::ConvolutionCache convolutions(on_gpu ? *gpu : *cpu);
-  if (!config.hardware.precision) config.hardware.precision = on_gpu ? DType::bf16 : cpu->info().fastest_type;
-  config.parallel.shards = StepSpec::of(config, channels, labels, ranks, 0).config.parallel.shards;
+  config.hardware.precision = on_gpu ? DType::bf16 : static_cast<Device&>(*planner_).info().fastest_type;
+}
 
-  // The last shard is the largest, and one in the middle has the most neighbours.
-  const Int3& shards = config.parallel.shards;
-  const int64_t middle = (shards[0] / 2 * shards[1] + shards[1] / 2) * shards[2] + shards[2] / 2;
+int middle_shard(const Int3& shards) {
+  return static_cast<int>((shards[0] / 2 * shards[1] + shards[1] / 2) * shards[2] + shards[2] / 2);
+}
+
+StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks) {
+  AbsentDevice device(config);
+  const Int3 shards = config.parallel.shards =
+      StepSpec::of(config, channels, labels, ranks, 0).config.parallel.shards;
+
+  // The last shard is the largest.
   StepEstimate largest;
   exec::ProgramCost busiest;
-  for (const int64_t rank : std::set{middle, product(shards) - 1}) {
-    const StepSpec spec = StepSpec::of(config, channels, labels, ranks, static_cast<int>(rank));
+  size_t nccl_bytes = 0;
+  for (const int rank : std::set{middle_shard(shards), static_cast<int>(product(shards)) - 1}) {
+    const StepSpec spec = StepSpec::of(config, channels, labels, ranks, rank);
     const StepBuffers buffers(spec, exec::planning_address());
-    const StepEstimate estimate = estimate_step(spec, plan_passes(spec, buffers, convolutions));
-    if (estimate.peak_bytes() > largest.peak_bytes()) largest = estimate;
-    if (estimate.step.sent_bytes() >= busiest.sent_bytes()) busiest = estimate.step;
+    const StepEstimate estimate = estimate_step(spec, plan_passes(spec, buffers, device.convolutions()));
+    if (estimate.peak_bytes() - estimate.nccl_bytes > largest.peak_bytes() - largest.nccl_bytes)
+      largest = estimate;
+    busiest.raise_to(estimate.step);
+    nccl_bytes = std::max(nccl_bytes, estimate.nccl_bytes);
   }
   largest.step = busiest;
+  largest.overhead_bytes += nccl_bytes - largest.nccl_bytes;
+  largest.nccl_bytes = nccl_bytes;
   return largest;
 }
 

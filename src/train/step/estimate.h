@@ -16,6 +16,22 @@ struct StepEstimate {
   size_t peak_bytes() const { return activation_bytes + parameter_bytes + staging_bytes + overhead_bytes; }
 };
 
+/// Plans convolutions for the device that `config.hardware` names, which need not be here.
+class AbsentDevice {
+ public:
+  /// Settles the precision, if the config leaves it open.
+  explicit AbsentDevice(Config& config);
+
+  exec::ConvolutionCache& convolutions() { return convolutions_; }
+
+ private:
+  std::unique_ptr<ConvolutionPlanner> planner_;
+  exec::ConvolutionCache convolutions_;
+};
+
+/// One with the most neighbours.
+int middle_shard(const Int3& shards);
+
 /// For one rank.
 StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::ProgramPlan>& plans);
 

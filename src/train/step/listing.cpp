@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "exec/listing.h"
-#include "train/step/step_plan.h"
+#include "train/step/estimate.h"
 
 namespace shardseg::training {
 namespace {
@@ -31,7 +31,10 @@ const char* title_of(PassRole role) {
 
 }  // namespace
 
-std::string list_step(const StepSpec& spec, exec::ConvolutionCache& convolutions) {
+std::string list_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks) {
+  AbsentDevice device(config);
+  exec::ConvolutionCache& convolutions = device.convolutions();
+  const StepSpec spec = StepSpec::of(config, channels, labels, ranks, middle_shard(config.parallel.shards));
   const StepBuffers buffers(spec, exec::planning_address());
   const auto plans = plan_passes(spec, buffers, convolutions);
   std::string text;

@@ -6,7 +6,7 @@
 
 namespace shardseg::training {
 
-/// The commands of one rank's step, as a table for each kind of pass. Needs no device.
-std::string list_step(const StepSpec& spec, exec::ConvolutionCache& convolutions);
+/// The commands of the middle shard's step, as a table for each kind of pass. Needs no device.
+std::string list_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks);
 
 }  // namespace shardseg::training

@@ -28,8 +28,9 @@ void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t a
 
   changed = spec.config;
   const Int3 stride = spec.network.total_stride;
-  for (Int3& patch = changed.data.patch; patch != stride;) {
-    patch = per_axis([&](int a) { return std::max<int64_t>(1, patch[a] * 3 / 4 / stride[a]) * stride[a]; });
+  const Int3 least = spec.network.smallest_patch();
+  for (Int3& patch = changed.data.patch; patch != least;) {
+    patch = per_axis([&](int a) { return std::max(least[a], patch[a] * 3 / 4 / stride[a] * stride[a]); });
     if (!fits(changed, ranks)) continue;
     remedies.push_back("data.patch=" + to_string(patch));
     break;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "exec/rehearsal.h"
 #include "kernels/cpu/cpu_device.h"
 #include "nn/file/parameters.h"
 #include "train/step/memory_check.h"
@@ -17,14 +18,20 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
       teams_(*runtime.communicator, spec_.grid),
       convolutions_(device_),
       buffers_(spec_, exec::planning_address()) {
-  const size_t available = device_.info().memory_bytes;
+  size_t available = device_.info().memory_bytes;
+  const bool on_gpu = spec_.config.hardware.device == DeviceKind::cuda;
   // A GPU tries its convolutions out while planning, so a hopeless step is turned down before that.
-  if (spec_.config.hardware.device == DeviceKind::cuda) {
+  if (on_gpu) {
     const int64_t channels = spec_.network.layers[0].channels;
     require_memory(spec_, estimate_step(spec_.config, channels, spec_.labels, spec_.grid.ranks()), available);
   }
   plans_ = plan_passes(spec_, buffers_, convolutions_);
   estimate_ = estimate_step(spec_, plans_);
+  if (on_gpu && spec_.grid.ranks() > 1) {
+    const int64_t passes = spec_.config.train.accumulate;
+    exec::rehearse_transfers(plans_.at(PassRole::of(passes - 1, passes)), device_, teams_);
+    available = device_.info().memory_bytes;
+  }
   require_memory(spec_, estimate_, available);
   block_ = device_.allocate(StepBuffers::bytes(spec_));
   buffers_ = {spec_, block_.get()};
