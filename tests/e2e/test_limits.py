@@ -27,13 +27,7 @@ def refusal(*words):
         ({"data.patch": [65536] * 3}, "4096^3"),
         ({"data.patch": [65536, 65536, 8]}, "2048^3"),
         ({"data.patch": [128] * 3, "data.batch": 2**20}, "2048^3"),
-        (
-            {
-                "data.patch": "auto",
-                "data.batch": 2**20,
-            },
-            "samples per rank",
-        ),
+        ({"data.patch": "auto", "data.batch": 20000}, "samples per rank"),
         ({"model.widths": [8192] * 3, "model.blocks": [64] * 3}, "parameters"),
     ],
 )

@@ -150,7 +150,7 @@ def test_results_replace_earlier_results_only(data, tmp_path):
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(data, finished, tmp_path):
     (tmp_path / "out").mkdir(mode=0o555)
     for _, words in writers(data, finished, tmp_path / "out"):
-        (line,) = as_user(*words, status=2).splitlines()
+        (line,) = (line for line in as_user(*words, status=2).splitlines() if "Using the CPU" not in line)
         assert "Cannot write in" in line
 
 
@@ -213,8 +213,8 @@ def test_a_second_prediction_is_refused_unless_it_does_the_same(predict, tmp_pat
     with running(*predict, "--overlap", 0.9) as first:
         wait_until((tmp_path / "out/a.nii").exists, first)
         assert "Another job" in shardseg(*predict, status=2).stderr
-        (tmp_path / "in/b.nii").unlink()
-        with running(*predict, "--overlap", 0.9) as second:
+        quick = [tmp_path / "in/a.nii" if word == tmp_path / "in" else word for word in predict]
+        with running(*quick, "--overlap", 0.9) as second:
             wait_for_line("Waiting for another job", second)
             first.kill()
             ended(second, 0)

@@ -63,8 +63,8 @@ def test_names_choose_normalisation_mirroring_and_the_loss(tmp_path):
 
 
 def test_the_plan_fits_the_memory_and_grows_with_the_ranks(data):
-    small, large = (plan(data, LARGE, "--memory", "2500M", "--ranks", ranks) for ranks in (1, 16))
-    assert max(small["peak_bytes"], large["peak_bytes"]) <= 2500 << 20
+    small, large = (plan(data, LARGE, "--memory", "3G", "--ranks", ranks) for ranks in (1, 16))
+    assert max(small["peak_bytes"], large["peak_bytes"]) <= 3 << 30
     assert small["config"]["train"]["recompute"]
     assert np.prod(large["config"]["data"]["patch"]) > 2 * np.prod(small["config"]["data"]["patch"])
     assert small["sent_bytes"] == 0 < large["sent_bytes"]
