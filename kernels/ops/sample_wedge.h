@@ -14,11 +14,12 @@ struct SampleWedge {
   StagedSamples staged;
   View warped;  // Both fp32. A sample is in the one that its last step wrote, and moves to the other.
   View filtered;
+  bool follows_filters = true;  // Otherwise no sample is in `filtered` yet.
 
   void operands(auto& use) const {
     staged.operands(use);
     use.updates(warped);
-    use.writes(filtered);
+    follows_filters ? use.updates(filtered) : use.writes(filtered);
   }
 
   template <class V>

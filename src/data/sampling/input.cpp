@@ -36,7 +36,8 @@ void run_input(const DataConfig& config, const std::byte* staging, const Tensor&
     launch(kernels::SampleFilter{kernels::domain_of(warped), staged, (axis == 1 ? filtered : warped).view(),
                                  (axis == 1 ? warped : filtered).view(), axis});
   }
-  if (wedge) launch(kernels::SampleWedge{kernels::domain_of(warped), staged, warped.view(), filtered.view()});
+  if (wedge)
+    launch(kernels::SampleWedge{kernels::domain_of(warped), staged, warped.view(), filtered.view(), filters});
   launch(kernels::SampleTone{kernels::domain_of(image), staged, warped.view(image.box.low),
                              filtered.view(image.box.low), image.view()});
 }

@@ -24,6 +24,8 @@ StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::
     estimate.activation_bytes = std::max(estimate.activation_bytes, plan.cost().arena_bytes);
     estimate.step.add(plan.cost(), role.first || role.last ? 1 : spec.config.train.accumulate - 2);
   }
+  // The copies that feed the recorded commands: the step's settings, and two for each batch.
+  estimate.step.launches += 1 + 2 * spec.config.train.accumulate;
   if (on_gpu && spec.grid.ranks() > 1 && spec.config.hardware.cuda.transport != GpuTransport::staged)
     estimate.nccl_bytes = dist::nccl_bytes(spec.grid.shard_count() > 1 ? 3 : 2, estimate.step.peers);
   estimate.overhead_bytes =
