@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "shardseg/config.h"
 #include "shardseg/group.h"
@@ -20,6 +21,9 @@ struct TrainOptions {
   /// Take over SIGTERM, SIGUSR1 and SIGINT: checkpoint and return, or exit with 75 if there is nothing to
   /// save.
   bool handle_signals = false;
+  /// One volume in place of `data`: its image, or one for each channel, and its labels.
+  std::vector<std::filesystem::path> images{};
+  std::filesystem::path label{};
 };
 
 enum class TrainEnd : uint8_t { finished, reached_stop_at, signalled };
@@ -27,7 +31,7 @@ enum class TrainEnd : uint8_t { finished, reached_stop_at, signalled };
 struct TrainResult {
   TrainEnd end = TrainEnd::finished;
   int64_t steps = 0;
-  std::optional<double> dice;  // Of the final weights, on whole validation volumes.
+  std::optional<double> dice;  // Of the final weights, on whole validation volumes or slabs.
 };
 
 /// Trains, and fills the run's folder. Every rank of `world` calls it. Throws InputError or Error, perhaps on

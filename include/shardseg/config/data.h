@@ -40,6 +40,8 @@ struct AugmentConfig {
 };
 
 enum class Normalize : uint8_t { automatic, zscore, ct, none };
+/// What validation keeps from training: whole cases, or a slab of each.
+enum class Holdout : uint8_t { automatic, cases, slabs };
 
 struct DataConfig {
   Int3 patch{};  // Zero until planned.
@@ -64,6 +66,15 @@ struct DataConfig {
 
   AugmentConfig augment;
   int64_t preview = 0;
+
+  // The names within a container or a patient's folder. Empty for the obvious ones.
+  std::string image_key;
+  std::string label_key;
+  std::optional<int64_t> background_label;
+  std::optional<double> mask_threshold;  // Empty for `auto`, and zero for `none`.
+
+  Holdout holdout = Holdout::automatic;
+  std::optional<int64_t> validation_gap;  // Planes between a slab and what is trained on.
 };
 
 }  // namespace shardseg

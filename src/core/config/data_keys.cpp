@@ -153,14 +153,23 @@ void declare_switch(Keys& keys, const char* name, std::optional<bool>& field) {
   keys.custom({name, "true, false", read, [&field] { return Json(*field); }}).or_auto(field);
 }
 
-void declare_ignore_label(Keys& keys, std::optional<int64_t>& label) {
-  const auto read = [&label](const Json& value) {
-    if (!is_within(value, -(1 << 24), 1 << 24)) return false;
-    label = std::llround(value.get<double>());
-    return value == *label;
+void declare_whole(Keys& keys, const char* name, std::optional<int64_t>& field, bool from_zero = false) {
+  const auto read = [&field, from_zero](const Json& value) {
+    if (!is_within(value, from_zero ? 0 : -(1 << 24), 1 << 24)) return false;
+    field = std::llround(value.get<double>());
+    return value == *field;
   };
-  keys.custom({"data.ignore_label", "a whole number", read, [&label] { return Json(*label); }})
-      .or_auto(label);
+  const char* expects = from_zero ? "a whole number from 0" : "a whole number";
+  keys.custom({name, expects, read, [&field] { return Json(*field); }}).or_auto(field);
+}
+
+void declare_mask_threshold(Keys& keys, std::optional<double>& threshold) {
+  const auto read = [&threshold](const Json& value) {
+    threshold = is_within(value, 0, 1 << 24) ? value.get<double>() : 0;
+    return *threshold > 0 || is_word(value, "none");
+  };
+  const auto write = [&threshold] { return *threshold == 0 ? Json("none") : Json(*threshold); };
+  keys.custom({"data.mask_threshold", "a number above 0, none", read, write}).or_auto(threshold);
 }
 
 }  // namespace
@@ -183,8 +192,14 @@ void declare_keys(Keys& keys, DataConfig& data) {
   keys.integer("data.batch", data.batch, {1, 1 << 20})
       .or_auto([&data] { data.batch = DataConfig().batch; }, [] { return false; });
   keys.number("data.foreground", data.foreground, kFraction);
-  declare_ignore_label(keys, data.ignore_label);
+  keys.text("data.image_key", data.image_key);
+  keys.text("data.label_key", data.label_key);
+  declare_whole(keys, "data.ignore_label", data.ignore_label);
+  declare_whole(keys, "data.background_label", data.background_label);
+  declare_mask_threshold(keys, data.mask_threshold);
   declare_validation(keys, data);
+  keys.choice("data.holdout", data.holdout, {"auto", "cases", "slabs"});
+  declare_whole(keys, "data.validation_gap", data.validation_gap, true);
   keys.integer("data.fold", data.fold, {0, 1 << 20});
   keys.integer("data.folds", data.folds, {2, 1 << 20});
   keys.text("data.splits", data.splits);
