@@ -30,3 +30,40 @@ endfunction()
 shardseg_use_library(dnnl oneapi/dnnl/dnnl.hpp)
 shardseg_use_library(blosc blosc.h)
 shardseg_use_library(zstd zstd.h)
+
+# Formats that a build can do without. Their headers reach src/io alone.
+set(io_definitions "")
+set(io_includes "")
+set(io_libraries "")
+set(io_left_out "")
+
+# shardseg_optional_library(NAME HEADER file SUFFIXES folders... LIBRARIES names... PACKAGE debian [FOLDER in-src/io]).
+# Alternative names of a library are joined by "|".
+macro(shardseg_optional_library name)
+  cmake_parse_arguments(optional "" "HEADER;PACKAGE;FOLDER" "SUFFIXES;LIBRARIES" ${ARGN})
+  option(SHARDSEG_${name} "Use ${name} where it is found" ON)
+  find_path(SHARDSEG_${name}_INCLUDE_DIR ${optional_HEADER} PATH_SUFFIXES ${optional_SUFFIXES})
+  set(optional_paths "")
+  foreach(library ${optional_LIBRARIES})
+    string(REPLACE "|" ";" spellings ${library})
+    list(GET spellings 0 first)
+    find_library(SHARDSEG_${first}_LIBRARY NAMES ${spellings} NAMES_PER_DIR)
+    list(APPEND optional_paths ${SHARDSEG_${first}_LIBRARY})
+  endforeach()
+  if(SHARDSEG_${name} AND SHARDSEG_${name}_INCLUDE_DIR AND NOT optional_paths MATCHES "-NOTFOUND")
+    list(APPEND io_definitions SHARDSEG_HAS_${name})
+    list(APPEND io_includes ${SHARDSEG_${name}_INCLUDE_DIR})
+    list(APPEND io_libraries ${optional_paths})
+  elseif(SHARDSEG_${name} AND DEFINED ENV{CI})
+    message(FATAL_ERROR "${name} was not found, and CI tests every format. Install ${optional_PACKAGE}.")
+  else()
+    message(STATUS "Building without ${name}, which ${optional_PACKAGE} provides")
+    list(APPEND io_left_out ${optional_FOLDER})
+  endif()
+endmacro()
+shardseg_optional_library(HDF5 HEADER hdf5.h SUFFIXES hdf5/serial LIBRARIES "hdf5|hdf5_serial" PACKAGE libhdf5-dev
+                          FOLDER hdf5)
+shardseg_optional_library(LZF HEADER lzf.h SUFFIXES liblzf LIBRARIES lzf PACKAGE liblzf-dev)
+# Debian's CMake package for GDCM demands its tools and its bindings for VTK.
+shardseg_optional_library(GDCM HEADER gdcmImage.h SUFFIXES gdcm-3.0 gdcm-3.1 gdcm-3.2 gdcm-3.3
+                          LIBRARIES gdcmMSFF gdcmDSED gdcmCommon PACKAGE libgdcm-dev FOLDER dicom)

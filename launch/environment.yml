@@ -13,6 +13,9 @@ dependencies:
   - nlohmann_json
   - blosc
   - bzip2
+  - gdcm
+  - hdf5
+  - liblzf
   - libpng
   - libtiff
   - pugixml

@@ -8,9 +8,11 @@ namespace shardseg::io {
 void set_size(const fs::path& path, const std::vector<StoredAxis>& axes, VolumeInfo& info) {
   info.shape = {1, 1, 1};
   info.channels = 1;
+  info.extra_axis = ExtraAxis::unnamed;
   for (const StoredAxis& axis : axes) {
     if (axis.role == StoredAxis::channel) {
       info.channels = capped_product(info.channels, axis.length);
+      if (axis.length > 1) info.extra_axis = std::max(info.extra_axis, axis.meaning);
     } else {
       info.shape[axis.role] = axis.length;
     }
@@ -27,6 +29,11 @@ std::vector<StoredAxis> array_axes(const std::vector<int64_t>& shape, std::strin
   const std::string letters = lowercase(names);
   if (letters.size() == shape.size() && letters.find('x') != letters.npos &&
       letters.find('y') != letters.npos) {
+    for (size_t i = 0; i < letters.size(); ++i) {
+      if (letters[i] == 't') axes[i].meaning = ExtraAxis::time;
+      if (letters[i] == 'c') axes[i].meaning = ExtraAxis::channels;
+      if (letters[i] == 's') axes[i].meaning = ExtraAxis::colours;
+    }
     axes[letters.find('x')].role = StoredAxis::width;
     axes[letters.find('y')].role = StoredAxis::height;
     // Stacks are often saved as a time series, or along an axis without a meaning.
@@ -39,6 +46,11 @@ std::vector<StoredAxis> array_axes(const std::vector<int64_t>& shape, std::strin
   const int last = count - (colours_last ? 2 : 1);
   for (int i = 0; i < 3 && i <= last; ++i) axes[last - i].role = static_cast<StoredAxis::Role>(2 - i);
   return axes;
+}
+
+std::string to_string(ExtraAxis axis) {
+  constexpr std::array kNames{"channels", "channels", "colour planes", "layers", "time points"};
+  return kNames[static_cast<size_t>(axis)];
 }
 
 Encoding numpy_encoding(const fs::path& path, std::string_view text) {

@@ -12,9 +12,11 @@ struct StoredAxis {
   enum Role : int8_t { channel = -1, depth, height, width };
   Role role;
   int64_t length;
+  ExtraAxis meaning = ExtraAxis::unnamed;  // Of a channel axis.
 };
 
-/// Sets shape and channels from the axes, and checks them. All channel axes together count as one.
+/// Sets shape, channels and their meaning from the axes, and checks them. All channel axes together count as
+/// one.
 void set_size(const fs::path& path, const std::vector<StoredAxis>& axes, VolumeInfo& info);
 
 /// The axes of an array, in the order of its shape. `names` has a letter for each, such as "czyx". Without

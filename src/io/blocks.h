@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "io/volume.h"
@@ -22,6 +23,8 @@ std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& blo
 struct Block {
   Block() = default;
   explicit Block(int64_t bytes) : data(new char[bytes]), size(bytes) {}
+
+  std::span<char> bytes() const { return {data.get(), static_cast<size_t>(size)}; }
 
   std::unique_ptr<char[]> data;
   int64_t size = 0;

@@ -15,6 +15,12 @@ void refuse_unsupported(const fs::path& path, const std::string& feature) {
          path.string(), feature);
 }
 
+void refuse_left_out(const fs::path& path, const std::string& what, const std::string& package) {
+  refuse(
+      "{} is {}, and this shardseg was built without the library for that. Install {}, and build it again.",
+      path.string(), what, package);
+}
+
 int64_t capped_product(int64_t a, int64_t b) {
   int64_t result = 0;
   if (a <= 0 || b <= 0) return 0;

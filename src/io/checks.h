@@ -15,6 +15,8 @@ constexpr int64_t kLargestBlock = int64_t{1} << 30;
 [[noreturn]] void refuse_damaged(const fs::path& path, const std::string& cause);
 /// For a sound file that uses a part of its format that has no meaning here, or is not supported.
 [[noreturn]] void refuse_unsupported(const fs::path& path, const std::string& feature);
+/// For a file that is `what`, such as "HDF5", in a build without the library that Debian's `package` holds.
+[[noreturn]] void refuse_left_out(const fs::path& path, const std::string& what, const std::string& package);
 
 /// Stops at the largest int64, so that a header cannot make a size wrap around. Zero unless both are
 /// positive.

@@ -46,6 +46,16 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return paths;
 }
 
+std::vector<fs::path> files_below(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const auto& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+    if (entry.is_regular_file()) files.push_back(entry.path());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
 PendingFolder::PendingFolder(const fs::path& target, bool replaceable) : target_(target), pending_(target) {
   std::error_code ignored;
   if (!replaceable && fs::exists(target, ignored) && !fs::is_empty(target, ignored)) {

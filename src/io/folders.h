@@ -11,6 +11,8 @@ namespace shardseg::io {
 bool is_file(const fs::path& path);
 /// Without hidden entries, and in natural order: "slice2" comes before "slice10".
 std::vector<fs::path> list_folder(const fs::path& folder);
+/// At any depth, with hidden ones, sorted.
+std::vector<fs::path> files_below(const fs::path& folder);
 
 /// A folder that takes the place of `target` on `commit`.
 class PendingFolder {

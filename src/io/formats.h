@@ -1,9 +1,13 @@
 #pragma once
 
 #include "core/files.h"
+#include "io/arrays/listing.h"
 #include "io/volume.h"
 
 namespace shardseg::io {
+
+/// The name of the array in a container that is written.
+constexpr const char* kWrittenArray = "labels";
 
 std::unique_ptr<VolumeReader> open_nifti(const fs::path& path);
 std::unique_ptr<VolumeWriter> create_nifti(const fs::path& path, VolumeInfo info);
@@ -17,11 +21,23 @@ std::unique_ptr<VolumeReader> open_tiff(const fs::path& path);
 std::unique_ptr<VolumeWriter> create_tiff(const fs::path& path, VolumeInfo info);
 std::unique_ptr<VolumeReader> open_zarr(const fs::path& path);
 std::unique_ptr<VolumeWriter> create_zarr(const fs::path& path, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_hdf5(const fs::path& path);
+std::unique_ptr<VolumeWriter> create_hdf5(const fs::path& path, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_n5(const fs::path& path);
+std::unique_ptr<VolumeWriter> create_n5(const fs::path& path, VolumeInfo info);
+
+std::vector<ListedArray> list_hdf5(const fs::path& path);
+std::vector<ListedArray> list_n5(const fs::path& folder);
+std::vector<ListedArray> list_zarr(const fs::path& folder);
 
 std::unique_ptr<VolumeReader> open_slices(const fs::path& folder);
 /// Null unless `info` came from a folder of slices.
 std::unique_ptr<VolumeWriter> create_slices(const fs::path& folder, VolumeInfo info);
 /// Whether the folder holds a Zarr array or group, whatever its name.
 bool is_zarr(const fs::path& folder);
+bool is_zarr_group(const fs::path& folder);
+/// Whether the folder holds an N5 array, or is the root of an N5 store, whatever its name.
+bool is_n5(const fs::path& folder);
+bool is_n5_array(const fs::path& folder);
 
 }  // namespace shardseg::io

@@ -2,15 +2,18 @@
 
 #include "core/text.h"
 #include "io/checks.h"
+#include "io/folders.h"
 #include "io/formats.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io {
 namespace {
 
+using Opener = std::unique_ptr<VolumeReader> (*)(const fs::path&);
+
 struct Format {
   std::vector<std::string> endings;  // Where one ends with another, the longer comes first.
-  std::unique_ptr<VolumeReader> (*open)(const fs::path&);
+  Opener open;
   std::unique_ptr<VolumeWriter> (*create)(const fs::path&, VolumeInfo);
 };
 
@@ -20,10 +23,12 @@ const std::vector<Format>& formats() {
       {{".mrc", ".map", ".rec", ".mrc.gz", ".map.gz", ".rec.gz", ".mrc.bz2", ".map.bz2", ".rec.bz2"},
        open_mrc,
        create_mrc},
-      {{".nrrd", ".nhdr"}, open_nrrd, create_nrrd},
+      {{".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"}, open_nrrd, create_nrrd},
       {{".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"}, open_tiff, create_tiff},
       {{".npy"}, open_npy, create_npy},
       {{".ome.zarr", ".zarr"}, open_zarr, create_zarr},
+      {{".h5", ".hdf5", ".hdf"}, open_hdf5, create_hdf5},
+      {{".n5"}, open_n5, create_n5},
   };
   return all;
 }
@@ -52,18 +57,67 @@ Match match(const fs::path& path) {
   refuse("{} does not have the ending of a volume. Use one of: {}.", path.string(), join(endings));
 }
 
+Opener opener_by_ending(const fs::path& path) {
+  const Format* format = match(path).format;
+  return format != nullptr ? format->open : nullptr;
+}
+
+/// Null for a file whose ending is unknown.
+Opener opener_of(const fs::path& path) {
+  const auto inside = inside_container(path);
+  const Opener around = inside ? opener_by_ending(inside->container) : nullptr;
+  if (around == open_hdf5) return open_hdf5;
+  const Opener named = opener_by_ending(path);
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return named;
+  if (is_zarr(path)) return open_zarr;
+  if (is_n5(path) || (around == open_n5 && named == nullptr)) return open_n5;
+  return named == nullptr || named == open_tiff ? open_slices : named;
+}
+
 }  // namespace
 
-std::unique_ptr<VolumeReader> open_volume(const fs::path& path) {
-  const Format* format = match(path).format;
+std::optional<InnerPath> inside_container(const fs::path& given) {
+  const fs::path path = without_final_slash(given);
+  for (fs::path above = path.parent_path(); above.has_relative_path(); above = above.parent_path()) {
+    const Opener open = opener_by_ending(above);
+    if (open == open_hdf5 ? !is_file(above) : open != open_n5 && open != open_zarr) continue;
+    const fs::path inner = path.lexically_relative(above);
+    if (*inner.begin() != "..") return InnerPath{above, inner.string()};
+  }
+  return std::nullopt;
+}
+
+bool is_container(const fs::path& given) {
+  const fs::path path = without_final_slash(given);
+  const Opener open = opener_of(path);
+  if (open == open_hdf5) return is_file(path);
+  std::error_code ignored;
+  if ((open != open_zarr && open != open_n5) || !fs::is_directory(path, ignored)) return false;
+  return open == open_zarr ? is_zarr_group(path) : !is_n5_array(path);
+}
+
+std::vector<std::string> arrays_in(const fs::path& container) {
+  const fs::path path = without_final_slash(container);
+  const Opener open = opener_of(path);
+  if (open != open_hdf5 && !is_container(path)) return {};
+  return image_names(open == open_hdf5 ? list_hdf5(path) : open == open_n5 ? list_n5(path) : list_zarr(path));
+}
+
+std::unique_ptr<VolumeReader> open_volume(const fs::path& given) {
+  const fs::path path = without_final_slash(given);
+  const Opener open = opener_of(path);
   std::error_code error;
-  const bool folder = fs::is_directory(path, error);
-  if (error)
+  if (open != open_hdf5 && !fs::exists(fs::status(path, error))) {
+    const auto inside = inside_container(path);
+    if (inside && is_container(inside->container)) {
+      refuse("{} has no array '{}'. Name one of those that it holds: {}.", inside->container.string(),
+             inside->inner, join(arrays_in(inside->container)));
+    }
     refuse("Cannot read {}: {}. Check the path and its permissions.", path.string(), error.message());
-  if (folder && is_zarr(path)) return open_zarr(without_final_slash(path));
-  if (folder && (format == nullptr || format->open == open_tiff)) return open_slices(path);
-  if (format == nullptr) refuse_ending(path);
-  return format->open(without_final_slash(path));
+  }
+  if (open == nullptr) refuse_ending(path);
+  return open(path);
 }
 
 std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeInfo& info) {
@@ -77,6 +131,23 @@ std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeIn
 }
 
 std::string volume_ending(const fs::path& path) { return match(path).ending; }
+
+std::string result_ending(const fs::path& path) {
+  const Opener open = opener_of(without_final_slash(path));
+  const auto inside = inside_container(path);
+  if (open == open_n5) return ".n5";
+  return volume_ending(open == open_hdf5 && inside ? inside->container : path);
+}
+
+void require_writable_ending(const std::string& ending) {
+  const Match found = match("volume" + ending);
+  if (found.ending == ending && found.format != nullptr && found.format->create != nullptr) return;
+  std::vector<std::string> endings;
+  for (const Format& format : formats()) {
+    if (format.create != nullptr) endings.push_back(join(format.endings));
+  }
+  refuse("'{}' is no ending of a format that shardseg writes. Use one of: {}.", ending, join(endings));
+}
 
 SampleType label_type(const fs::path& path, int64_t lowest, int64_t highest) {
   const Format* format = match(path).format;

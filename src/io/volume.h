@@ -37,6 +37,24 @@ struct Geometry {
   bool operator==(const Geometry&) const = default;
 };
 
+/// What a file says that its values beside D, H and W are. Readers hand all of them over as channels.
+enum class ExtraAxis : uint8_t { unnamed, channels, colours, layers, time };
+
+/// One structure of a 3D Slicer segmentation: the voxels that hold `value` in the channel `layer`.
+struct Segment {
+  std::string name;
+  int64_t value = 1;
+  int64_t layer = 0;
+
+  bool operator==(const Segment&) const = default;
+};
+
+/// Something in a file that the user should hear of, though it can be read.
+struct Doubt {
+  std::string kind;  // The same in all files that have it, such as "uneven gaps".
+  std::string text;  // Whole sentences: the file, the cause, what was done, and the remedy.
+};
+
 struct VolumeInfo {
   Int3 shape{};
   int64_t channels = 1;
@@ -45,6 +63,15 @@ struct VolumeInfo {
   /// What the format needs to write the same header again: bytes, not text. Other formats ignore it, and a
   /// changed `geometry` overrules it.
   std::string native_header;
+  /// Unnamed for one channel. Of several such axes, the one that is listed last in ExtraAxis.
+  ExtraAxis extra_axis = ExtraAxis::unnamed;
+  std::vector<Segment> segments;
+  /// Where a segmentation's first voxel lies in the image that it was drawn on, as [D, H, W].
+  std::optional<Int3> extent_offset;
+  /// For a file that calibrates only some axes, and so has no `geometry.spacing`. The others' spacing is 0.
+  std::optional<Geometry> partial_geometry;
+  /// Readers print nothing. Whoever opens a user's file passes these on.
+  std::vector<Doubt> doubts;
 };
 
 /// What a reader needs for the blocks that it unpacks. All are 0 for a file that has none.
@@ -83,7 +110,8 @@ class VolumeWriter {
   virtual void commit() = 0;
 };
 
-/// Throws InputError for a file that is missing, damaged or no volume.
+/// Throws InputError for a file that is missing, damaged or no volume. The path may go on inside a container,
+/// as in "scan.h5/volumes/raw". A container or group alone stands for its one array, or its `image` or `raw`.
 std::unique_ptr<VolumeReader> open_volume(const std::filesystem::path& path);
 /// The ending picks the format. A type that it lacks is widened. A name without an ending becomes a folder of
 /// slices or a Zarr store, if `info` came from one.
@@ -91,15 +119,38 @@ std::unique_ptr<VolumeWriter> create_volume(const std::filesystem::path& path, c
 
 /// The ending that marks a volume, as it is spelt in the name: ".nii.gz" or ".MRC". Empty for other files.
 std::string volume_ending(const std::filesystem::path& path);
-/// Whether the folder holds two or more single-plane TIFF files, which `open_volume` reads as one volume.
+/// The ending of a result for this volume: its own, its container's for HDF5 and N5, or ".nii.gz" for DICOM.
+/// Empty where the result is a folder of slices, or a Zarr store without an ending.
+std::string result_ending(const std::filesystem::path& path);
+/// Throws InputError unless volumes with this ending can be written.
+void require_writable_ending(const std::string& ending);
+/// Whether the folder holds a DICOM series, or two or more single-plane TIFF or PNG files, which
+/// `open_volume` reads as one volume.
 bool is_slice_folder(const std::filesystem::path& path);
 /// Whether the folder holds one Zarr array or OME-Zarr image, whatever its name.
 bool is_zarr_image(const std::filesystem::path& path);
+
+/// Whether this is an HDF5 file, or an N5 or Zarr group.
+bool is_container(const std::filesystem::path& path);
+/// The inner paths of its images and labels, sorted: `container / name` opens each. A multiscale group counts
+/// once. Planes count only where there is no array of three axes. Throws InputError if it is damaged.
+std::vector<std::string> arrays_in(const std::filesystem::path& container);
+
+struct InnerPath {
+  std::filesystem::path container;
+  std::string inner;
+};
+/// "scan.h5" and "volumes/raw" for "scan.h5/volumes/raw". Empty unless the path goes on inside an HDF5 file,
+/// or a folder that ends in ".n5" or ".zarr". No file has the name of a path inside HDF5, so ask the file
+/// system about its container.
+std::optional<InnerPath> inside_container(const std::filesystem::path& path);
 
 /// The smallest type that holds the labels [lowest, highest], and that other readers of this format agree on.
 SampleType label_type(const std::filesystem::path& path, int64_t lowest, int64_t highest);
 /// "uint8", as NumPy spells it.
 std::string to_string(SampleType type);
+/// In the plural: "channels", "colour planes", "layers" or "time points".
+std::string to_string(ExtraAxis axis);
 /// "mm", or "unknown".
 std::string to_string(LengthUnit unit);
 /// "[2.5, 0.8, 0.8] mm". An unknown unit is left out.

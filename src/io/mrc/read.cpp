@@ -37,7 +37,7 @@ RawLayout layout_of(const fs::path& path, const Header& header) {
                                   [&](const auto& known) { return known.first == header.mode; });
   if (header.mode == kColourMode) {
     layout.encoding.type = SampleType::uint8;
-    layout.axes.push_back({StoredAxis::channel, 3});
+    layout.axes.push_back({StoredAxis::channel, 3, ExtraAxis::colours});
   } else if (mode != mrc::kModes.end()) {
     layout.encoding.type = header.mode == 0 ? byte_type(header) : mode->second;
   } else {

@@ -11,6 +11,15 @@ namespace {
 
 using nifti::Header;
 
+/// The standard keeps the fourth axis for time, but many files have channels there, and then no unit of time.
+ExtraAxis meaning_of(const Header& header, int axis) {
+  constexpr int kSeconds = 8;
+  constexpr int kMicroseconds = 24;
+  const int64_t unit = header.xyzt_units & 0x38;
+  if (axis == 4 && unit >= kSeconds && unit <= kMicroseconds) return ExtraAxis::time;
+  return axis == 5 ? ExtraAxis::channels : ExtraAxis::unnamed;
+}
+
 RawLayout layout_of(const fs::path& path, const Header& header) {
   constexpr int kFirstCifti = 3000;
   constexpr int kRgb = 128;
@@ -25,7 +34,7 @@ RawLayout layout_of(const fs::path& path, const Header& header) {
   const int64_t code = header.datatype;
   if (code == kRgb || code == kRgba) {
     layout.encoding.type = SampleType::uint8;
-    layout.axes.push_back({StoredAxis::channel, code == kRgb ? 3 : 4});
+    layout.axes.push_back({StoredAxis::channel, code == kRgb ? 3 : 4, ExtraAxis::colours});
   } else {
     const auto* known = std::find(nifti::kTypeCodes.begin(), nifti::kTypeCodes.end(), code);
     if (known == nifti::kTypeCodes.end()) {
@@ -39,8 +48,8 @@ RawLayout layout_of(const fs::path& path, const Header& header) {
     }
   }
   for (int i = 1; i <= header.dim[0]; ++i) {
-    layout.axes.push_back(
-        {i <= 3 ? static_cast<StoredAxis::Role>(3 - i) : StoredAxis::channel, header.dim[i]});
+    const auto role = i <= 3 ? static_cast<StoredAxis::Role>(3 - i) : StoredAxis::channel;
+    layout.axes.push_back({role, header.dim[i], meaning_of(header, i)});
   }
   return layout;
 }

@@ -17,6 +17,14 @@ bool may_be_spatial(const std::string& kind) {
   return name.empty() || name == "domain" || name == "space" || name == "???" || name == "none";
 }
 
+ExtraAxis meaning_of(const Header& header, const std::string& kind) {
+  const std::string name = lowercase(kind);
+  if (name == "time") return ExtraAxis::time;
+  if (name.ends_with("color")) return ExtraAxis::colours;
+  return header.pairs.contains("Segment0_ID") || header.pairs.contains("Segment0_Name") ? ExtraAxis::layers
+                                                                                        : ExtraAxis::unnamed;
+}
+
 }  // namespace
 
 std::string Header::text(const std::string& name) const {
@@ -66,7 +74,11 @@ Header read_header(ByteSource& file) {
     at = std::min(end + 1, text.size());
     if (line.empty()) break;
     const size_t colon = line.find(':');
-    if (line[0] == '#' || colon == line.npos || line.substr(colon).starts_with(":=")) continue;
+    if (line[0] == '#' || colon == line.npos) continue;
+    if (line.substr(colon).starts_with(":=")) {
+      header.pairs[std::string(line.substr(0, colon))] = trimmed(line.substr(colon + 2));
+      continue;
+    }
     std::string name = lowercase(line.substr(0, colon));
     std::erase(name, ' ');
     header.fields[name] = trimmed(line.substr(colon + 1));
@@ -93,7 +105,7 @@ std::vector<StoredAxis> axes_of(const Header& header) {
                              ? lowercase(directions[i]) != "none"
                              : may_be_spatial(kinds[i]) && (!spacings_tell || spaced(spacings[i]));
     const auto role = spatial && next >= 0 ? static_cast<StoredAxis::Role>(next--) : StoredAxis::channel;
-    axes.push_back({role, parse_integer(sizes[i]).value_or(0)});
+    axes.push_back({role, parse_integer(sizes[i]).value_or(0), meaning_of(header, kinds[i])});
   }
   return axes;
 }

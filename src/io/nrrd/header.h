@@ -13,6 +13,7 @@ constexpr std::string_view kNativeTag = "nrrd/1:";
 struct Header {
   fs::path path;
   std::map<std::string, std::string> fields;  // By name, in lower case and without spaces.
+  std::map<std::string, std::string> pairs;   // The lines "key:=value", as they are spelt.
   int64_t length = 0;                         // In bytes, with the empty line after it.
 
   /// Empty if the field is missing.
@@ -26,6 +27,8 @@ Header read_header(ByteSource& file);
 /// Fastest first.
 std::vector<StoredAxis> axes_of(const Header& header);
 Geometry geometry_of(const Header& header, const std::vector<StoredAxis>& axes);
+/// Takes 3D Slicer's segments and extent into `info`, whose size is set.
+void read_segments(const Header& header, VolumeInfo& info);
 /// The factors that take (x, y, z) between the named space and right-anterior-superior.
 Double3 space_signs(std::string_view space);
 

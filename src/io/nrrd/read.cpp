@@ -57,6 +57,7 @@ std::unique_ptr<VolumeReader> open_nrrd(const fs::path& path) {
   RawLayout layout{0, {type_of(header), lowercase(header.text("endian")) == "big"}, nrrd::axes_of(header)};
   VolumeInfo info;
   set_size(path, layout.axes, info);
+  nrrd::read_segments(header, info);
   info.geometry = nrrd::geometry_of(header, layout.axes);
   const auto is_depth = [](const StoredAxis& axis) { return axis.role == StoredAxis::depth; };
   const bool flat = std::none_of(layout.axes.begin(), layout.axes.end(), is_depth);

@@ -66,8 +66,9 @@ std::optional<Description> describe_imagej(const File& file, std::string_view te
 
   Description description;
   if (slices != 1 || channels != 1) {
-    description.axes = {
-        {StoredAxis::channel, channels}, {StoredAxis::depth, slices}, {StoredAxis::channel, frames}};
+    description.axes = {{StoredAxis::channel, channels, ExtraAxis::channels},
+                        {StoredAxis::depth, slices},
+                        {StoredAxis::channel, frames, ExtraAxis::time}};
   }
   description.geometry = geometry_of(file, settings);
   description.depth_spacing_given = settings.has("spacing");

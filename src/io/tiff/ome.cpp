@@ -71,7 +71,8 @@ std::optional<Description> describe_ome(const File& file, std::string_view text,
   for (const char letter : order.substr(2)) {
     const int64_t length = count(pixels, std::string("Size") + letter, 1);
     description.axes.push_back({letter == depth ? StoredAxis::depth : StoredAxis::channel,
-                                letter == 'C' ? ceil_div(length, samples) : length});
+                                letter == 'C' ? ceil_div(length, samples) : length,
+                                letter == 'T' ? ExtraAxis::time : ExtraAxis::channels});
   }
   VolumeInfo planes;
   set_size(file.name(), description.axes, planes);

@@ -87,7 +87,7 @@ void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages
 }  // namespace
 
 std::vector<StoredAxis> Stack::axes() const {
-  std::vector<StoredAxis> all{{StoredAxis::channel, format.samples},
+  std::vector<StoredAxis> all{{StoredAxis::channel, format.samples, ExtraAxis::colours},
                               {StoredAxis::width, format.width},
                               {StoredAxis::height, format.height}};
   all.insert(all.end(), description.axes.begin(), description.axes.end());

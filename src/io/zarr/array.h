@@ -1,15 +1,13 @@
 #pragma once
 
-#include "io/axes.h"
-#include "io/blocks.h"
+#include "io/arrays/attributes.h"
+#include "io/arrays/chunked_reader.h"
+#include "io/arrays/codecs.h"
 
 namespace shardseg::io::zarr {
 
-/// Starts a `native_header`. The version follows, then "array" or "ome", then "-2D" for a plane.
-constexpr std::string_view kNativeTag = "zarr/1:";
-
-enum class Codec : uint8_t { blosc, zstd, deflate, bzip2, crc32c };
-using Index = std::vector<int64_t>;
+/// Starts a `native_header`.
+constexpr std::string_view kNativeTag = "zarr/2:";
 
 /// A file that holds several chunks, and a table of where they lie.
 struct Sharding {
@@ -40,8 +38,7 @@ struct Array {
 /// An array at full resolution, with what the metadata around it says.
 struct Image {
   Array array;
-  std::vector<StoredAxis> axes;
-  Geometry geometry;
+  ArrayFacts facts;
   bool ome = false;
 };
 

@@ -1,41 +1,20 @@
 #include <blosc.h>
-#include <zstd.h>
 
 #include <cstring>
 
 #include "core/crc32c.h"
-#include "io/bytes/decoder.h"
+#include "io/bytes/source.h"
 #include "io/checks.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io::zarr {
 namespace {
 
-/// The most that a codec can make of `bytes`.
-int64_t packed_bound(int64_t bytes) { return bytes + bytes / 8 + 4096; }
-
 void strip_checksum(const fs::path& path, Block& block) {
   block.size -= 4;
   const uint32_t sum = crc32c(&block.data[0], std::max<int64_t>(block.size, 0));
   if (block.size < 0 || std::memcmp(&sum, &block.data[block.size], 4) != 0)
     refuse_damaged(path, "its checksum is wrong");
-}
-
-/// Returns the size, or -1 if the input is corrupt or unpacks to more than there is room for.
-int64_t unpack(Codec codec, const Block& packed, Block& room) {
-  if (codec == Codec::zstd) {
-    const size_t size = ZSTD_decompress(room.data.get(), room.size, packed.data.get(), packed.size);
-    return ZSTD_isError(size) != 0 ? -1 : static_cast<int64_t>(size);
-  }
-  if (codec == Codec::blosc) {
-    size_t size = 0;
-    if (blosc_cbuffer_validate(packed.data.get(), packed.size, &size) != 0) return -1;
-    return std::max(blosc_decompress_ctx(packed.data.get(), room.data.get(), room.size, 1), -1);
-  }
-  std::span<char> input(packed.data.get(), packed.size);
-  std::span<char> output(room.data.get(), room.size);
-  const auto decoder = make_decoder(codec == Codec::bzip2 ? Compression::bzip2 : Compression::gzip);
-  return decoder->run(input, output) == Decoder::Status::end ? room.size - std::ssize(output) : -1;
 }
 
 Block read_bytes(ByteSource& file, int64_t offset, int64_t count) {
@@ -114,7 +93,7 @@ Block read_chunk(const Array& array, const Index& index, ShardTable& table) {
       continue;
     }
     Block room(i == 0 ? bytes : packed_bound(bytes));
-    room.size = unpack(array.codecs[i], block, room);
+    room.size = unpack(array.codecs[i], block.bytes(), room.bytes());
     if (room.size < 0) refuse_damaged(path, "a chunk cannot be unpacked");
     block = std::move(room);
   }

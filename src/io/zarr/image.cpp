@@ -20,26 +20,23 @@ bool is_zarr(const fs::path& folder) {
   return is_file(folder / "zarr.json") || is_file(folder / ".zarray") || is_file(folder / ".zgroup");
 }
 
+bool is_zarr_group(const fs::path& folder) {
+  try {
+    return is_zarr(folder) && zarr::Node(folder).array.is_null();
+  } catch (const InputError&) {
+    return false;  // As above.
+  }
+}
+
 namespace zarr {
 namespace {
-
-/// A letter for each axis in a list of names, or of objects with a name.
-std::string letters(const Json& axes) {
-  std::string found;
-  for (const Json& axis : axes) {
-    const std::string name = text(member(axis, "name"), text(axis));
-    const bool channel = text(member(axis, "type")) == "channel" || name.starts_with("chan");
-    found += channel ? 'c' : name.size() == 1 ? name[0] : 'q';
-  }
-  return found;
-}
 
 Geometry ome_geometry(const Image& image, const Json& multiscale, const Json& level) {
   const Json& axes = member(multiscale, "axes");
   Double3 spacing{1, 1, 1};
   Geometry geometry;
-  for (size_t i = image.axes.size(); i-- > 0;) {
-    const int axis = image.axes[i].role;
+  for (size_t i = image.facts.axes.size(); i-- > 0;) {
+    const int axis = image.facts.axes[i].role;
     const Json& entry = axes.is_array() && i < axes.size() ? axes.at(i) : member({}, "");
     if (axis == StoredAxis::channel || text(member(entry, "type")) == "time") continue;
     double origin = 0;
@@ -66,52 +63,92 @@ Geometry ome_geometry(const Image& image, const Json& multiscale, const Json& le
 
 Image ome_image(const Node& group, const Json& level) {
   Image image{.array = array_of(Node(group.folder / text(level.at("path")))), .ome = true};
-  image.axes = array_axes(image.array.shape, letters(member(group.multiscale(), "axes")));
-  image.geometry = ome_geometry(image, group.multiscale(), level);
+  image.facts.axes = array_axes(image.array.shape, axis_letters(member(group.multiscale(), "axes")));
+  image.facts.geometry = ome_geometry(image, group.multiscale(), level);
   return image;
 }
 
 Image plain_image(const Node& node) {
   Image image{array_of(node)};
-  const Json& names = member(node.array, "dimension_names");
-  image.axes = array_axes(image.array.shape,
-                          letters(names.is_null() ? member(node.attributes, "_ARRAY_DIMENSIONS") : names));
+  std::vector<Json> attributes(1, node.attributes.is_object() ? node.attributes : Json::object());
+  if (const Json& names = member(node.array, "dimension_names"); names.is_array())
+    attributes[0]["_ARRAY_DIMENSIONS"] = names;
+  for (fs::path above = fs::absolute(node.folder).parent_path(); above.has_relative_path() && is_zarr(above);
+       above = above.parent_path()) {
+    attributes.push_back(Node(above).attributes);
+  }
+  image.facts = array_facts(node.folder, image.array.shape, attributes, ListOrder::slowest_first);
   return image;
 }
 
-Image find_image(const fs::path& folder, int levels_left) {
+Image image_at(const fs::path& folder) {
   const Node node(folder);
   if (!node.multiscale().is_null()) return ome_image(node, node.multiscale().at("datasets").at(0));
-  if (!node.array.is_null()) {
-    const Node parent(folder.parent_path());
+  // A level's path may have several parts, as in "scale0/image".
+  for (const fs::path& above : {folder.parent_path(), folder.parent_path().parent_path()}) {
+    const Node parent(above);
     for (const Json& level : member(parent.multiscale(), "datasets")) {
-      if (text(member(level, "path")) == folder.filename().string()) return ome_image(parent, level);
+      if ((above / text(member(level, "path"))).lexically_normal() == folder.lexically_normal())
+        return ome_image(parent, level);
     }
-    return plain_image(node);
+    if (!is_zarr(above)) break;
   }
-  // bioformats2raw puts its images beside a group named OME.
-  std::vector<std::string> names;
-  for (const fs::path& child : list_folder(folder)) {
-    if (is_zarr(child) && child.filename() != "OME") names.push_back(child.filename().string());
-  }
-  if (names.empty() || levels_left == 0)
-    refuse("{} holds no Zarr array. Check the path, or copy it again.", folder.string());
-  if (names.size() > 1) {
-    refuse("{} holds {} arrays or groups. Name one, such as {}.", folder.string(), names.size(),
-           (folder / names[0]).string());
-  }
-  return find_image(folder / names[0], levels_left - 1);
+  return plain_image(node);
 }
 
-}  // namespace
+/// OME-Zarr 0.2 and 0.3 nest their chunks in folders, and were written before Zarr had a key to say so.
+void find_nested_chunks(Array& array) {
+  if (array.version != 2 || array.key_separator == "/" || array.shape.size() < 2) return;
+  std::error_code error;
+  for (fs::directory_iterator entry(array.folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.find_first_not_of("0123456789.") != name.npos || name[0] == '.') continue;
+    if (entry->is_directory(error)) array.key_separator = "/";
+    return;
+  }
+}
 
-Image read_metadata(const fs::path& folder) {
+template <class F>
+auto naming_damage(const fs::path& folder, F read) {
   try {
-    return find_image(folder, 4);
+    return read();
   } catch (const Json::exception& error) {
     refuse_damaged(folder, fmt::format("its metadata is not as Zarr defines it ({})", cause_of(error)));
   }
 }
 
+}  // namespace
+
+Image read_metadata(const fs::path& folder) {
+  return naming_damage(folder, [&] {
+    Image image = image_at(is_zarr_image(folder) ? folder : folder / choose_array(folder, list_zarr(folder)));
+    find_nested_chunks(image.array);
+    return image;
+  });
+}
+
 }  // namespace zarr
+
+std::vector<ListedArray> list_zarr(const fs::path& folder) {
+  return zarr::naming_damage(folder, [&] {
+    std::vector<ListedArray> found;
+    walk_groups(folder, [&](const fs::path& place, const std::string& name) {
+      // bioformats2raw puts its images beside a group named OME.
+      if (!is_zarr(place) || name == "OME") return false;
+      if (!name.empty() && place.filename() != "labels" && is_zarr_image(place.parent_path())) return false;
+      const zarr::Node node(place);
+      if (!node.multiscale().is_null()) {
+        const std::string level = text(node.multiscale().at("datasets").at(0).at("path"));
+        found.push_back(
+            {name.empty() ? level : name, member(zarr::Node(place / level).array, "shape").size()});
+      } else if (!node.array.is_null()) {
+        found.push_back({name, node.array.at("shape").size()});
+      }
+      return node.array.is_null();
+    });
+    return found;
+  });
+}
+
 }  // namespace shardseg::io

@@ -1,20 +1,10 @@
 #pragma once
 
-#include "core/json.h"
+#include "io/arrays/json.h"
 #include "io/folders.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io::zarr {
-
-/// Null where `object` is none, or lacks the key.
-inline const Json& member(const Json& object, const char* key) {
-  static const Json kNull;
-  return object.is_object() && object.contains(key) ? object.at(key) : kNull;
-}
-
-inline std::string text(const Json& value, const std::string& otherwise = "") {
-  return value.is_string() ? value.get<std::string>() : otherwise;
-}
 
 /// The metadata in one folder, of either version.
 struct Node {

@@ -19,7 +19,7 @@ Json array_of_version_2(const Json& shape, const Json& chunk, SampleType type) {
       {"compressor", {{"id", "blosc"}, {"cname", "zstd"}, {"clevel", 1}, {"shuffle", 1}, {"blocksize", 0}}}};
 }
 
-Json array_of_version_3(const Json& shape, const Json& chunk, SampleType type, const std::string& axes) {
+Json array_of_version_3(const Json& shape, const Json& chunk, SampleType type, const Json& names) {
   const auto named = [](const char* name, const Json& configuration) {
     return Json{{"name", name}, {"configuration", configuration}};
   };
@@ -28,8 +28,6 @@ Json array_of_version_3(const Json& shape, const Json& chunk, SampleType type, c
                    {"shuffle", "shuffle"},
                    {"typesize", sample_bytes(type)},
                    {"blocksize", 0}};
-  Json names;
-  for (const char letter : axes) names.push_back(std::string{letter});
   return {{"zarr_format", 3},
           {"node_type", "array"},
           {"shape", shape},
@@ -48,15 +46,15 @@ Json multiscale_of(const Form& form, const Geometry& geometry) {
   constexpr std::array kUnits{"", "angstrom", "nanometer", "micrometer", "millimeter", "centimeter", "meter"};
   const bool has_unit = geometry.spacing && geometry.unit != LengthUnit::unknown;
   Json axes;
-  for (const char letter : form.axes) {
+  for (const char letter : form.array.letters) {
     Json axis{{"name", std::string{letter}}, {"type", letter == 'c' ? "channel" : "space"}};
     if (has_unit && letter != 'c') axis["unit"] = kUnits[static_cast<size_t>(geometry.unit)];
     axes.push_back(axis);
   }
   const Double3 origin{geometry.origin[2], geometry.origin[1], geometry.origin[0]};
   const Json scale{{"type", "scale"},
-                   {"scale", form.per_axis(1.0, geometry.spacing.value_or(Double3{1, 1, 1}))}};
-  const Json translation{{"type", "translation"}, {"translation", form.per_axis(0.0, origin)}};
+                   {"scale", form.array.per_axis(1.0, geometry.spacing.value_or(Double3{1, 1, 1}))}};
+  const Json translation{{"type", "translation"}, {"translation", form.array.per_axis(0.0, origin)}};
   const Json level{{"path", form.array_folder().string()},
                    {"coordinateTransformations", Json::array({scale, translation})}};
   return {{"axes", axes}, {"datasets", Json::array({level})}};
@@ -69,12 +67,18 @@ std::map<fs::path, std::string> metadata_files(const Form& form, const VolumeInf
   const auto add = [&](const fs::path& name, const Json& content) {
     files[name] = dump_json(content, 2) + "\n";
   };
-  const Json shape = form.per_axis(info.channels, info.shape);
-  const Json chunk_shape = form.per_axis(int64_t{1}, chunk);
+  const Json shape = form.array.per_axis(info.channels, info.shape);
+  const Json chunk_shape = form.array.per_axis(int64_t{1}, chunk);
+  Json attributes =
+      form.ome ? Json::object() : spacing_attributes(form.array, info.geometry, ListOrder::slowest_first);
   if (form.version == 2) {
     add(form.array_folder() / ".zarray", array_of_version_2(shape, chunk_shape, info.type));
+    if (!form.ome && form.array.named) attributes["_ARRAY_DIMENSIONS"] = form.array.names();
+    if (!attributes.empty()) add(".zattrs", attributes);
   } else {
-    add(form.array_folder() / "zarr.json", array_of_version_3(shape, chunk_shape, info.type, form.axes));
+    Json array = array_of_version_3(shape, chunk_shape, info.type, form.array.names());
+    array["attributes"] = attributes;
+    add(form.array_folder() / "zarr.json", array);
   }
   if (!form.ome) return files;
 

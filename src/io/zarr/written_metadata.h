@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/files.h"
-#include "io/volume.h"
+#include "io/arrays/attributes.h"
 
 namespace shardseg::io::zarr {
 
@@ -11,17 +11,10 @@ namespace shardseg::io::zarr {
 struct Form {
   int version = 2;
   bool ome = true;
-  std::string axes;  // A letter for each: the end of "czyx".
+  ArrayForm array;
 
   /// Within the store.
   fs::path array_folder() const { return ome ? "0" : ""; }
-
-  /// The entries for the axes that are written.
-  template <class T>
-  std::vector<T> per_axis(T channel, const std::array<T, 3>& space) const {
-    const std::vector<T> all{channel, space[0], space[1], space[2]};
-    return {all.end() - std::ssize(axes), all.end()};
-  }
 };
 
 /// The JSON that describes chunks from `pack_chunk`, by its path within the store.

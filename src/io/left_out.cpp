@@ -1,0 +1,17 @@
+// What stands in for the formats whose library this build lacks.
+#include "io/checks.h"
+#include "io/formats.h"
+
+namespace shardseg::io {
+
+#ifndef SHARDSEG_HAS_HDF5
+std::unique_ptr<VolumeReader> open_hdf5(const fs::path& path) {
+  refuse_left_out(path, "HDF5", "libhdf5-dev");
+}
+std::unique_ptr<VolumeWriter> create_hdf5(const fs::path& path, VolumeInfo /*info*/) {
+  refuse_left_out(path, "HDF5", "libhdf5-dev");
+}
+std::vector<ListedArray> list_hdf5(const fs::path& path) { refuse_left_out(path, "HDF5", "libhdf5-dev"); }
+#endif
+
+}  // namespace shardseg::io
