@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/fail.h"
 #include "core/log.h"
 #include "data/study/study.h"
@@ -8,21 +8,27 @@
 namespace shardseg::cli {
 namespace {
 
-std::string folder;
+DataOptions data_flags;
 std::string config_file;
 std::vector<std::string> assignments;
 bool every_case = false;
 
 int run(const Group& world) {
+  const data::Source source = data_flags.required_source("DATASET");
   Config config = Config::load(config_file, assignments);
   const training::StartingPoint start(config);
-  const data::Study study =
-      data::study_dataset(folder, config, world, data::Reading::always, start.preprocessing());
+  data::Study study =
+      data::study_dataset(source, config, world, data::Reading::always, start.preprocessing());
   print_result(data::study_table(study, every_case));
   const size_t errors = study.problems.errors.size();
-  for (const std::string& warning : study.problems.warnings) warn("{}", warning);
+  if (errors == 0) {
+    const std::string harm = data::resampling_harm(study, data::count_resampled_classes(study, world));
+    if (!harm.empty()) study.problems.warnings.add(harm);
+  }
+  const std::vector<std::string> warnings = study.problems.warnings.lines();
+  for (const std::string& warning : warnings) warn("{}", warning);
   if (errors > 0) refuse("{}", data::list_errors(study, errors));
-  print_result(fmt::format("\nReady to train, with {} warning(s).", study.problems.warnings.size()));
+  print_result(fmt::format("\nReady to train, with {} warning(s).", warnings.size()));
   return 0;
 }
 
@@ -30,7 +36,9 @@ const Registration registration{
     {"check",
      "Read a whole data set, and list its shapes, classes and problems",
      "shardseg check Task04_Hippocampus",
-     {{"DATASET", &folder, "The data set's folder", true, "DIR"},
+     {{"DATASET", &data_flags.dataset, "The data set's folder, or a data list", false, "DIR"},
+      data_flags.image_option(),
+      data_flags.label_option(),
       {"--config", &config_file, "Check with this config's split, ignore label and spacing", false, "FILE"},
       {"--cases", &every_case, "List every case, also when there are over 20"},
       set_option(assignments)},

@@ -1,7 +1,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
@@ -20,6 +20,7 @@ struct {
   double tolerance = 1;
   bool no_surfaces = false;
   bool shape_only = false;
+  std::vector<std::string> assignments;
 } arguments;
 
 std::optional<int64_t> ignore_label() {
@@ -58,6 +59,14 @@ int run(const Group& world) {
   if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0) {
     refuse("--tolerance must be a distance of 0 or more, but is {}.", arguments.tolerance);
   }
+  const Config config = Config::load({}, arguments.assignments);
+  require_used_keys(config, "evaluate",
+                    {"data.image_key", "data.label_key", "data.ignore_label", "data.background_label",
+                     "data.mask_threshold"},
+                    "It takes the keys that say how labels are read, which docs/evaluation.md lists.");
+  const std::optional<int64_t> ignore = ignore_label() ? ignore_label() : config.data.ignore_label;
+  if (config.data.ignore_label && config.data.ignore_label != ignore)
+    refuse("--ignore-label and data.ignore_label differ. Give one.");
   const fs::path stem = arguments.out.empty() ? fs::path() : output_stem();
   const fs::path json = stem.string() + ".json";
   const fs::path csv = stem.string() + ".csv";
@@ -70,7 +79,7 @@ int run(const Group& world) {
   world.barrier();
   const infer::Summary summary = infer::evaluate(
       world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
-      {std::nullopt, ignore_label(), !arguments.no_surfaces, arguments.tolerance, arguments.shape_only});
+      {std::nullopt, ignore, !arguments.no_surfaces, arguments.tolerance, arguments.shape_only}, config);
   if (files) {
     fs::remove(csv);  // Or it might outlast the JSON that it belongs to.
     infer::write_summary(json, summary);
@@ -91,7 +100,8 @@ const Registration registration(
       {"--tolerance", &arguments.tolerance, "Of the surface Dice, in the files' unit (default 1)", false,
        "X"},
       {"--no-surfaces", &arguments.no_surfaces, "Leave out HD95 and surface Dice"},
-      {"--shape-only", &arguments.shape_only, "Accept predictions whose headers have another geometry"}},
+      {"--shape-only", &arguments.shape_only, "Accept predictions whose headers have another geometry"},
+      set_option(arguments.assignments)},
      run});
 
 }  // namespace

@@ -1,8 +1,7 @@
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
-#include "data/dataset/dataset.h"
 #include "infer/output/result_files.h"
 #include "train/lr_finder.h"
 #include "train/setup.h"
@@ -11,19 +10,20 @@ namespace shardseg::cli {
 namespace {
 
 std::string config_file;
-std::string data;
+DataOptions data_flags;
 std::string out;
 std::vector<std::string> assignments;
 bool overwrite = false;
 
 int run(const Group& world) {
+  const data::Source source = data_flags.required_source();
   const Config config = Config::load(config_file, assignments);
   training::check_sweep(config.optimizer.sweep);
   std::optional<Lock> lock;  // Also against a run, which may write a sweep of its own.
   std::optional<infer::ResultFiles> files;
   if (world.is_root()) {
     const fs::path folder = out;
-    data::require_outside(data, folder, "--out");
+    data::require_outside(source, folder, "--out");
     lock.emplace(folder / kLockFile);
     files.emplace(std::vector<infer::ResultFile>{{folder / "lr.json", infer::OwnFile::sweep},
                                                  {folder / "lr.svg", infer::OwnFile::sweep_plot}});
@@ -32,7 +32,7 @@ int run(const Group& world) {
     }
   }
   world.barrier();
-  training::Setup setup(config, data, world);
+  training::Setup setup(config, source, world);
   setup.initialize();
   const training::Sweep sweep = training::sweep_rates(setup.stepper(), config.optimizer.sweep, world);
   if (world.is_root()) training::write_sweep(out, sweep);
@@ -46,7 +46,9 @@ const Registration registration({
     "Sweep the learning rate, and suggest one",
     "shardseg find-lr launch/recipes/mri.json --data Task04 --out sweep",
     {config_option(config_file),
-     {"--data", &data, "The data set's folder", true, "DIR"},
+     data_flags.data_option(),
+     data_flags.image_option(),
+     data_flags.label_option(),
      {"--out", &out, "The folder for lr.json and lr.svg", true, "DIR"},
      set_option(assignments),
      {"--overwrite", &overwrite, "Replace the sweep that --out holds"}},

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
@@ -25,7 +25,7 @@ constexpr size_t kUsualGpuMemory = size_t{80} << 30;
 
 std::string config_file;
 std::vector<std::string> assignments;
-std::string folder;
+DataOptions data_flags;
 training::MadeUpData made_up{kNotGiven, kNotGiven};
 int64_t ranks = kNotGiven;
 std::string memory;
@@ -50,16 +50,18 @@ training::PlanTarget choose_target(Config& config, const Group& world) {
 data::Fingerprint describe_data(Config& config, const Group& world) {
   const training::StartingPoint start(config);
   const int described = (made_up.channels != kNotGiven ? 1 : 0) + (made_up.classes != kNotGiven ? 1 : 0);
-  if (!folder.empty()) {
+  if (const data::Source source = data_flags.source(); source.given()) {
     if (described > 0)
-      refuse("--channels and --classes stand in for a data set. With --data, leave them out.");
+      refuse("--channels and --classes stand in for a data set. With --data or --image, leave them out.");
     const data::Study study =
-        data::study_dataset(folder, config, world, data::Reading::if_changed, start.preprocessing());
+        data::study_dataset(source, config, world, data::Reading::if_changed, start.preprocessing());
     data::require_sound(study);
     return study.fingerprint;
   }
   if (described < 2 || config.data.patch == Int3{}) {
-    refuse("Give --data, or else all of --channels, --classes and --set data.patch=[D,H,W].");
+    refuse(
+        "Give --data, or --image and --label, or else all of --channels, --classes and --set "
+        "data.patch=[D,H,W].");
   }
   return {.channels = made_up.channels, .labels = made_up.labels(), .median_shape = config.data.patch};
 }
@@ -109,7 +111,9 @@ const Registration registration{
      "Show what training would choose, and its memory and traffic, without a GPU",
      "shardseg plan --data Task04_Hippocampus --ranks 8 --memory 80G --set device=cuda --out plan.json",
      {config_option(config_file),
-      {"--data", &folder, "The data set's folder", false, "DIR"},
+      data_flags.data_option(),
+      data_flags.image_option(),
+      data_flags.label_option(),
       {"--channels", &made_up.channels, "Without --data: the input's channels. Give data.patch too", false,
        "N"},
       {"--classes", &made_up.classes, "Without --data: the classes, with the background", false, "N"},

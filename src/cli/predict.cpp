@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -31,6 +31,13 @@ std::string as_list(const std::string& text, size_t copies) {
 /// Each flag is short for a key.
 Config configured() {
   Config config = Config::load({}, arguments.assignments);
+  require_used_keys(config, "predict",
+                    {"predict.", "device", "precision", "cpu.", "cuda.", "parallel.timeout",
+                     "data.max_resampling", "data.image_key"},
+                    "The model fixes its network and preprocessing. docs/prediction.md lists what can be "
+                    "set, such as predict.patch and predict.spacing.");
+  if (config.is_given("predict.tolerance"))
+    refuse("predict.tolerance has no effect on predict. Give evaluate --tolerance.");
   const auto apply = [&](const std::string& key, const std::string& value) {
     if (!value.empty()) config.set("predict." + key + "=" + value);
   };

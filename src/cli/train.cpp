@@ -1,22 +1,30 @@
-#include "cli/command.h"
+#include "cli/data_options.h"
 #include "core/log.h"
+#include "infer/metrics/summary.h"
 #include "shardseg/trainer.h"
 
 namespace shardseg::cli {
 namespace {
 
 std::string config_file;
-std::string data;
+DataOptions data_flags;
 std::string out;
 std::vector<std::string> assignments;
 TrainOptions options{.handle_signals = true};
 
 int run(const Group& world) {
-  options.data = data;
+  const data::Source source = data_flags.required_source();
+  options.data = source.dataset;
+  options.images = source.images;
+  options.label = source.label;
   options.out = out;
   const TrainResult result = train(Config::load(config_file, assignments), options, world);
   if (result.end != TrainEnd::finished) return result.end == TrainEnd::signalled ? kStoppedStatus : 0;
-  if (result.dice) print_result(fmt::format("Whole-volume validation Dice: {:.4f}", *result.dice));
+  if (result.dice && world.is_root()) {
+    const bool slabs = infer::read_summary(options.out / "summary.json").cases[0].region.has_value();
+    print_result(
+        fmt::format("{} validation Dice: {:.4f}", slabs ? "Held-out slab's" : "Whole-volume", *result.dice));
+  }
   print_result("Model: " + (options.out / "model.safetensors").string());
   print_result("Report: " + (options.out / "report.html").string());
   return 0;
@@ -27,7 +35,9 @@ const Registration registration({
     "Train a network on a data set",
     "mpirun -np 2 shardseg train --data Task04 --out runs/first --set train.steps=2000",
     {config_option(config_file),
-     {"--data", &data, "The data set's folder", true, "DIR"},
+     data_flags.data_option(),
+     data_flags.image_option(),
+     data_flags.label_option(),
      {"--out", &out, "The run's folder", true, "DIR"},
      set_option(assignments),
      {"--resume", &options.resume, "Continue from the last checkpoint, or start if there is none"},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -26,9 +28,17 @@ struct LabelSet {
   std::vector<std::string> names;
   std::optional<int64_t> ignore;
   std::vector<Region> regions;  // Empty unless the data set defines some.
+  /// Makes the files masks of two classes: from this value on a voxel has the higher label, else the lower.
+  std::optional<double> threshold;
 
   int classes() const { return static_cast<int>(values.size()); }
 
+  /// The label that `threshold` makes of a value in a file.
+  float masked(float value) const {
+    if (std::isnan(value) || (ignore && value == static_cast<float>(*ignore))) return value;
+    return static_cast<float>(value >= *threshold ? std::max(values[0], values[1])
+                                                  : std::min(values[0], values[1]));
+  }
   /// The class of a value in a file, or kIgnoredClass. Empty for a value that is no label.
   std::optional<int16_t> class_of(float value) const;
   /// Throws InputError, naming `origin`, at a value that is no label.

@@ -15,6 +15,8 @@ LabelSet read_labels(const Json& json) {
     fail("there must be 2 to {} values", kMostClasses);
   if (labels.names.size() != labels.values.size()) fail("each value needs a name");
   if (!json.value("ignore", Json()).is_null()) labels.ignore = json["ignore"].get<int64_t>();
+  if (!json.value("threshold", Json()).is_null()) labels.threshold = json["threshold"].get<double>();
+  if (labels.threshold && labels.classes() != 2) fail("a threshold needs two values");
   const auto is_class = [&](int number) { return number >= 0 && number < labels.classes(); };
   for (const Json& item : json.value("regions", Json::array())) {
     const Region region{item.at("name"), item.at("classes"), item.at("paints")};
@@ -31,6 +33,7 @@ LabelSet read_labels(const Json& json) {
 Json labels_to_json(const LabelSet& labels) {
   Json json{{"values", labels.values}, {"names", labels.names}};
   if (labels.ignore) json["ignore"] = *labels.ignore;
+  if (labels.threshold) json["threshold"] = *labels.threshold;
   for (const Region& region : labels.regions) {
     json["regions"].push_back(
         {{"name", region.name}, {"classes", region.classes}, {"paints", region.paints}});

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "data/dataset/case_files.h"
+#include "data/dataset/source.h"
 #include "data/study/fingerprint.h"
 #include "shardseg/config.h"
 #include "shardseg/group.h"
@@ -15,9 +16,10 @@ class Cache;
 class TrainingData {
  public:
   /// Every rank of `world` calls this. It fills in the choices of preprocessing that `config` leaves open.
-  /// `inherited_preprocessing` is empty, or that of the model that training starts from. Throws InputError.
-  TrainingData(const std::filesystem::path& folder, Config& config, const Group& world,
-               const std::string& inherited_preprocessing = "");
+  /// `inherited_preprocessing` is empty, or that of the model that training starts from, or of the run that
+  /// it `resumes`. Throws InputError.
+  TrainingData(const Source& source, Config& config, const Group& world,
+               const std::string& inherited_preprocessing = "", bool resumes = false);
 
   int64_t channels() const { return fingerprint_.channels; }
   const LabelSet& labels() const { return fingerprint_.labels; }

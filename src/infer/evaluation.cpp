@@ -4,34 +4,31 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/json.h"
 #include "core/log.h"
 #include "core/progress.h"
-#include "data/dataset/dataset.h"
+#include "data/dataset/label_reader.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
+#include "infer/truths.h"
 #include "nn/file/model.h"
 
 namespace shardseg::infer {
 namespace {
-
-bool is_one_volume(const fs::path& path) {
-  return !io::volume_ending(path).empty() || !fs::is_directory(path) || io::is_zarr_image(path);
-}
 
 void append(data::VolumeList& volumes, const data::VolumeList& more) {
   for (const auto& [name, files] : more)
     volumes[name].insert(volumes[name].end(), files.begin(), files.end());
 }
 
-/// The volumes in those of `subfolders` that exist, or else in `path` itself.
-data::VolumeList volumes_at(const fs::path& path, std::initializer_list<const char*> subfolders) {
-  if (!fs::exists(path)) refuse("{} does not exist. Check the path.", path.string());
-  if (is_one_volume(path)) return {{data::volume_name(path), {path}}};
+/// The volumes in its validation folder, if it has one, or else in `path` itself.
+data::VolumeList volumes_at(const fs::path& path, bool slices_are_one) {
+  if (!fs::exists(data::outer_volume(path))) refuse("{} does not exist. Check the path.", path.string());
+  if (is_one_volume(path) || (slices_are_one && io::is_slice_folder(path)))
+    return {{data::case_name(path), {path}}};
   data::VolumeList volumes;
-  for (const char* subfolder : subfolders) {
-    if (fs::is_directory(path / subfolder)) append(volumes, data::list_volumes(path / subfolder));
-  }
+  if (fs::is_directory(path / kValidationFolder)) volumes = data::list_volumes(path / kValidationFolder);
   if (volumes.empty()) volumes = data::list_volumes(path);
   // With a few slices in it, such a folder passes for a volume.
   for (const char* own : {kProbabilitiesFolder, kReplacedFolder}) {
@@ -43,9 +40,8 @@ data::VolumeList volumes_at(const fs::path& path, std::initializer_list<const ch
 }
 
 /// Of a run, those of its last validation, and nothing else that lies among them.
-data::VolumeList predictions_at(const fs::path& path) {
-  if (!is_taken(path / kValidationFolder) || !says_it_is_a_run(path))
-    return volumes_at(path, {kValidationFolder});
+data::VolumeList predictions_at(const fs::path& path, bool slices_are_one) {
+  if (!is_taken(path / kValidationFolder) || !says_it_is_a_run(path)) return volumes_at(path, slices_are_one);
   if (!is_own(path / "summary.json", OwnFile::summary)) {
     refuse(
         "The run {} has not completed a last validation. Finish it with --resume, or name a folder of "
@@ -86,64 +82,132 @@ fs::path only_file(const std::string& name, const std::vector<fs::path>& files) 
   return files[0];
 }
 
-struct Comparison {
-  std::string name;
-  fs::path prediction;
-  fs::path truth;
+/// The run whose validation wrote `file`, or nothing.
+fs::path run_of(const fs::path& file) {
+  const fs::path folder = resolved(fs::absolute(file / "").parent_path().parent_path());
+  const bool is_kept = folder.filename() == kValidationFolder && says_it_is_a_run(folder.parent_path());
+  return is_kept ? folder.parent_path() : fs::path();
+}
+
+/// The boxes that runs held out, by their predictions' files.
+class Slabs {
+ public:
+  std::optional<Box> of(const fs::path& file) {
+    const fs::path run = run_of(file);
+    if (!run.empty() && runs_.insert(run).second && is_own(run / "summary.json", OwnFile::summary)) {
+      for (const CaseScores& scored : read_summary(run / "summary.json").cases)
+        boxes_[run / scored.prediction.filename()] = scored.region;
+    }
+    return boxes_[run / (file / "").parent_path().filename()];
+  }
+
+ private:
+  std::set<fs::path> runs_;
+  std::map<fs::path, std::optional<Box>> boxes_;
 };
 
-std::vector<Comparison> match_cases(const std::vector<fs::path>& predictions, const fs::path& truth) {
-  data::VolumeList predicted;
-  for (const fs::path& path : predictions) {
-    const data::VolumeList found = predictions_at(path);
-    check_receipts(found, path);
-    append(predicted, found);
-  }
-  if (predicted.empty())
-    refuse("{} holds no prediction. Give a folder of segmentations.", predictions[0].string());
-  const data::VolumeList expected = volumes_at(truth, {"labelsTr", "labelsVal", "labelsTs", "labels"});
-  const bool two_files = predictions.size() == 1 && is_one_volume(predictions[0]) && is_one_volume(truth);
+/// A run's keys name its truth within containers.
+DataConfig with_keys_of(const fs::path& run, DataConfig config) {
+  if (run.empty() || !is_own(run / "config.json", OwnFile::config)) return config;
+  const Json stored = read_json(run / "config.json").value("data", Json::object());
+  if (config.image_key.empty()) config.image_key = stored.value("image_key", "");
+  if (config.label_key.empty()) config.label_key = stored.value("label_key", "");
+  return config;
+}
 
-  std::vector<Comparison> comparisons;
-  for (const auto& [name, files] : predicted) {
-    const auto match = two_files ? expected.begin() : expected.find(name);
-    if (match == expected.end()) {
-      refuse("{} has no truth named {} in {}. Name both files after their case, or move the prediction away.",
-             files[0].string(), name, truth.string());
-    }
-    comparisons.push_back({name, only_file(name, files), only_file(name, match->second)});
+/// Fills in what the values mean: as the run has it, or dataset.json, or as training would conclude.
+void settle_labels(JudgeOptions& options, const fs::path& run, const Truths& truths,
+                   const std::vector<data::CaseFiles>& compared, DataConfig config, const Group& world) {
+  if (options.labels) return;
+  if (fs::exists(run / "model.safetensors") && fs::exists(run / kValidationFolder) &&
+      !config.background_label && !config.mask_threshold) {
+    options.labels = nn::load_model(run).labels;
+    return;
   }
-  if (expected.size() > predicted.size()) {
-    inform("{} of the {} cases in {} have no prediction, and are left out.",
-           expected.size() - predicted.size(), expected.size(), truth.string());
+  options.labels = truths.described_labels();
+  if (options.labels) {
+    config.ignore_label.reset();
+    const bool may_be_masks =
+        options.labels->classes() == 2 && options.labels->values != std::vector<int64_t>{0, 1};
+    if (may_be_masks || config.mask_threshold || config.background_label)
+      options.labels = truths.read_labels(compared, config, world);
+    return;
   }
-  return comparisons;
+  config.ignore_label = options.ignore;
+  options.inferred = truths.read_labels(compared, config, world);
+  if (options.inferred.classes() < 2) options.inferred = {};
+  if (options.inferred.classes() > 0 && options.inferred.values[0] != 0 && !config.background_label) {
+    warn(
+        "The truth has no 0 to score against, so its lowest value, {}, is the background, as in training. "
+        "For another, "
+        "set data.background_label, or name it in a dataset.json.",
+        options.inferred.values[0]);
+  }
+}
+
+/// Another rater's segmentation from Slicer may be cropped, and is laid on the truth's grid.
+std::unique_ptr<io::VolumeReader> open_prediction(const fs::path& file, const data::CaseFiles& truth,
+                                                  const data::LabelSet& labels) {
+  std::unique_ptr<io::VolumeReader> reader = data::open_labels(file, labels);
+  if (reader->info().segments.empty() || truth.part) return reader;
+  const fs::path& grid = truth.images.empty() ? truth.label : truth.images[0];
+  return data::open_labels(file, labels, {grid, io::open_volume(grid)->info()});
 }
 
 }  // namespace
 
 Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, const fs::path& truth,
-                 JudgeOptions options) {
-  const std::vector<Comparison> comparisons = match_cases(predictions, truth);
-  // A run also knows the labels that its config or its data set's layout gave.
-  if (!options.labels && fs::exists(predictions[0] / "model.safetensors") &&
-      fs::exists(predictions[0] / "validation")) {
-    options.labels = nn::load_model(predictions[0]).labels;
+                 JudgeOptions options, const Config& config) {
+  data::VolumeList predicted;
+  for (const fs::path& path : predictions) {
+    const data::VolumeList found = predictions_at(path, is_one_volume(truth) && truth.extension() != ".json");
+    check_receipts(found, path);
+    append(predicted, found);
   }
-  if (!options.labels) {
-    options.labels = data::find_labels(is_one_volume(truth) ? fs::absolute(truth).parent_path() : truth);
+  if (predicted.empty())
+    refuse("{} holds no prediction. Give a folder of segmentations.", predictions[0].string());
+  std::vector<std::string> names;
+  std::vector<fs::path> files;
+  for (const auto& [name, paths] : predicted) {
+    names.push_back(name);
+    files.push_back(only_file(name, paths));
   }
-  Judge judge(std::move(options), comparisons[0].truth);
-  const auto count = static_cast<int64_t>(comparisons.size());
+  const fs::path run = run_of(files[0]);
+  const Truths truths(truth, with_keys_of(run, config.data), names);
+  Slabs slabs;
+  std::vector<data::CaseFiles> compared;
+  for (size_t i = 0; i < names.size(); ++i) {
+    compared.push_back(
+        truths.of(truths.is_single() && names.size() == 1 ? data::case_name(truth) : names[i], files[i]));
+    compared.back().part = slabs.of(files[i]);
+  }
+  if (truths.size() > compared.size()) {
+    inform("{} of the {} cases in {} have no prediction, and are left out.", truths.size() - compared.size(),
+           truths.size(), truth.string());
+  }
+  settle_labels(options, run.empty() ? predictions[0] : run, truths, compared, config.data, world);
+  // A prediction holds labels already, unless the user says that both are to be made masks.
+  data::LabelSet as_predicted = options.labels.value_or(options.inferred);
+  if (as_predicted.threshold && config.data.mask_threshold) {
+    const auto foreground = static_cast<double>(std::max(as_predicted.values[0], as_predicted.values[1]));
+    as_predicted.threshold = std::min(*as_predicted.threshold, foreground);
+  } else {
+    as_predicted.threshold.reset();
+  }
+
+  Judge judge(std::move(options), compared[0].label);
+  const int64_t count = std::ssize(compared);
   Progress progress("case", count);
   for (int64_t i = world.rank(); i < count; i += world.size()) {
-    const Comparison& pair = comparisons[i];
-    const std::unique_ptr<io::VolumeReader> reader = io::open_volume(pair.prediction);
-    judge.add(pair.name, read_classes(*reader, pair.prediction, {}), reader->info(), pair.prediction,
-              pair.truth);
+    const std::unique_ptr<io::VolumeReader> reader = open_prediction(files[i], compared[i], as_predicted);
+    judge.add(names[i], read_classes(*reader, files[i], {}), reader->info(), files[i], compared[i]);
     progress.update(std::min(i + world.size(), count));
   }
-  return judge.verdict(world);
+  Summary summary = judge.verdict(world);
+  if (!summary.foreground_dice())
+    warn(
+        "The truth of these cases has no foreground, so the scores cannot show that a model finds anything.");
+  return summary;
 }
 
 }  // namespace shardseg::infer

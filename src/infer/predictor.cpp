@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/config/asked.h"
+#include "core/digest.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
@@ -10,10 +11,13 @@
 #include "core/progress.h"
 #include "core/stop.h"
 #include "core/text.h"
+#include "data/dataset/inputs.h"
+#include "data/dataset/sidecar.h"
 #include "infer/output/output_folder.h"
 #include "infer/output/receipt.h"
 #include "infer/output/recipe.h"
 #include "infer/segment/segmenter.h"
+#include "io/fields.h"
 
 namespace shardseg {
 namespace {
@@ -50,6 +54,23 @@ void announce(const infer::Segmenter& segmenter, const infer::Member& member, co
     inform("With more memory this could be {:.1f}x as fast.", plan.slowdown);
 }
 
+/// What a result depends on, though the digest of its files would not show it. Mostly nothing.
+std::string beside_the_voxels(const data::CaseFiles& files) {
+  const fs::path sidecar = data::sidecar_of(files.images[0]);
+  return sidecar.empty() ? "" : Digest().add(read_file(sidecar)).text();
+}
+
+/// Refuses what the user asked for in vain.
+void require_settings_to_matter(const Config& config, const std::vector<infer::Member>& members) {
+  const auto resamples = [](const infer::Member& member) { return member.preprocessing.spacing.has_value(); };
+  if (!config.predict.spacing.empty() && std::none_of(members.begin(), members.end(), resamples))
+    refuse("--spacing has no effect, since the model resamples nothing. Leave it out.");
+  const bool shapes_tiles =
+      config.predict.patch != Int3{} || config.predict.overlap != PredictConfig().overlap;
+  if (config.predict.mode == PredictMode::exact && shapes_tiles)
+    refuse("--overlap and predict.patch have no effect in exact mode. Leave them out, or use --mode tiles.");
+}
+
 /// One call of `predict`. Its lists have an entry per case.
 struct Batch {
   const Group& world;
@@ -60,13 +81,23 @@ struct Batch {
   std::vector<std::string> origins = std::vector<std::string>(cases.size());  // Empty if it is finished.
   std::vector<std::string> problems = origins;
   std::vector<std::string> warnings = origins;  // That the root has not printed yet.
+  std::vector<std::string> doubts = origins;    // The same for those about the input, each ended by a zero.
+  data::Warnings doubts_heard;
+
+  /// The first of a kind is printed at once, and the others together at the end.
+  void voice_doubts(size_t index) {
+    for (const std::string& doubt : io::split(std::exchange(doubts[index], ""), {"\0", 1})) {
+      if (doubts_heard.add(cases[index].images[0].string(), doubt)) warn("{}", doubt);
+    }
+  }
 
   void find_unfinished() {
     for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
       try {
         if (!cases[i].problem.empty()) throw InputError(cases[i].problem);
         folder.check_name(cases[i]);
-        const std::string origin = recipe + infer::digest_of_volumes(cases[i].images);
+        const std::string origin =
+            recipe + infer::digest_of_volumes(cases[i].images) + beside_the_voxels(cases[i]);
         if (!folder.holds(cases[i], origin)) origins[i] = origin;
       } catch (const InputError& error) {
         problems[i] = error.what();
@@ -92,8 +123,9 @@ struct Batch {
           "fp32.",
           cases[index].images[0].string(), result.not_finite);
     }
-    std::vector<std::string> notes = folder.save(cases[index], origins[index], result);
-    notes.insert(notes.begin(), result.warnings.begin(), result.warnings.end());
+    const std::vector<std::string> notes = folder.save(cases[index], origins[index], result);
+    for (const std::string& doubt : result.warnings) doubts[index] += doubt + '\0';
+    if (world.is_root()) voice_doubts(index);
     warnings[index] = join(notes, "\nwarning: ");
     if (world.is_root() && !notes.empty()) warn("{}", std::exchange(warnings[index], ""));
   }
@@ -128,6 +160,9 @@ struct Batch {
   std::vector<CaseOutcome> outcomes() {
     share(world, problems);
     share(world, warnings);
+    share(world, doubts);
+    for (size_t i = 0; i < cases.size(); ++i) voice_doubts(i);
+    for (const std::string& line : doubts_heard.repeats()) warn("{}", line);
     std::vector<CaseOutcome> all;
     for (size_t i = 0; i < cases.size(); ++i) {
       if (world.is_root() && !problems[i].empty()) warnings[i] = folder.withdraw(cases[i]);
@@ -157,6 +192,7 @@ Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path
   std::vector<const nn::Model*> loaded;
   for (const fs::path& path : models) loaded.push_back(&state_->models.emplace_back(nn::load_model(path)));
   state_->members = infer::make_members(loaded, state_->config);
+  require_settings_to_matter(state_->config, state_->members);
 }
 
 Predictor::~Predictor() = default;
@@ -164,7 +200,14 @@ Predictor::~Predictor() = default;
 std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out) {
   const Config& config = state_->config;
   const nn::Model& model = state_->models[0];
-  const std::vector<data::CaseFiles> cases = data::find_cases(input, model.channels);
+  const std::optional<data::TrainedOn>& trained_on = state_->members[0].preprocessing.trained_on;
+  data::Warnings listing;
+  const std::vector<data::CaseFiles> cases = data::find_inputs(
+      input, {model.channels, config.data.image_key, trained_on ? trained_on->image_key : ""}, listing);
+  for (const std::string& line : listing.lines()) warn("{}", line);
+  if (!out.empty() && fs::is_directory(input) && resolved(out) == resolved(input))
+    refuse("--out {} holds the inputs, and results would be mistaken for them. Choose another folder.",
+           out.string());
   const Group& world = state_->runtime.world;
   const std::string recipe = infer::digest_of_recipe(state_->members, config);
   Batch batch{world,

@@ -40,7 +40,7 @@ Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
       dist::agree(segmenter.crew(), [&] {
         if (!segmenter.crew().is_root()) return;
         const fs::path file = folder.empty() ? "" : KeptPredictions(options.run).add(cases[i], result);
-        judge->add(cases[i].name, result.labels, result.file_info, file, cases[i].label);
+        judge->add(cases[i].name, result.labels, result.file_info, file, cases[i]);
         not_finite += result.not_finite;
       });
     }

@@ -20,8 +20,8 @@ struct ValidationOptions {
 void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
                       const std::vector<data::CaseFiles>& cases);
 
-/// Predicts whole volumes and scores them, as `predict` and then `evaluate` would under `config.predict`.
-/// Collective, and all ranks get the same result, or the same InputError or Stopped.
+/// Predicts whole volumes, or their slabs, and scores them, as `predict` and then `evaluate` would under
+/// `config.predict`. Collective, and all ranks get the same result, or the same InputError or Stopped.
 Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
                  const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
 

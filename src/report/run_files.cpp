@@ -93,6 +93,11 @@ RunFacts read_run_facts(const std::filesystem::path& run) {
   };
   const Json& ignore = child(child(record, "labels"), "ignore");
   if (ignore.is_number_integer()) facts.ignore_label = ignore.get<int64_t>();
+  try {
+    facts.labels = data::labels_from_json(child(record, "labels"), "run.json");
+  } catch (const InputError&) {
+    // The truth is then drawn as its file has it.
+  }
   for (const Json& entry : child(record, "validation_cases")) {
     const Json& images = child(entry, "images");
     if (images.is_array() && !images.empty())

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "data/labels.h"
 #include "shardseg/box.h"
 
 namespace shardseg::report {
@@ -42,6 +43,7 @@ struct RunFacts {
   int64_t peak_bytes = 0;
   int64_t sent_bytes = 0;
   std::optional<int64_t> ignore_label;
+  data::LabelSet labels;
   std::map<std::string, std::filesystem::path> validation_images;  // Each case's first channel.
 
   std::string config;

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "core/fail.h"
+#include "data/dataset/case_images.h"
+#include "data/dataset/views.h"
 #include "report/plane_sampler.h"
 
 namespace shardseg::report {
@@ -115,9 +117,11 @@ io::Picture mark_errors(io::Picture picture, const std::vector<int>& truth,
 }  // namespace
 
 Slices draw_slices(const std::filesystem::path& image, const infer::CaseScores& scores,
-                   const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label) {
-  const auto image_reader = io::open_volume(image);
-  const auto truth_reader = io::open_volume(scores.truth);
+                   const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label,
+                   const data::LabelSet& labels) {
+  const auto image_reader = data::part_of(io::open_volume(image), scores.region, image);
+  const auto truth_reader =
+      data::CaseImages({scores.name, {image}, scores.truth, "", scores.region}).open_labels(labels);
   const auto prediction_reader = io::open_volume(scores.prediction);
   const Int3 shape = image_reader->info().shape;
   if (truth_reader->info().shape != shape || prediction_reader->info().shape != shape) {

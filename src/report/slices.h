@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/labels.h"
 #include "infer/metrics/summary.h"
 #include "io/png.h"
 
@@ -24,9 +25,11 @@ constexpr io::Colour kSpuriousColour{255, 64, 80};
 constexpr io::Colour kConfusedColour{255, 220, 40};
 
 /// Picks a plane that shows many structures and much of them. Its memory does not grow with the volume.
-/// Throws InputError if a file cannot be read, or the three differ in shape.
+/// Throws InputError if a file cannot be read, or the three differ in shape. `labels` are the run's, by which
+/// the truth is read.
 Slices draw_slices(const std::filesystem::path& image, const infer::CaseScores& scores,
-                   const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label);
+                   const std::vector<infer::Structure>& structures, std::optional<int64_t> ignore_label,
+                   const data::LabelSet& labels = {});
 
 /// Image, truth and prediction in a row.
 io::Picture side_by_side(const Slices& slices);

@@ -42,11 +42,11 @@ std::string structure_card(const infer::Summary& summary) {
   }
   return card(
       "Scores per class", table(headings, rows),
-      fmt::format(
-          "Means over {} whole {}, with the final weights. Missed and spurious count the cases where a "
-          "class is only in the truth, or only in the prediction.",
-          grouped(static_cast<int64_t>(summary.cases.size())),
-          summary.cases.size() == 1 ? "volume" : "volumes"));
+      fmt::format("Means over {} {}{}, with the final weights. Missed and spurious count the cases where a "
+                  "class is only in the truth, or only in the prediction.",
+                  grouped(static_cast<int64_t>(summary.cases.size())),
+                  summary.cases[0].region ? "held-out slab" : "whole volume",
+                  summary.cases.size() == 1 ? "" : "s"));
 }
 
 std::string figure(const io::Picture& picture, const char* caption) {
@@ -60,7 +60,8 @@ std::string case_card(const char* role, const infer::CaseScores& scores, const i
   const auto image = facts.validation_images.find(scores.name);
   if (image == facts.validation_images.end()) return "";
   try {
-    const Slices slices = draw_slices(image->second, scores, summary.structures, facts.ignore_label);
+    const Slices slices =
+        draw_slices(image->second, scores, summary.structures, facts.ignore_label, facts.labels);
     std::string legend;
     for (size_t s = 0; s < summary.structures.size(); ++s) {
       if (scores.scores[s].dice()) legend += structure_entry(summary, s);

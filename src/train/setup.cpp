@@ -34,12 +34,12 @@ void describe_step(const Runtime& runtime, const Stepper& stepper) {
          spec.network.learned_count());
 }
 
-Setup::Setup(Config config, const std::filesystem::path& data, const Group& world,
+Setup::Setup(Config config, const data::Source& source, const Group& world,
              const std::optional<Continuation>& continuation)
     : config_(agreed(std::move(config), world)),
       start_(continuation ? StartingPoint() : StartingPoint(config_)),
       runtime_(open_runtime(config_, world)),
-      data_(open_data(data, continuation)),
+      data_(open_data(source, continuation)),
       spec_(plan()),
       sampler_(data_, spec_.config, spec_.owned(), spec_.grid.replica() * spec_.samples(), spec_.samples()),
       stepper_(runtime_, spec_,
@@ -52,11 +52,12 @@ PlanTarget Setup::target() const {
   return {runtime_.world.size(), *std::min_element(memory.begin(), memory.end()), config_.hardware.device};
 }
 
-data::TrainingData Setup::open_data(const std::filesystem::path& folder,
+data::TrainingData Setup::open_data(const data::Source& source,
                                     const std::optional<Continuation>& continuation) {
   require_feasible(config_, 1, runtime_.world.size(), target().memory_bytes);
-  data::TrainingData data(folder, config_, runtime_.world,
-                          continuation ? continuation->preprocessing : start_.preprocessing());
+  data::TrainingData data(source, config_, runtime_.world,
+                          continuation ? continuation->preprocessing : start_.preprocessing(),
+                          continuation.has_value());
   if (continuation) continuation->require_same_task(data);
   return data;
 }

@@ -12,7 +12,7 @@ namespace shardseg::training {
 class Setup {
  public:
   /// Collective. A run that resumes passes its `continuation`, and model.init is not read again.
-  Setup(Config config, const std::filesystem::path& data, const Group& world,
+  Setup(Config config, const data::Source& source, const Group& world,
         const std::optional<Continuation>& continuation = std::nullopt);
 
   Runtime& runtime() { return runtime_; }
@@ -33,8 +33,7 @@ class Setup {
  private:
   PlanTarget target() const;
   /// Turns down what is hopeless before the long read.
-  data::TrainingData open_data(const std::filesystem::path& folder,
-                               const std::optional<Continuation>& continuation);
+  data::TrainingData open_data(const data::Source& source, const std::optional<Continuation>& continuation);
   StepSpec plan();
 
   Config config_;

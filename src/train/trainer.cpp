@@ -112,7 +112,7 @@ class Start {
     const std::optional<Checkpoint>& checkpoint = latest_.sound;
     if (config_.optimizer.auto_lr) check_sweep(config_.optimizer.sweep);
     Setup& setup = setup_.emplace(
-        config_, options_.data, world_,
+        config_, data::Source(options_.data, options_.images, options_.label), world_,
         checkpoint ? std::optional(Continuation{checkpoint->preprocessing, earlier_.labels}) : std::nullopt);
     config_ = setup.config();
     settle_validation(config_, setup.data());

@@ -38,7 +38,7 @@ CaseWriter::CaseWriter(const Study& study, int64_t index, const CachedCase& plac
       files_(study.dataset.cases[index]),
       placed_(placed),
       image_(files_, reading_of(study.preprocessing, placed), study.survey.cases[index].image),
-      label_file_(io::open_volume(files_.label)),
+      label_file_(image_.open_labels(labels_)),
       resampler_(image_.grid()) {
   if (image_.file_info().shape != study.survey.cases[index].shape ||
       label_file_->info().shape != image_.file_info().shape) {

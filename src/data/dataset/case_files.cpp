@@ -13,22 +13,67 @@ namespace {
 
 constexpr size_t kSuffixLength = 5;  // "_0000"
 
+bool is_volume(const fs::path& path) {
+  return !io::volume_ending(path).empty() || io::is_zarr_image(path) || io::is_slice_folder(path);
+}
+
+/// Notes and tables, and the voxels or the geometry of a volume beside them.
+bool is_companion(const fs::path& path, const VolumeList& volumes) {
+  const std::string name = path.filename().string();
+  const std::string ending = lowercase(path.extension().string());
+  for (const char* known : {"", ".json", ".txt", ".md", ".csv", ".tsv", ".xml", ".yaml", ".yml", ".ini",
+                            ".db", ".log", ".pdf", ".html", ".xlsx", ".py", ".sh", ".pkl", ".mrml"}) {
+    if (ending == known) return true;
+  }
+  for (size_t dot = 0; (dot = name.find('.', dot + 1)) != std::string::npos;) {
+    if (volumes.contains(name.substr(0, dot))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 std::string channel_name(const std::string& name, size_t channel) {
   return fmt::format("{}_{:04}", name, channel);
 }
 
-/// The name without its channel number, or nothing.
 std::string before_channel(const std::string& name) {
   const size_t cut = name.size() - kSuffixLength;
   const bool numbered = name.size() > kSuffixLength && name.find_last_not_of("0123456789") == cut;
   return numbered && name[cut] == '_' ? name.substr(0, cut) : "";
 }
 
-bool is_volume(const fs::path& path) {
-  return !io::volume_ending(path).empty() || io::is_zarr_image(path) || io::is_slice_folder(path);
+fs::path find_entry(const fs::path& folder, const std::vector<std::string>& names) {
+  std::error_code error;
+  for (const std::string& name : names) {
+    if (fs::exists(folder / name, error)) return folder / name;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      if (lowercase(entry.path().filename().string()) == lowercase(name)) return entry.path();
+    }
+  }
+  return {};
 }
 
-}  // namespace
+std::string loose_name(const std::string& name) {
+  std::string loose = lowercase(name);
+  for (const std::string tail :
+       {"seg", "segmentation", "mask", "label", "labels", "gt", "image", "img", "raw"}) {
+    if (loose.ends_with("_" + tail) || loose.ends_with("-" + tail)) {
+      return loose.substr(0, loose.size() - tail.size() - 1);
+    }
+  }
+  return loose;
+}
+
+fs::path outer_volume(const fs::path& path) {
+  const std::optional<io::InnerPath> inside = io::inside_container(path);
+  return inside && !lowercase(inside->container.string()).ends_with(".zarr") ? inside->container : path;
+}
+
+std::string case_name(const fs::path& path) {
+  const bool unnamed = path.filename() == "." || path.filename() == "..";
+  return volume_name(outer_volume(unnamed ? resolved(path) : path));
+}
 
 std::string volume_name(const fs::path& path) {
   const std::string name = (path.has_filename() ? path : path.parent_path()).filename().string();
@@ -42,6 +87,26 @@ VolumeList list_volumes(const fs::path& folder) {
   }
   for (auto& volume : volumes) std::sort(volume.second.begin(), volume.second.end());
   return volumes;
+}
+
+void note_skipped(const fs::path& folder, Warnings& warnings) {
+  const VolumeList volumes = list_volumes(folder);
+  for (const fs::path& path : io::list_folder(folder)) {
+    std::error_code error;
+    if (!io::volume_ending(path).empty() || volumes.contains(path.filename().string())) continue;
+    if (fs::is_directory(path, error)) {
+      if (is_taken(path / ".shardseg") || is_taken(path / "run.json") || fs::is_empty(path, error)) continue;
+      warnings.add(path.string(),
+                   fmt::format("The folder {} is no volume, and is skipped. If it holds cases, move "
+                               "them up, or list them as docs/data.md shows.",
+                               path.string()));
+    } else if (!is_companion(path, volumes)) {
+      warnings.add(path.string(),
+                   fmt::format("{} has no ending of a volume, and is skipped. If it is a case, "
+                               "convert it to a format of docs/formats.md.",
+                               path.string()));
+    }
+  }
 }
 
 std::vector<CaseFiles> group_channels(const VolumeList& volumes, const VolumeList& whole_names) {
@@ -68,32 +133,18 @@ std::vector<CaseFiles> group_channels(const VolumeList& volumes, const VolumeLis
   return sorted;
 }
 
-std::vector<CaseFiles> find_cases(const fs::path& file_or_folder, int64_t channels) {
-  std::error_code error;
-  if (!fs::exists(file_or_folder, error))
-    refuse("{} does not exist. Check the path.", file_or_folder.string());
-  if (fs::is_directory(file_or_folder, error) && io::volume_ending(file_or_folder).empty()) {
-    // A folder of single planes is one volume, unless the names number channels.
-    const VolumeList volumes = list_volumes(file_or_folder);
-    const std::vector<CaseFiles> cases = group_channels(volumes);
-    const bool has_channels = cases.size() > 1 && volumes.contains(channel_name(cases[0].name, 0));
-    if (io::is_zarr_image(file_or_folder) || (!has_channels && io::is_slice_folder(file_or_folder))) {
-      return {{volume_name(fs::weakly_canonical(file_or_folder)), {file_or_folder}}};
-    }
-    if (cases.empty())
-      refuse("{} holds no volume. docs/formats.md lists the endings.", file_or_folder.string());
-    return cases;
-  }
-  const std::string name = volume_name(file_or_folder);
-  if (!name.ends_with("_0000") || before_channel(name).empty()) return {{name, {file_or_folder}}};
-  CaseFiles files{before_channel(name), {file_or_folder}};
+CaseFiles with_sibling_channels(const fs::path& volume, int64_t channels) {
+  const std::string name = case_name(volume);
+  if (!name.ends_with("_0000") || before_channel(name).empty()) return {name, {volume}};
+  CaseFiles files{before_channel(name), {volume}};
   while (static_cast<int64_t>(files.images.size()) < channels) {
-    const fs::path sibling = file_or_folder.parent_path() / (channel_name(files.name, files.images.size()) +
-                                                             io::volume_ending(file_or_folder));
+    std::error_code error;
+    const fs::path sibling =
+        volume.parent_path() / (channel_name(files.name, files.images.size()) + io::volume_ending(volume));
     if (!fs::exists(sibling, error)) break;
     files.images.push_back(sibling);
   }
-  return {files};
+  return files;
 }
 
 }  // namespace shardseg::data

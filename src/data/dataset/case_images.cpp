@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "data/dataset/sidecar.h"
+#include "data/dataset/views.h"
 #include "io/geometry.h"
 
 namespace shardseg::data {
@@ -14,13 +16,41 @@ constexpr double kDirectionTolerance = 5e-3;
 
 }  // namespace
 
-CaseImages::CaseImages(const CaseFiles& files) {
+CaseImages::CaseImages(const CaseFiles& files) : files_(files) {
   if (!files.problem.empty()) refuse("{}", files.problem);
   for (const std::filesystem::path& path : files.images) {
-    readers_.push_back(io::open_volume(path));
-    require_same_grid(path, readers_.back()->info(), files.images[0], info());
-    channels_ += readers_.back()->info().channels;
+    std::unique_ptr<io::VolumeReader> reader = io::open_volume(path);
+    if (readers_.empty()) whole_ = {path, reader->info()};
+    require_same_grid(path, reader->info(), whole_.path, whole_.info);
+    channels_ += reader->info().channels;
+    readers_.push_back(part_of(std::move(reader), files.part, path));
   }
+  geometry_ = settled_geometry(files, info().geometry);
+}
+
+std::vector<std::pair<std::string, std::string>> CaseImages::doubts() const {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (size_t i = 0; i < readers_.size(); ++i) {
+    for (const io::Doubt& doubt : readers_[i]->info().doubts) all.emplace_back(files_.images[i], doubt.text);
+  }
+  const io::Geometry& header = info().geometry;
+  if (contradicts(geometry_, header)) {
+    all.emplace_back(whole_.path,
+                     fmt::format("{} has the spacing {}, but the JSON file beside it gives {}, which "
+                                 "counts. If the header is right, remove that file.",
+                                 whole_.path.string(), io::lengths_text(*header.spacing, header.unit),
+                                 io::lengths_text(*geometry_.spacing)));
+  }
+  return all;
+}
+
+std::unique_ptr<io::VolumeReader> CaseImages::open_labels(const LabelSet& labels) const {
+  return part_of(data::open_labels(files_.label, labels, whole_), files_.part, files_.label);
+}
+
+std::string count_of(int64_t channels, io::ExtraAxis axis) {
+  const bool plain = axis == io::ExtraAxis::unnamed || axis == io::ExtraAxis::channels;
+  return fmt::format("{} {}", channels, plain ? "channel(s)" : to_string(axis));
 }
 
 void CaseImages::read(const Box& box, float* values) {
@@ -32,11 +62,16 @@ void CaseImages::read(const Box& box, float* values) {
 
 void require_same_grid(const std::filesystem::path& path, const io::VolumeInfo& info,
                        const std::filesystem::path& other_path, const io::VolumeInfo& other) {
+  // Copying a header would mirror or move voxels that lie rightly under their own.
   const auto mismatch = [&](const std::string& what, const std::string& mine, const std::string& theirs) {
+    const std::optional<Placement> placement = place(other, info);
     refuse(
-        "{} has the {} {}, but {} has {}. "
-        "Resample it onto that grid, or copy the header if only that is wrong.",
-        path.string(), what, mine, other_path.string(), theirs);
+        "{} has the {} {}, but {} has {}. Check that they belong together, and resample it onto that grid{}.",
+        path.string(), what, mine, other_path.string(), theirs,
+        info.shape != other.shape ||
+                (placement && placement->of(Box::of_size(other.shape)) == Box::of_size(info.shape))
+            ? ""
+            : ". Only if they already match voxel by voxel, give it that file's header");
   };
   if (info.shape != other.shape) mismatch("shape", to_string(info.shape), to_string(other.shape));
   const io::Geometry& theirs = other.geometry;

@@ -8,18 +8,10 @@
 #include "core/json_error.h"
 #include "core/text.h"
 #include "io/fields.h"
+#include "io/folders.h"
 
 namespace shardseg::data {
 namespace {
-
-/// Data sets write numbers as numbers or as strings.
-std::optional<int64_t> whole_number(const Json& value) {
-  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
-  const char* end = text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);
-  int64_t number = 0;
-  const auto parsed = std::from_chars(text.data(), end, number);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
-}
 
 std::vector<int64_t> whole_numbers(const Json& value, const std::string& what) {
   std::vector<int64_t> numbers;
@@ -108,28 +100,6 @@ std::vector<std::string> read_channel_names(const Json& names, const std::string
   return ordered;
 }
 
-std::vector<CaseFiles> read_listed(const Json& json, const fs::path& folder) {
-  const auto located = [&](std::string path) {
-    std::replace(path.begin(), path.end(), '\\', '/');
-    return folder / fs::path(path).lexically_normal();
-  };
-  std::vector<CaseFiles> cases;
-  for (const Json& item : json.value("training", Json::array())) {
-    if (!item.is_object()) continue;
-    CaseFiles files{"", {}, located(item.at("label"))};
-    for (const Json& image : item.at("image")) files.images.push_back(located(image));
-    files.name = volume_name(files.images.size() == 1 ? files.images[0] : files.label);
-    cases.push_back(files);
-  }
-  const Json named = json.value("dataset", Json());
-  if (!named.is_object()) return cases;
-  for (const auto& item : named.items()) {
-    cases.push_back({item.key(), {}, located(item.value().at("label"))});
-    for (const Json& image : item.value().at("images")) cases.back().images.push_back(located(image));
-  }
-  return cases;
-}
-
 LabelSet labels_of_description(const Json& description, const std::string& origin) {
   if (!description.contains("labels") || !description["labels"].is_structured()) {
     refuse(R"({} has no labels. Add them, as in "labels": {{"background": 0, "liver": 1}}.)", origin);
@@ -169,23 +139,85 @@ LabelSet labels_of_description(const Json& description, const std::string& origi
   return labels;
 }
 
+/// The JSON files beside dataset.json that list cases for training.
+std::vector<Description> data_lists_in(const fs::path& folder) {
+  std::vector<Description> lists;
+  for (const fs::path& file : io::list_folder(folder)) {
+    const std::string name = lowercase(file.filename().string());
+    if (!name.ends_with(".json") || name == "dataset.json" || !io::is_file(file)) continue;
+    try {
+      Warnings ignored;
+      Description list = read_description(file, ignored);
+      if (lists_training(list)) lists.push_back(std::move(list));
+    } catch (const InputError&) {
+      // Another program's file.
+    }
+  }
+  return lists;
+}
+
+bool is_complete(const Description& list) {
+  return std::all_of(list.listed.begin(), list.listed.end(), [](const ListedCase& listed) {
+    return listed.list == ListedCase::List::test || is_taken(outer_volume(listed.files.label));
+  });
+}
+
 }  // namespace
 
-Description read_description(const fs::path& file) {
+std::optional<int64_t> whole_number(const Json& value) {
+  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
+  const char* end = text.data() + text.size() - (text.ends_with(".0") ? 2 : 0);
+  int64_t number = 0;
+  const auto parsed = std::from_chars(text.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+bool lists_training(const Description& description) {
+  return std::any_of(description.listed.begin(), description.listed.end(),
+                     [](const ListedCase& listed) { return listed.list == ListedCase::List::training; });
+}
+
+Description read_description(const fs::path& file, Warnings& warnings) {
   const Json json = read_json(file);
   try {
-    Description description;
+    Description description{file};
     description.decathlon = !json.contains("channel_names") && json.contains("modality");
     description.channel_names = read_channel_names(
         json.value(description.decathlon ? "modality" : "channel_names", Json::object()), file.string());
     if (json.contains("labels")) description.labels = labels_of_description(json, file.string());
     description.file_ending = json.value("file_ending", "");
-    description.listed = read_listed(json, file.parent_path());
+    description.training_cases = whole_number(json.value("numTraining", Json()));
+    description.listed = read_data_list(json, file, warnings);
     return description;
   } catch (const Json::exception& error) {
     refuse("{} is neither nnU-Net's nor the Decathlon's: {}. docs/data.md shows the format.", file.string(),
            cause_of(error));
   }
+}
+
+Description find_description(const fs::path& dataset, Warnings& warnings, bool seeks_lists) {
+  const bool is_list = io::is_file(dataset);
+  const fs::path folder = is_list ? fs::absolute(dataset).parent_path() : dataset;
+  const fs::path own_file = find_entry(folder, {"dataset.json"});
+  Warnings unheard;
+  const Description own =
+      own_file.empty() ? Description() : read_description(own_file, is_list ? unheard : warnings);
+  fs::path list_file = is_list ? dataset : fs::path();
+  if (!is_list && seeks_lists && !lists_training(own)) {
+    const std::vector<Description> lists = data_lists_in(folder);
+    if (lists.size() == 1 && is_complete(lists[0])) {
+      list_file = lists[0].file;
+    } else if (!lists.empty()) {
+      warnings.add(fmt::format(
+          "The data list {} is not used, since {}. To use it, name it in place of the folder.",
+          lists[0].file.string(), lists.size() > 1 ? "the folder has several" : "files of it are missing"));
+    }
+  }
+  if (list_file.empty()) return own;
+  Description list = read_description(list_file, warnings);
+  if (!list.labels) list.labels = own.labels;
+  if (list.channel_names.empty()) list.channel_names = own.channel_names;
+  return list;
 }
 
 }  // namespace shardseg::data

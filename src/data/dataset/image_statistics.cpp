@@ -2,14 +2,13 @@
 
 #include <bit>
 
+#include "core/random.h"
+
 namespace shardseg::data {
 namespace {
 
-Box enclose(const Box& a, const Box& b) {
-  if (a.empty() || b.empty()) return a.empty() ? b : a;
-  return {per_axis([&](int i) { return std::min(a.low[i], b.low[i]); }),
-          per_axis([&](int i) { return std::max(a.high[i], b.high[i]); })};
-}
+constexpr size_t kMostSampled = 1024;
+constexpr size_t kFewestSampled = 16;
 
 bool is_whole(float value) {
   const auto whole = static_cast<float>(std::abs(value) < 0x1p31F ? static_cast<int32_t>(value) : 0);
@@ -17,6 +16,52 @@ bool is_whole(float value) {
 }
 
 }  // namespace
+
+Box enclose(const Box& a, const Box& b) {
+  if (a.empty() || b.empty()) return a.empty() ? b : a;
+  return {per_axis([&](int i) { return std::min(a.low[i], b.low[i]); }),
+          per_axis([&](int i) { return std::max(a.high[i], b.high[i]); })};
+}
+
+void VoxelSample::offer(const Int3& start, int64_t width, int64_t channels, const float* row,
+                        int64_t stride) {
+  const uint64_t bits = Random(start[0]).fork(start[1]).bits(start[2]);
+  const auto key = static_cast<uint32_t>(bits >> 32);
+  if (key > cutoff_) return;
+  keys_.push_back(key);
+  for (int64_t c = 0; c < channels; ++c)
+    values_.push_back(row[c * stride + static_cast<uint32_t>(bits) % width]);
+  if (keys_.size() > kMostSampled) thin_out();
+}
+
+void VoxelSample::thin_out() {
+  const size_t channels = keys_.empty() ? 0 : values_.size() / keys_.size();
+  for (;; cutoff_ /= 2) {
+    size_t kept = 0;
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      if (keys_[i] > cutoff_) continue;
+      for (size_t c = 0; c < channels; ++c) values_[kept * channels + c] = values_[i * channels + c];
+      keys_[kept++] = keys_[i];
+    }
+    keys_.resize(kept);
+    values_.resize(kept * channels);
+    if (kept <= kMostSampled || cutoff_ == 0) return;
+  }
+}
+
+void VoxelSample::merge(const VoxelSample& other) {
+  cutoff_ = std::min(cutoff_, other.cutoff_);
+  keys_.insert(keys_.end(), other.keys_.begin(), other.keys_.end());
+  values_.insert(values_.end(), other.values_.begin(), other.values_.end());
+  thin_out();
+}
+
+std::vector<float> VoxelSample::of_channel(int64_t channel) const {
+  std::vector<float> values;
+  for (size_t i = 0; i < keys_.size(); ++i)
+    values.push_back(values_[i * (values_.size() / keys_.size()) + channel]);
+  return values;
+}
 
 void ChannelSums::add(const float* values, int64_t count) {
   ChannelSums part;
@@ -65,6 +110,7 @@ void ImageStatistics::add(const Box& box, int64_t channel_count, const float* va
         channels[c].add(row, width);
         for (int64_t w = 0; w < width; ++w) filled[w] |= row[w] != 0 ? 1 : 0;
       }
+      sample.offer({d, h, box.low[2]}, width, channel_count, values, box.voxels());
       nonzero += std::count(filled.begin(), filled.end(), 1);
       const int64_t first = std::find(filled.begin(), filled.end(), 1) - filled.begin();
       const int64_t end = filled.rend() - std::find(filled.rbegin(), filled.rend(), 1);
@@ -78,6 +124,23 @@ void ImageStatistics::merge(const ImageStatistics& other) {
   nonzero += other.nonzero;
   channels.resize(std::max(channels.size(), other.channels.size()));
   for (size_t c = 0; c < other.channels.size(); ++c) channels[c].merge(other.channels[c]);
+  sample.merge(other.sample);
+}
+
+std::vector<float> ImageStatistics::sampled_values(int64_t channel) const {
+  const ChannelSums& sums = channels[channel];
+  std::vector<float> values = sample.of_channel(channel);
+  std::erase_if(values, [&](float value) { return value == 0 || !(value > sums.min && value < sums.max); });
+  std::sort(values.begin(), values.end());
+  return values;
+}
+
+Interval ImageStatistics::usual_values(int64_t channel) const {
+  const std::vector<float> values = sampled_values(channel);
+  const size_t tail = values.size() / 50;
+  if (values.size() < kFewestSampled || values[tail] == values[values.size() - 1 - tail])
+    return {channels[channel].min, channels[channel].max};
+  return {values[tail], values[values.size() - 1 - tail]};
 }
 
 }  // namespace shardseg::data

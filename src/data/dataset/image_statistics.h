@@ -22,10 +22,45 @@ struct ChannelSums {
   double deviation(int64_t voxels) const;
 };
 
+struct Interval {
+  float low = 0;
+  float high = 0;
+};
+
+/// One voxel from each of some hundred rows, which are drawn by their place alone.
+class VoxelSample {
+ public:
+  /// `row` starts at `start`, and its channels lie `stride` apart.
+  void offer(const Int3& start, int64_t width, int64_t channels, const float* row, int64_t stride);
+  void merge(const VoxelSample& other);
+  std::vector<float> of_channel(int64_t channel) const;
+
+  template <class A>
+  void fields(A& archive) {
+    archive(cutoff_, keys_, values_);
+  }
+
+ private:
+  void thin_out();
+
+  uint32_t cutoff_ = UINT32_MAX;  // Rows with a higher key are left out.
+  std::vector<uint32_t> keys_;
+  std::vector<float> values_;  // [row][channel]
+};
+
+/// The smallest box around both. An empty one counts for nothing.
+Box enclose(const Box& a, const Box& b);
+
 struct ImageStatistics {
   Box content;          // Around the voxels where any channel is not 0.
   int64_t nonzero = 0;  // Their number.
   std::vector<ChannelSums> channels;
+  VoxelSample sample;
+
+  /// Sorted, and without what padding or saturation may be: 0, and the channel's lowest and highest value.
+  std::vector<float> sampled_values(int64_t channel) const;
+  /// Where 96% of those lie. For an image with hardly any, such as a mask, its whole range.
+  Interval usual_values(int64_t channel) const;
 
   /// `values` is as CaseImages::read fills it.
   void add(const Box& box, int64_t channel_count, const float* values);
@@ -33,7 +68,7 @@ struct ImageStatistics {
 
   template <class A>
   void fields(A& archive) {
-    archive(content, nonzero, channels);
+    archive(content, nonzero, channels, sample);
   }
 };
 

@@ -72,7 +72,7 @@ std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseG
 }
 
 CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
-                   const Preprocessing& preprocessing, const std::string& origin) {
+                   const Preprocessing& preprocessing, const std::string& origin, const char* remedy) {
   CaseGrid grid = orient_grid(file_shape, geometry, content, preprocessing);
   const std::optional<Double3> spacing = network_spacing(geometry, grid, preprocessing.unit);
   if (!spacing || !preprocessing.spacing) return grid;
@@ -96,10 +96,11 @@ CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const B
   if (too_long || (std::isfinite(least_change) && least_change > preprocessing.max_resampling * 1.0001)) {
     refuse(
         "{} has the spacing {}, and the network's is {}: resampling {} suggests a wrong unit or header. "
-        "Correct the header, or give predict --spacing. If it is meant, raise data.max_resampling.",
+        "{}. If it is meant, raise data.max_resampling.",
         origin, io::lengths_text(*spacing, preprocessing.unit), io::lengths_text(target, preprocessing.unit),
         too_long ? "to over a million voxels on one axis"
-                 : fmt::format("by {:.4g}x or more on every axis", least_change));
+                 : fmt::format("by {:.4g}x or more on every axis", least_change),
+        remedy);
   }
   return grid;
 }

@@ -43,6 +43,7 @@ std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseG
 
 /// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
 CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
-                   const Preprocessing& preprocessing, const std::string& origin);
+                   const Preprocessing& preprocessing, const std::string& origin,
+                   const char* remedy = "Correct the header, or give --spacing");
 
 }  // namespace shardseg::data

@@ -5,19 +5,49 @@
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
 #include "data/preprocess/scalings.h"
+#include "data/preprocess/unfamiliar.h"
 #include "io/blocks.h"
 
 namespace shardseg::data {
+namespace {
+
+std::string remedy_for_channels(const CaseFiles& files, const CaseImages& images, int64_t expected) {
+  const io::ExtraAxis axis = images.info().extra_axis;
+  if (axis == io::ExtraAxis::time) return "Save each frame as a volume of its own, which is then a case.";
+  if (axis == io::ExtraAxis::layers) return "It is a segmentation. Give the scan that it was drawn on.";
+  if (axis == io::ExtraAxis::colours && expected == 1)
+    return "Save it in grey, or save only the colour that counts.";
+  if (axis == io::ExtraAxis::colours) return "Save it with the colours of the training data.";
+  if (io::inside_container(files.images[0]) || io::is_container(files.images[0]) ||
+      (files.images.size() > 1 && before_channel(volume_name(files.images[0])).empty())) {
+    return "Name the channels, in their order, as in --set data.image_key=a,b.";
+  }
+  if (images.channels() < expected) {
+    const bool numbered = volume_name(files.images[0]) == channel_name(files.name, 0);
+    return numbered ? fmt::format("Add {}{} beside it.", channel_name(files.name, files.images.size()),
+                                  expected > images.channels() + 1 ? " and the next ones" : "")
+                    : fmt::format("Give one file per channel, named {}, {} and so on.",
+                                  channel_name(files.name, 0), channel_name(files.name, 1));
+  }
+  if (files.images.size() > 1) {
+    return "Files that end in _0000, _0001 and so on are one case's channels. Move the surplus away, or, if "
+           "they "
+           "are scans of their own, give them names that end otherwise.";
+  }
+  return "Save only those that the model was trained on. If they are frames in time, save each as a volume "
+         "of its own.";
+}
+
+}  // namespace
 
 struct PreparedCase::State {
   State(const CaseFiles& files, const Preprocessing& preprocessing)
       : images(files), origin(files.images[0].string()) {
     const int64_t expected = std::ssize(preprocessing.channels);
     if (expected == 0 || expected == images.channels()) return;
-    refuse(
-        "{}: the case '{}' has {} channel(s), but the model takes {}. Give one file per channel, named "
-        "{}_0000, {}_0001 and so on.",
-        origin, files.name, images.channels(), expected, files.name, files.name);
+    refuse("{}: the case '{}' has {}, but the model takes {} channel(s). {}", origin, files.name,
+           count_of(images.channels(), images.info().extra_axis), expected,
+           remedy_for_channels(files, images, expected));
   }
 
   ImageStatistics measure() {
@@ -70,25 +100,35 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels) {
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const std::optional<Double3>& spacing)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  io::Geometry geometry = file_info().geometry;
+  io::Geometry geometry = state_->images.geometry();
   if (spacing) {
     geometry.spacing = spacing;
     geometry.unit = preprocessing.unit;
   }
   // Refuses an absurd spacing before the long read.
-  make_grid(file_info().shape, geometry, {}, preprocessing, state_->origin);
-  state_->prepare(preprocessing, geometry, state_->measure());
+  make_grid(
+      file_info().shape, geometry, {}, preprocessing, state_->origin,
+      spacing ? "Correct --spacing, which is in the model's unit" : "Correct the header, or give --spacing");
+  const ImageStatistics statistics = state_->measure();
+  state_->prepare(preprocessing, geometry, statistics);
+  for (const auto& doubt : state_->images.doubts()) state_->warnings.push_back(doubt.second);
+  for (const std::string& trait :
+       unfamiliar_traits(preprocessing, {statistics, geometry, grid()}, state_->origin))
+    state_->warnings.push_back(trait);
 }
 
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const ImageStatistics& statistics)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  state_->prepare(preprocessing, file_info().geometry, statistics);
+  state_->prepare(preprocessing, state_->images.geometry(), statistics);
 }
 
 PreparedCase::~PreparedCase() = default;
 
 const io::VolumeInfo& PreparedCase::file_info() const { return state_->images.info(); }
+std::unique_ptr<io::VolumeReader> PreparedCase::open_labels(const LabelSet& labels) const {
+  return state_->images.open_labels(labels);
+}
 int64_t PreparedCase::channels() const { return state_->images.channels(); }
 const CaseGrid& PreparedCase::grid() const { return state_->grid; }
 const std::vector<std::string>& PreparedCase::warnings() const { return state_->warnings; }

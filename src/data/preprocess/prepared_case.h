@@ -8,6 +8,7 @@
 namespace shardseg::data {
 
 struct ImageStatistics;
+struct LabelSet;
 
 std::string not_finite_warning(const std::string& origin, int64_t voxels);
 
@@ -24,9 +25,11 @@ class PreparedCase {
 
   /// Of the first file, untouched by `spacing`.
   const io::VolumeInfo& file_info() const;
+  /// The case's labels, on the file's grid.
+  std::unique_ptr<io::VolumeReader> open_labels(const LabelSet& labels) const;
   int64_t channels() const;
   const CaseGrid& grid() const;
-  /// What the user should hear: voxels that are not finite, or an unknown spacing.
+  /// What the user should hear: doubts about the files, and how they are unlike the training data.
   const std::vector<std::string>& warnings() const;
 
   /// Fills `values` as [channel][D][H][W] with a box of the network's grid, and with 0 where the box reaches

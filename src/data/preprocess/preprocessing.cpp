@@ -28,6 +28,7 @@ Enum from_word(const std::array<const char*, N>& words, const std::string& word)
 Preprocessing read_preprocessing(const Json& json) {
   Preprocessing read;
   read.reorient = json.value("reorient", read.reorient);
+  if (json.contains("trained_on")) read.trained_on = TrainedOn::from_json(json["trained_on"]);
   read.axes = json.value("axes", read.axes);
   require(std::is_permutation(read.axes.begin(), read.axes.end(), Int3{0, 1, 2}.begin()),
           "axes must hold 0, 1 and 2");
@@ -69,6 +70,7 @@ std::string Preprocessing::to_json() const {
   json["unit"] = kUnits.at(static_cast<size_t>(unit));
   json["max_resampling"] = max_resampling;
   json["mirror"] = mirror;
+  if (trained_on) json["trained_on"] = trained_on->to_json();
   return dump_json(json);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "data/preprocess/trained_on.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -40,6 +41,8 @@ struct Preprocessing {
   io::LengthUnit unit = io::LengthUnit::unknown;
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
+
+  std::optional<TrainedOn> trained_on;  // It changes no voxel. Imported and early models have none.
 
   std::string to_json() const;
   /// Empty text changes nothing in a volume. Throws InputError.

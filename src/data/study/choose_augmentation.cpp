@@ -1,6 +1,7 @@
 // The choices of augmentation that follow from the data.
 
 #include <cctype>
+#include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -9,22 +10,52 @@
 namespace shardseg::data {
 namespace {
 
-/// "kidney_left", "RightLung" and "femur L" have a side. "bright" and "cleft" do not.
-bool has_side(const std::string& name) {
-  std::vector<std::string> words{""};
+using Words = std::vector<std::string>;
+
+/// "Rib" "L" "4" for RibL4, in lower case.
+Words words_of(const std::string& name) {
+  Words words;
   unsigned char previous = 0;
   for (const unsigned char letter : name) {
-    if (std::isalpha(letter) == 0 || (std::isupper(letter) != 0 && std::islower(previous) != 0))
-      words.emplace_back();
-    if (std::isalpha(letter) != 0) words.back() += static_cast<char>(std::tolower(letter));
+    const bool goes_on =
+        std::isalpha(letter) != 0
+            ? std::isalpha(previous) != 0 && (std::isupper(letter) == 0 || std::islower(previous) == 0)
+            : std::isdigit(previous) != 0;
     previous = letter;
+    if (std::isalnum(letter) == 0) continue;
+    if (!goes_on) words.emplace_back();
+    words.back() += static_cast<char>(std::tolower(letter));
   }
-  // A letter before a number is a lumbar vertebra, such as L4.
+  return words;
+}
+
+/// "kidney_left", "RightLung", "ctx-lh-insula" and "femur L" have a side. "bright" and "cleft" do not.
+bool has_side(const std::string& name, const std::set<Words>& all) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kSides{{{"l", "r"},
+                                                                                 {"lh", "rh"},
+                                                                                 {"lt", "rt"},
+                                                                                 {"li", "re"},
+                                                                                 {"sin", "dex"},
+                                                                                 {"sinister", "dexter"},
+                                                                                 {"links", "rechts"},
+                                                                                 {"gauche", "droit"}}};
+  const Words words = words_of(name);
+  // A letter before a number may be a lumbar vertebra, such as L4.
   const bool numbered = name.find_first_of("0123456789") != std::string::npos;
-  return std::any_of(words.begin(), words.end(), [&](const std::string& word) {
-    return word == "left" || word == "right" ||
-           (words.size() > 1 && !numbered && (word == "l" || word == "r"));
-  });
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (word == "left" || word == "right") return true;
+    if (words.size() > 1 &&
+        (word == "lh" || word == "rh" || word == "lt" || (!numbered && (word == "l" || word == "r"))))
+      return true;
+    // What may also mean something else counts where the other side is there too.
+    Words other = words;
+    for (const auto& [left, right] : kSides) {
+      other[i] = right;
+      if (word == left && all.contains(other)) return true;
+    }
+  }
+  return false;
 }
 
 bool is_tomogram(const CaseFiles& files) {
@@ -39,7 +70,10 @@ void choose_augmentation(Study& study, Config& config) {
   std::vector<std::string>& reasons = study.fingerprint.reasons;
   std::vector<std::string> names = study.labels.names;
   for (const Region& region : study.labels.regions) names.push_back(region.name);
-  const auto sided = std::find_if(names.begin(), names.end(), has_side);
+  std::set<Words> all;
+  for (const std::string& name : names) all.insert(words_of(name));
+  const auto sided =
+      std::find_if(names.begin(), names.end(), [&](const std::string& name) { return has_side(name, all); });
   if (sided != names.end() && augment.mirror != AxisSet{} && !config.is_given("data.augment.mirror")) {
     // Any one flip turns a body into its mirror image, and two flips only turn it around.
     augment.mirror = {};

@@ -9,16 +9,38 @@ namespace {
 
 /// Normalisation leaves out the empty surroundings if cropping keeps less than this of the median case.
 constexpr double kMaskBelow = 0.75;
+constexpr float kLowestHounsfield = -4100;
 
 }  // namespace
 
 bool is_ct_name(const std::string& channel_name) { return lowercase(channel_name) == "ct"; }
 
-/// Air is near -1000 in a CT, and fills much of every scan.
+bool has_contrast_only_against_zero(const CaseSurvey& found, int64_t channel) {
+  const ChannelSums& sums = found.image.channels[channel];
+  const double mean = std::abs(sums.mean(found.image.nonzero));
+  return sums.min < sums.max && sums.deviation(found.image.nonzero) <= 1e-5 * mean;
+}
+
+bool has_contrast_only_against_zero(const CaseSurvey& found) {
+  for (int64_t c = 0; c < found.channels; ++c) {
+    if (has_contrast_only_against_zero(found, c)) return true;
+  }
+  return false;
+}
+
+/// Air is near -1000 in a CT, and fills much of every scan. Scanners pad their field of view with one value,
+/// which may be far lower.
 bool PreprocessingChooser::looks_like_ct(int64_t channel) const {
   return std::all_of(cases.begin(), cases.end(), [&](const CaseSurvey* found) {
     const ChannelSums& sums = found->image.channels[channel];
-    return sums.min <= -950 && sums.min >= -4100 && sums.max >= 100 && sums.mean(product(found->shape)) < -50;
+    float lowest = sums.min;
+    if (lowest < kLowestHounsfield) {
+      const std::vector<float> all = found->image.sample.of_channel(channel);
+      const std::vector<float> rest = found->image.sampled_values(channel);
+      if (std::count(all.begin(), all.end(), sums.min) > 1 && !rest.empty()) lowest = rest[0];
+    }
+    return lowest <= -950 && lowest >= kLowestHounsfield && sums.max >= 100 &&
+           sums.mean(product(found->shape)) < -50;
   });
 }
 
@@ -49,13 +71,13 @@ ChannelNormalization PreprocessingChooser::choose_channel(int64_t channel) const
                         rule.low, rule.high));
       return rule;
     }
-    study.problems.warnings.push_back(fmt::format(
+    study.problems.warnings.add(fmt::format(
         "Channel {} has no range of values under the labels for CT normalisation, so it gets a z-score.",
         channel));
   }
   const bool named_otherwise = !names.empty() && !is_ct_name(name) && name != "zscore";
   if (open && named_otherwise && looks_like_ct(channel)) {
-    study.problems.warnings.push_back(
+    study.problems.warnings.add(
         fmt::format("The channel '{}' looks like a CT, but gets a z-score for its name. "
                     "In dataset.json, call it CT if it is one, and else zscore.",
                     names[channel]));
@@ -65,7 +87,10 @@ ChannelNormalization PreprocessingChooser::choose_channel(int64_t channel) const
     kept.push_back(static_cast<double>(product(upright(*found).shape)) /
                    static_cast<double>(product(found->shape)));
   }
-  const bool masked = quantile(kept) < kMaskBelow;
+  const auto would_be_blank = [&](const CaseSurvey* found) {
+    return has_contrast_only_against_zero(*found, channel);
+  };
+  const bool masked = quantile(kept) < kMaskBelow && std::none_of(cases.begin(), cases.end(), would_be_blank);
   const std::string why = named_otherwise ? "dataset.json does not call it CT" : "the default";
   because("zscore", masked ? why + "; the zeros around the content are left out" : why);
   return {masked ? Normalization::masked_zscore : Normalization::zscore};

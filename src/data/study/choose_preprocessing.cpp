@@ -61,11 +61,28 @@ void PreprocessingChooser::choose_spacing(bool open) const {
   }
   for (const CaseSurvey* found : cases) {
     if (!chosen.spacing || found->geometry.spacing) continue;
-    study.problems.warnings.push_back(fmt::format(
-        "{} has no spacing, so it is taken to be {}. If it is not, write the spacing into its header.",
-        study.dataset.cases[found - study.survey.cases.data()].images[0].string(),
-        io::lengths_text(*chosen.spacing, chosen.unit)));
+    const std::string file = file_of(*found);
+    study.problems.warnings.add(
+        file, fmt::format(
+                  "{} has no spacing, so it is taken to be {}. If it is not, write it into the header, or as "
+                  R"({{"spacing": [D, H, W]}} into <case>.json beside it.)",
+                  file, io::lengths_text(*chosen.spacing, chosen.unit)));
   }
+}
+
+bool PreprocessingChooser::cropping_is_harmless() const {
+  for (const CaseSurvey* found : cases) {
+    const std::vector<std::string> lost = labels_cropped_away(*found, study.labels);
+    if (!lost.empty()) {
+      note(fmt::format("data.crop false: {} reaches outside what is not 0 in {}", lost[0], file_of(*found)));
+      return false;
+    }
+    if (found->image.nonzero == found->image.content.voxels() && has_contrast_only_against_zero(*found)) {
+      note(fmt::format("data.crop false: it would leave one value of {}", file_of(*found)));
+      return false;
+    }
+  }
+  return true;
 }
 
 void choose_preprocessing(Study& study, Config& config, const std::string& inherited) {
@@ -85,7 +102,8 @@ void choose_preprocessing(Study& study, Config& config, const std::string& inher
     chooser.note("data: preprocessed as for the model that training starts from");
   }
   data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);
-  data.crop = chosen.crop = data.crop.value_or(open || chosen.crop);
+  if (!data.crop) data.crop = open ? chooser.cropping_is_harmless() : chosen.crop;
+  chosen.crop = *data.crop;
   chosen.max_resampling = data.max_resampling;
   if (chosen.unit == io::LengthUnit::unknown) chooser.choose_unit();
   chooser.choose_spacing(open);

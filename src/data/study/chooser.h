@@ -4,8 +4,13 @@
 
 namespace shardseg::data {
 
+/// Whether a channel, such as a mask, has one value wherever any channel is not 0, and is 0 elsewhere.
+bool has_contrast_only_against_zero(const CaseSurvey& found, int64_t channel);
+bool has_contrast_only_against_zero(const CaseSurvey& found);
+
 /// Makes the choices of preprocessing. They look at all cases, so that all folds share them, and one cache.
 struct PreprocessingChooser {
+  bool cropping_is_harmless() const;
   void choose_unit() const;
   /// Without `open`, only data.spacing changes what `chosen` has.
   void choose_spacing(bool open) const;
@@ -17,6 +22,9 @@ struct PreprocessingChooser {
   ChannelNormalization choose_channel(int64_t channel) const;
 
   void note(const std::string& reason) const { study.fingerprint.reasons.push_back(reason); }
+  std::string file_of(const CaseSurvey& found) const {
+    return study.dataset.cases[&found - study.survey.cases.data()].images[0].string();
+  }
   CaseGrid upright(const CaseSurvey& found) const {
     return orient_grid(found.shape, found.geometry, found.image.content, chosen);
   }

@@ -1,9 +1,13 @@
 #include "data/study/study.h"
 
+#include <utility>
+
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/dataset/patient_pattern.h"
+#include "data/preprocess/unfamiliar.h"
+#include "data/study/label_scheme.h"
 #include "data/study/same_data.h"
 #include "data/study/survey_memo.h"
 
@@ -12,70 +16,114 @@ namespace {
 
 constexpr size_t kProblemsShown = 10;
 
-ForegroundRule foreground_rule(const Dataset& dataset, const DataConfig& config) {
+bool may_be_ct(const Dataset& dataset, const DataConfig& config) {
   const std::vector<std::string>& names = dataset.channel_names;
-  ForegroundRule rule{config.normalize == Normalize::ct, 0, config.ignore_label};
-  if (config.normalize == Normalize::automatic) {
-    rule.wanted = names.empty() || std::any_of(names.begin(), names.end(), is_ct_name);
-  }
-  if (dataset.labels) rule.background = dataset.labels->values[0];
-  if (dataset.labels && !rule.ignore) rule.ignore = dataset.labels->ignore;
-  return rule;
+  if (config.normalize != Normalize::automatic) return config.normalize == Normalize::ct;
+  return names.empty() || std::any_of(names.begin(), names.end(), is_ct_name);
 }
 
-void lay_grids(Study& study) {
-  std::array<std::vector<int64_t>, 3> sizes;
-  for (size_t i = 0; i < study.dataset.cases.size(); ++i) {
-    const CaseSurvey& found = study.survey.cases[i];
-    CaseGrid& grid = study.grids.emplace_back();
+std::vector<CaseGrid> lay_grids(Study& study, const Survey& survey) {
+  std::vector<CaseGrid> grids(survey.cases.size());
+  for (size_t i = 0; i < grids.size(); ++i) {
+    const CaseSurvey& found = survey.cases[i];
     if (!found.errors.empty()) continue;
     try {
-      grid = make_grid(found.shape, found.geometry, found.image.content, study.preprocessing,
-                       study.dataset.cases[i].images[0].string());
+      grids[i] = make_grid(found.shape, found.geometry, found.image.content, study.preprocessing,
+                           study.dataset.cases[i].images[0].string(), "Correct the header, or data.spacing");
     } catch (const InputError& error) {
       study.problems.errors.emplace_back(error.what());
-      continue;
     }
-    for (int a = 0; a < 3; ++a) sizes[a].push_back(grid.shape[a]);
+  }
+  return grids;
+}
+
+/// The plan is made for whole volumes, as they will be predicted, and so is the same with any split.
+void measure_shapes(Study& study) {
+  const bool remeasure = study.whole && study.problems.errors.empty();
+  std::array<std::vector<int64_t>, 3> sizes;
+  for (const CaseGrid& grid : remeasure ? lay_grids(study, *study.whole) : study.grids) {
+    for (int a = 0; a < 3 && grid.shape[a] > 0; ++a) sizes[a].push_back(grid.shape[a]);
     study.fingerprint.voxels += product(grid.shape);
   }
   if (!sizes[0].empty()) study.fingerprint.median_shape = per_axis([&](int a) { return quantile(sizes[a]); });
+}
+
+void record_training_data(Study& study) {
+  TrainedOn record{.image_key = study.dataset.image_key};
+  for (size_t i = 0; i < study.grids.size(); ++i) {
+    const CaseSurvey& found = study.survey.cases[i];
+    add_training_case(record, study.preprocessing, {found.image, found.geometry, study.grids[i]});
+  }
+  study.preprocessing.trained_on = record;
+}
+
+void split_by_cases(Study& study, const DataConfig& config) {
+  try {
+    const bool mends = study.rules == Rules::present && study.problems.errors.empty();
+    study.split =
+        split_cases(study.dataset, config, mends ? cases_with_foreground(study) : std::vector<bool>());
+  } catch (const InputError& error) {
+    study.problems.errors.emplace_back(error.what());
+  }
+  for (const int64_t index : study.split.validation) study.validation.push_back(study.dataset.cases[index]);
 }
 
 std::vector<std::string> shortened(std::vector<std::string> lines, size_t most, const Dataset& dataset) {
   const size_t count = lines.size();
   if (count <= most) return lines;
   lines.resize(most);
-  lines.push_back(fmt::format("{} more: shardseg check {} lists all.", count - most,
-                              shell_word(dataset.folder.string())));
+  lines.push_back(fmt::format("{} more: shardseg check {} lists all.", count - most, dataset.source.words()));
   return lines;
 }
 
 }  // namespace
 
-Study study_dataset(const std::filesystem::path& folder, Config& config, const Group& world, Reading reading,
-                    const std::string& inherited) {
+Study study_dataset(const Source& source, Config& config, const Group& world, Reading reading,
+                    const Inheritance& inherited) {
   require_modest_pattern(config.data.patient);
-  if (!config.data.cache.empty()) require_outside(folder, config.data.cache, "data.cache");
+  if (!config.data.cache.empty()) require_outside(source, config.data.cache, "data.cache");
   Study study;
-  study.dataset = find_dataset(folder, study.problems);
-  require_same_data(study.dataset, world);
-  // A case that was left out above would only be missed again.
-  if (study.problems.errors.empty()) {
-    try {
-      study.split = split_cases(study.dataset, config.data);
-    } catch (const InputError& error) {
-      study.problems.errors.emplace_back(error.what());
-    }
+  DataConfig asked = config.data;
+  // Only the first release stored no record of the training data.
+  if (inherited.resumes && !Preprocessing::from_json(inherited.preprocessing).trained_on) {
+    study.rules = Rules::of_first_release;
+    asked.holdout = Holdout::cases;
+    asked.mask_threshold = asked.mask_threshold.value_or(0);
   }
-  const ForegroundRule rule = foreground_rule(study.dataset, config.data);
-  study.survey = reading == Reading::always ? survey_dataset(study.dataset, rule, world)
-                                            : recall_or_survey(study.dataset, rule, config.data, world);
-  check_cases(study, config.data);
+  study.dataset = find_dataset(source, asked, study.problems, study.rules);
+  require_same_data(study.dataset, world);
+  const bool has_all_cases = study.problems.errors.empty();
+  const auto survey_by = [&](const SurveyRule& rule) {
+    return reading == Reading::always ? survey_dataset(study.dataset, rule, world)
+                                      : recall_or_survey(study.dataset, rule, asked, world);
+  };
+  SurveyRule rule = rule_for_labels(study.dataset, asked);
+  rule.histograms = may_be_ct(study.dataset, asked);
+  rule.profiles = may_take_slabs(study.dataset, asked);
+  study.survey = survey_by(rule);
+  study.labels = settle_labels(study.dataset, asked, study.survey, study.problems.warnings);
+  check_cases(study);
+  check_labels(study, asked);
+
+  if (rule.profiles && study.problems.errors.empty() && needs_slabs(study, asked)) {
+    study.dataset.cases = cut_slabs(study, asked);
+    study.whole = std::exchange(study.survey, survey_by({study.labels, rule.background, rule.histograms}));
+    for (const CaseSurvey& found : study.survey.cases) {
+      if (!found.errors.empty()) refuse("{}", found.errors[0]);
+    }
+  } else if (has_all_cases) {  // A case that was left out would only be missed again.
+    split_by_cases(study, asked);
+  }
+  if (study.problems.errors.empty()) check_split(study, asked);
   if (study.fingerprint.cases == 0) return study;
-  choose_preprocessing(study, config, inherited);
+
+  choose_preprocessing(study, config, inherited.preprocessing);
   choose_augmentation(study, config);
-  lay_grids(study);
+  study.grids = lay_grids(study, study.survey);
+  measure_shapes(study);
+  if (!study.problems.errors.empty()) return study;
+  check_preprocessing(study);
+  if (study.rules == Rules::present) record_training_data(study);
   return study;
 }
 
@@ -88,7 +136,7 @@ std::string list_errors(const Study& study, size_t most) {
 
 void require_sound(const Study& study) {
   if (!study.problems.errors.empty()) refuse("{}", list_errors(study, kProblemsShown));
-  for (const std::string& warning : shortened(study.problems.warnings, kProblemsShown, study.dataset))
+  for (const std::string& warning : shortened(study.problems.warnings.lines(), kProblemsShown, study.dataset))
     warn("{}", warning);
 }
 

@@ -14,10 +14,14 @@ std::string percent(int64_t part, int64_t whole) {
                      100 * static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1)));
 }
 
+const std::vector<CaseSurvey>& whole_cases(const Study& study) {
+  return (study.whole ? *study.whole : study.survey).cases;
+}
+
 std::string case_table(const Study& study) {
   std::vector<std::vector<std::string>> rows{{"case", "shape", "spacing", "values", "foreground"}};
-  for (size_t i = 0; i < study.survey.cases.size(); ++i) {
-    const CaseSurvey& found = study.survey.cases[i];
+  for (size_t i = 0; i < whole_cases(study).size(); ++i) {
+    const CaseSurvey& found = whole_cases(study)[i];
     if (!found.errors.empty()) continue;
     ChannelSums all;
     for (const ChannelSums& sums : found.image.channels) all.merge(sums);
@@ -40,7 +44,7 @@ std::string shape_table(const Study& study) {
   std::array<std::vector<int64_t>, 3> prepared_sizes;
   std::array<std::vector<double>, 3> steps;
   for (size_t i = 0; i < study.grids.size(); ++i) {
-    const CaseSurvey& found = study.survey.cases[i];
+    const CaseSurvey& found = whole_cases(study)[i];
     if (!found.errors.empty()) continue;
     const CaseGrid upright = orient_grid(found.shape, found.geometry, {}, study.preprocessing);
     const std::optional<Double3> spacing = network_spacing(found.geometry, upright, study.preprocessing.unit);
@@ -70,7 +74,7 @@ std::string class_table(const Study& study) {
   };
   std::map<int64_t, Tally> tallies;
   int64_t total = 0;
-  for (const CaseSurvey& found : study.survey.cases) {
+  for (const CaseSurvey& found : whole_cases(study)) {
     if (!found.errors.empty()) continue;
     total += product(found.shape);
     for (const LabelCount& count : found.labels) {
@@ -95,9 +99,10 @@ std::string study_table(const Study& study, bool every_case) {
       fmt::format("{}: {} layout, {} readable case(s), {} channel(s)", study.dataset.folder.string(),
                   study.dataset.layout, study.fingerprint.cases, study.fingerprint.channels);
   if (study.fingerprint.cases == 0) return heading;
+  if (!study.dataset.members.empty()) heading += "\n" + study.dataset.members;
   if (!study.split.training.empty()) {
     heading += fmt::format("\n{} for training and {} for validation, by {}", study.split.training.size(),
-                           study.split.validation.size(), study.split.origin);
+                           study.validation.size(), study.split.origin);
   }
   std::vector<std::string> parts{heading};
   if (every_case || study.dataset.cases.size() <= kCasesListed) parts.push_back(case_table(study));

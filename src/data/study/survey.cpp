@@ -4,8 +4,10 @@
 
 #include "core/digest.h"
 #include "core/packing.h"
+#include "core/voxels.h"
 #include "data/dataset/case_images.h"
 #include "data/sharing/tasks.h"
+#include "data/study/label_scheme.h"
 #include "io/blocks.h"
 
 namespace shardseg::data {
@@ -28,81 +30,103 @@ void note_refusal(CaseSurvey& found, const std::function<void()>& step) {
   }
 }
 
-CaseSurvey read_headers(const CaseFiles& files) {
-  CaseSurvey found;
-  std::optional<io::VolumeInfo> first;
-  const auto check_file = [&](const std::filesystem::path& path) {
-    const io::VolumeInfo info = io::open_volume(path)->info();
-    if (&path == files.images.data()) first = info;
-    if (&path != &files.label) found.channels += info.channels;
-    if (&path == &files.label && info.channels != 1) {
-      refuse("{} has {} channels. Save labels as one whole number per voxel.", path.string(), info.channels);
-    }
-    if (first) require_same_grid(path, info, files.images[0], *first);
-  };
-  for (const std::filesystem::path& path : files.images) note_refusal(found, [&] { check_file(path); });
-  note_refusal(found, [&] { check_file(files.label); });
-  if (first) {
-    found.shape = first->shape;
-    found.geometry = first->geometry;
+void note_label_header(const CaseFiles& files, const io::VolumeInfo& info, CaseSurvey& found) {
+  const std::string file = files.label.string();
+  for (const io::Doubt& doubt : info.doubts) found.remarks.push_back({file, doubt.text});
+  int64_t layers = 1;
+  for (const io::Segment& segment : info.segments) {
+    found.segments.push_back({segment.name, segment.value, segment.layer});
+    layers = std::max(layers, segment.layer + 1);
   }
-  return found;
+  if (layers == 1) return;
+  found.remarks.push_back(
+      {file,
+       fmt::format("{} has segments on {} layers. Where they overlap, the highest label wins. To choose, "
+                   "number the segments' names in dataset.json, with inner ones higher.",
+                   file, layers)});
 }
 
-void add_count(std::vector<LabelCount>& counts, const LabelCount& more, const CaseFiles& files) {
-  auto place = std::partition_point(counts.begin(), counts.end(),
-                                    [&](const LabelCount& count) { return count.value < more.value; });
-  if (place == counts.end() || place->value != more.value) place = counts.insert(place, {more.value, 0});
-  place->voxels += more.voxels;
-  if (counts.size() > kMostClasses) {
-    refuse("{} holds over {} different values. Check that it is a label file, with one value per class.",
-           files.label.string(), kMostClasses);
-  }
+CaseSurvey read_headers(const CaseFiles& files, const LabelSet& labels) {
+  CaseSurvey found;
+  std::optional<CaseImages> images;
+  note_refusal(found, [&] {
+    if (files.images.empty()) return;
+    images.emplace(files);
+    found.channels = images->channels();
+    found.extra_axis = files.images.size() == 1 ? images->info().extra_axis : io::ExtraAxis::unnamed;
+    found.geometry = images->geometry();
+    for (const auto& [file, text] : images->doubts()) found.remarks.push_back({file, text});
+  });
+  note_refusal(found, [&] {
+    const io::VolumeInfo info =
+        (images ? images->open_labels(labels) : open_labels(files.label, labels))->info();
+    found.shape = info.shape;
+    note_label_header(files, info, found);
+  });
+  return found;
 }
 
 /// Reads a stretch of one case.
 struct Scan {
-  void run(const Box& stretch) {
-    CaseImages images(files);
-    const std::unique_ptr<io::VolumeReader> label_file = io::open_volume(files.label);
+  void run(const Box& stretch, const Int3& shape) {
+    std::optional<CaseImages> images;
+    if (!files.images.empty()) images.emplace(files);
+    const std::unique_ptr<io::VolumeReader> label_file =
+        images ? images->open_labels(rule.labels) : open_labels(files.label, rule.labels);
+    const int64_t channels = images ? images->channels() : 0;
+    found.foreground.resize(channels);
+    LabelCounter counter(files.label, shape, rule.profiles, found.labels);
     Digest image_digest;
     Digest label_digest;
-    for (const Box& box : io::reading_order(stretch, images.channels() + 1, images.block_size())) {
-      values.resize(images.channels() * box.voxels());
-      images.read(box, values.data());
-      found.image.add(box, images.channels(), values.data());
+    for (const Box& box :
+         io::reading_order(stretch, channels + 1, images ? images->block_size() : label_file->block_size())) {
+      values.resize(channels * box.voxels());
+      if (images) {
+        images->read(box, values.data());
+        found.image.add(box, channels, values.data());
+      }
       found.image_digest = image_digest.add_bytes(values.data(), values.size() * sizeof(float)).value();
       labels.resize(box.voxels());
       label_file->read(box, 0, labels.data());
       found.label_digest = label_digest.add_bytes(labels.data(), labels.size() * sizeof(float)).value();
-      count_labels(images.channels());
+      count_labels(box, counter);
     }
   }
 
-  void count_labels(int64_t channels) {
-    const int64_t voxels = std::ssize(labels);
-    for (int64_t first = 0, end = 0; first < voxels; first = end) {
-      const std::optional<int64_t> label = whole_label(labels[first]);
-      if (!label) {
-        refuse(
-            "{} holds the value {}, but labels are whole numbers. "
-            "Round them, and resample labels by nearest neighbour only.",
-            files.label.string(), labels[first]);
+  void count_labels(const Box& box, LabelCounter& counter) {
+    const int64_t width = box.size()[2];
+    for_each_row(box, [&](int64_t d, int64_t h) {
+      const Int3 start{d, h, box.low[2]};
+      const int64_t row = offset_in(box, start);
+      for (int64_t first = 0, end = 0; first < width; first = end) {
+        LabelCount& count = counter.add_run(start, &labels[row], width, first, end);
+        if (count.value != rule.background && count.value != rule.labels.ignore)
+          measure_foreground(row + first, row + end, count);
       }
-      while (end < voxels && labels[end] == labels[first]) ++end;
-      add_count(found.labels, {*label, end - first}, files);
-      if (!rule.wanted || label == rule.background || label == rule.ignore) continue;
-      foreground.resize(channels);
-      for (int64_t c = 0; c < channels; ++c) {
-        for (int64_t i = c * voxels + first; i < c * voxels + end; ++i) {
-          if (std::isfinite(values[i])) foreground[c].add(values[i]);
-        }
+    });
+  }
+
+  void measure_foreground(int64_t first, int64_t end, LabelCount& count) {
+    const int64_t voxels = std::ssize(labels);
+    const int64_t channels = std::ssize(found.foreground);
+    found.foreground_voxels += end - first;
+    for (int64_t i = first; i < end; ++i) {
+      int64_t c = 0;
+      while (c < channels && values[c * voxels + i] == 0) ++c;
+      count.blank += c == channels ? 1 : 0;
+    }
+    if (rule.histograms) foreground.resize(channels);
+    for (int64_t c = 0; c < channels; ++c) {
+      const float* run = &values[c * voxels + first];
+      found.foreground[c].add(run, end - first);
+      for (int64_t i = 0; rule.histograms && i < end - first; ++i) {
+        if (std::isfinite(run[i])) foreground[c].add(run[i]);
       }
     }
   }
 
   const CaseFiles& files;
-  const ForegroundRule& rule;
+  const SurveyRule& rule;
   CaseSurvey found;
   std::vector<Histogram> foreground;
   std::vector<float> values;
@@ -121,16 +145,21 @@ void merge(CaseSurvey& all, const CaseSurvey& part, const CaseFiles& files) {
   all.image.merge(part.image);
   all.image_digest = Digest().add(all.image_digest).add(part.image_digest).value();
   all.label_digest = Digest().add(all.label_digest).add(part.label_digest).value();
+  all.foreground.resize(part.foreground.size());
+  for (size_t c = 0; c < part.foreground.size(); ++c) all.foreground[c].merge(part.foreground[c]);
+  all.foreground_voxels += part.foreground_voxels;
   note_refusal(all, [&] {
-    for (const LabelCount& count : part.labels) add_count(all.labels, count, files);
+    LabelCounter counter(files.label, all.shape, false, all.labels);
+    for (const LabelCount& count : part.labels) counter[count.value].merge(count);
   });
 }
 
 }  // namespace
 
-Survey survey_dataset(const Dataset& dataset, const ForegroundRule& rule, const Group& world) {
+Survey survey_dataset(const Dataset& dataset, const SurveyRule& given_rule, const Group& world) {
+  SurveyRule rule = given_rule;
   Survey survey;
-  const auto open_case = [&](int64_t index) { return pack(read_headers(dataset.cases[index])); };
+  const auto open_case = [&](int64_t index) { return pack(read_headers(dataset.cases[index], rule.labels)); };
   std::vector<Task> tasks;
   std::vector<int64_t> weights;
   for (const std::string& bytes : share_tasks(std::vector<int64_t>(dataset.cases.size(), 1), world,
@@ -145,11 +174,15 @@ Survey survey_dataset(const Dataset& dataset, const ForegroundRule& rule, const 
     }
   }
 
+  if (rule.labels.values.empty()) {
+    rule.labels = labels_of_segments(survey);
+    rule.labels.ignore = given_rule.labels.ignore;
+  }
   std::vector<Histogram> foreground;
   std::mutex foreground_lock;
   const auto scan_task = [&](int64_t task) {
     Scan scan{dataset.cases[tasks[task].case_index], rule};
-    note_refusal(scan.found, [&] { scan.run(tasks[task].box); });
+    note_refusal(scan.found, [&] { scan.run(tasks[task].box, survey.cases[tasks[task].case_index].shape); });
     const std::lock_guard lock(foreground_lock);
     merge(foreground, scan.foreground);
     return pack(scan.found);

@@ -5,32 +5,62 @@
 
 #include <set>
 
+#include "core/json.h"
 #include "core/packing.h"
+#include "data/dataset/sidecar.h"
 #include "data/sharing/cache_folder.h"
 
 namespace shardseg::data {
 namespace {
 
+/// Goes up when a survey's fields change, or what the readers make of a file.
+constexpr uint64_t kSurveyVersion = 2;
+
+uint64_t stamp_of_file(const fs::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return 0;
+  Digest file;
+  file.add(path.filename().string()).add(status.st_size).add(status.st_ino);
+  return file.add(pack(status.st_mtim)).add(pack(status.st_ctim)).value();
+}
+
+/// What belongs to a volume that lies among other things, such as in a home folder.
+uint64_t stamp_of_parts(const fs::path& volume) {
+  uint64_t sum = stamp_of_file(sidecar_of(volume));
+  try {
+    for (const fs::path& part : io::open_volume(volume)->files()) sum += stamp_of_file(part);
+  } catch (const InputError&) {
+    // The survey will say so, and is then not kept.
+  }
+  return sum;
+}
+
 /// Changes whenever a file may have. Whole folders count, since a volume can be a header and other files.
 Digest stamp_of(const Dataset& dataset) {
   Digest stamp;
+  for (const CaseFiles& files : dataset.cases)
+    stamp.add(files.images.size()).add(pack(files.part.value_or(Box())));
   std::set<fs::path> folders;
+  uint64_t sum = 0;  // A folder lists its files in any order.
   for (const fs::path& path : dataset.files()) {
     stamp.add(fs::absolute(path).lexically_normal().string());
-    folders.insert(path.parent_path());
+    const std::optional<io::InnerPath> inner = io::inside_container(path);
+    const fs::path stored = fs::absolute(inner ? inner->container : path);
     std::error_code error;
-    if (fs::is_symlink(path, error) && fs::is_directory(path, error)) folders.insert(path);
+    const bool stands_alone = !dataset.source.images.empty() || dataset.cases.size() == 1;
+    if (fs::is_directory(stored, error) && (stands_alone || fs::is_symlink(stored, error)))
+      folders.insert(stored);
+    if (stands_alone) {
+      sum += stamp_of_file(stored) + stamp_of_parts(path);
+    } else {
+      folders.insert(stored.parent_path());
+    }
   }
-  uint64_t sum = 0;  // A folder lists its files in any order.
   for (const fs::path& folder : folders) {
     std::error_code error;
     for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
          entry != fs::end(entry); entry.increment(error)) {
-      struct stat status {};
-      if (stat(entry->path().c_str(), &status) != 0) continue;
-      Digest file;
-      file.add(entry->path().filename().string()).add(status.st_size).add(status.st_ino);
-      sum += file.add(pack(status.st_mtim)).add(pack(status.st_ctim)).value();
+      sum += stamp_of_file(entry->path());
     }
   }
   return stamp.add(sum);
@@ -38,13 +68,14 @@ Digest stamp_of(const Dataset& dataset) {
 
 }  // namespace
 
-Survey recall_or_survey(const Dataset& dataset, const ForegroundRule& rule, const DataConfig& config,
+Survey recall_or_survey(const Dataset& dataset, const SurveyRule& rule, const DataConfig& config,
                         const Group& world) {
   fs::path memo;
   std::string known;
   if (world.is_root()) {
     Digest key = stamp_of(dataset);
-    key.add(rule.wanted ? 1 : 0).add(rule.background).add(rule.ignore.value_or(INT64_MIN));
+    key.add(kSurveyVersion).add(dump_json(labels_to_json(rule.labels))).add(rule.background);
+    key.add(rule.histograms ? 1 : 0).add(rule.profiles ? 1 : 0);
     memo = cache_root(config) / cache_name(key, ".survey");
     known = read_record(memo);
   }

@@ -6,7 +6,7 @@
 namespace shardseg::data {
 
 /// As `survey_dataset`, but a survey without errors is kept in the cache, and serves until a file changes.
-Survey recall_or_survey(const Dataset& dataset, const ForegroundRule& rule, const DataConfig& config,
+Survey recall_or_survey(const Dataset& dataset, const SurveyRule& rule, const DataConfig& config,
                         const Group& world);
 
 }  // namespace shardseg::data

@@ -3,6 +3,8 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "data/dataset/case_images.h"
+#include "data/dataset/sidecar.h"
+#include "data/dataset/views.h"
 #include "infer/metrics/scoring.h"
 #include "io/geometry.h"
 
@@ -48,29 +50,49 @@ std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs:
   for (const int64_t value : volume.values) {
     if (value == options_.ignore) continue;
     if (!options_.labels) {
-      if (value != 0) found.push_back({std::to_string(value), {value}});
+      const data::LabelSet& inferred = options_.inferred;
+      const std::optional<int16_t> number = inferred.class_of(static_cast<float>(value));
+      const bool named = number > 0 && inferred.names[*number] != fmt::format("label {}", value);
+      if (number != 0 && (value != 0 || number > 0))
+        found.push_back({named ? inferred.names[*number] : std::to_string(value), {value}});
     } else if (!listed_values_.contains(value)) {
       refuse(
-          "{} holds the value {}, which the data set does not list. Add it to the labels in dataset.json, "
-          "or correct the file.",
-          file.string(), value);
+          "{} holds the value {}, which the run or data set does not list: its labels are {}. Correct the "
+          "file, "
+          "give the value as --ignore-label, or score against a dataset.json that has it.",
+          file.string(), value, data::some_of(options_.labels->values));
     }
   }
   return found;
 }
 
+std::unique_ptr<io::VolumeReader> Judge::open_truth(const data::CaseFiles& truth, const fs::path& prediction,
+                                                    const io::VolumeInfo& grid) const {
+  const data::LabelSet& labels = options_.labels ? *options_.labels : options_.inferred;
+  if (!truth.part && !options_.shape_only)
+    return data::open_labels(truth.label, labels, {prediction, grid, true});
+  std::unique_ptr<io::VolumeReader> reader =
+      truth.images.empty() || !truth.part
+          ? data::part_of(data::open_labels(truth.label, labels), truth.part, truth.label)
+          : data::CaseImages(truth).open_labels(labels);
+  data::require_same_grid(prediction, options_.shape_only ? io::VolumeInfo{grid.shape} : grid, truth.label,
+                          reader->info());
+  return reader;
+}
+
 void Judge::add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
-                const fs::path& file, const fs::path& truth) {
-  const std::unique_ptr<io::VolumeReader> reader = io::open_volume(truth);
+                const fs::path& file, const data::CaseFiles& truth_files) {
+  const fs::path& truth = truth_files.label;
+  const std::unique_ptr<io::VolumeReader> reader =
+      open_truth(truth_files, file.empty() ? fs::path(name) : file, grid);
   const io::VolumeInfo& info = reader->info();
-  data::require_same_grid(file.empty() ? fs::path(name) : file,
-                          options_.shape_only ? io::VolumeInfo{grid.shape} : grid, truth, info);
   const ClassVolume expected = read_classes(*reader, truth, predicted.classes.scratch());
   Summary scored{summary_.structures};
   scored.add({structures_in(expected, truth)});
   scored.add({structures_in(predicted, file)});
 
-  io::Geometry measure = info.geometry.spacing ? info.geometry : grid.geometry;
+  io::Geometry measure =
+      data::settled_geometry(truth_files, info.geometry.spacing ? info.geometry : grid.geometry);
   if (unit_ != io::LengthUnit::unknown) measure = io::in_unit(measure, unit_);
   CaseScores& scores = scored.cases.emplace_back(
       score_volumes(predicted, expected,
@@ -79,6 +101,7 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
   scores.name = name;
   scores.prediction = file.empty() ? file : fs::absolute(file).lexically_normal();
   scores.truth = fs::absolute(truth).lexically_normal();
+  scores.region = truth_files.part;
   scores.unit = unit_name(measure);
   summary_.add(scored);
 }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "data/dataset/case_files.h"
 #include "data/labels.h"
 #include "infer/metrics/summary.h"
 #include "infer/store/class_volume.h"
@@ -9,11 +10,12 @@
 namespace shardseg::infer {
 
 struct JudgeOptions {
-  std::optional<data::LabelSet> labels;  // Without them, every value but 0 is a structure.
+  std::optional<data::LabelSet> labels;  // Without them, every value but the background is a structure.
   std::optional<int64_t> ignore;         // Where the labels name none.
   bool surfaces = true;
   double tolerance = 1;
   bool shape_only = false;  // Spacing, orientation and origin need not agree.
+  data::LabelSet inferred;  // Without `labels`: what the truth itself says of its background and names.
 };
 
 /// Scores predictions against label files, for `evaluate` and for validation alike.
@@ -24,12 +26,15 @@ class Judge {
 
   /// `file` is where the prediction is kept, if anywhere. Throws InputError if the truth does not fit it.
   void add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
-           const std::filesystem::path& file, const std::filesystem::path& truth);
+           const std::filesystem::path& file, const data::CaseFiles& truth);
 
   /// The cases of all ranks, by name. Collective.
   Summary verdict(const Group& group) const;
 
  private:
+  std::unique_ptr<io::VolumeReader> open_truth(const data::CaseFiles& truth,
+                                               const std::filesystem::path& prediction,
+                                               const io::VolumeInfo& grid) const;
   std::vector<Structure> structures_in(const ClassVolume& volume, const std::filesystem::path& file) const;
 
   JudgeOptions options_;

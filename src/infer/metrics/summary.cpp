@@ -36,7 +36,12 @@ std::optional<double> Summary::mean_dice(size_t structure) const {
   return spread_of(*this, structure, metrics().front()).mean;
 }
 
-double Summary::foreground_dice() const { return foreground_mean(*this, metrics().front()).value_or(1); }
+std::optional<double> Summary::foreground_dice() const {
+  for (size_t s = 0; s < structures.size(); ++s) {
+    if (presence_of(*this, s).cases > 0) return foreground_mean(*this, metrics().front());
+  }
+  return std::nullopt;
+}
 
 void Summary::add(const Summary& other) {
   const auto absent = [](const CaseScores& scored) { return Score{.true_negative = scored.voxels}; };

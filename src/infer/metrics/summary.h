@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "shardseg/box.h"
+
 namespace shardseg::infer {
 
 /// What is scored as one mask: a foreground label, or a region's union of labels.
@@ -45,6 +47,7 @@ struct CaseScores {
   std::string unit;           // Of distances, such as "mm" or "voxels".
   int64_t voxels = 0;         // Those that are not ignored.
   std::vector<Score> scores;  // One per structure.
+  std::optional<Box> region;  // Where only this box of the truth was predicted, such as a slab.
 
   /// Over the structures that have a Dice.
   std::optional<double> mean_dice() const;
@@ -58,8 +61,8 @@ struct Summary {
 
   /// Over the cases. Empty for a structure that is absent from all truths and predictions.
   std::optional<double> mean_dice(size_t structure) const;
-  /// Over the structures that have a mean, and 1 if there was nothing to find and nothing was found.
-  double foreground_dice() const;
+  /// Over the structures that have a mean. Empty if there was nothing to find, which says nothing of a model.
+  std::optional<double> foreground_dice() const;
 
   /// Takes over the cases of `other`. A structure that only one side lists is absent from the other's cases.
   void add(const Summary& other);

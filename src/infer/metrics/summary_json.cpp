@@ -52,18 +52,22 @@ Json case_json(const CaseScores& scored, const Keys& keys) {
     entry["n_pred"] = score.predicted();
     entry["n_ref"] = score.expected();
   }
-  return {{"case", scored.name},
-          {"prediction_file", scored.prediction.string()},
-          {"reference_file", scored.truth.string()},
-          {"unit", scored.unit},
-          {"voxels", scored.voxels},
-          {"metrics", std::move(scores)}};
+  Json entry{{"case", scored.name},
+             {"prediction_file", scored.prediction.string()},
+             {"reference_file", scored.truth.string()},
+             {"unit", scored.unit},
+             {"voxels", scored.voxels},
+             {"metrics", std::move(scores)}};
+  if (scored.region) entry["region"] = {{"first", scored.region->low}, {"end", scored.region->high}};
+  return entry;
 }
 
 CaseScores case_from(const Json& entry, const std::vector<Structure>& structures) {
   const auto text = [&](const char* key) { return entry.at(key).get<std::string>(); };
   CaseScores scored{text("case"), text("prediction_file"), text("reference_file"), text("unit"),
                     entry.at("voxels").get<int64_t>()};
+  if (entry.contains("region"))
+    scored.region = {entry["region"].at("first").get<Int3>(), entry["region"].at("end").get<Int3>()};
   std::map<std::string, const Json*> by_key;
   for (const auto& item : entry.at("metrics").items()) by_key[item.key()] = &item.value();
   for (const Structure& structure : structures) {
@@ -81,7 +85,6 @@ CaseScores case_from(const Json& entry, const std::vector<Structure>& structures
 std::string summary_json(const Summary& summary) {
   Json foreground;
   for (const Metric& metric : metrics()) foreground[metric.key] = or_null(foreground_mean(summary, metric));
-  foreground["Dice"] = summary.foreground_dice();
 
   const Keys keys = keys_of(summary.structures);
   Json labels = object_for(keys.size());

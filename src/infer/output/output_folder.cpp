@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "data/dataset/dataset.h"
+#include "data/dataset/source.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"

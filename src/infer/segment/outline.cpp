@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/packing.h"
+#include "data/dataset/sidecar.h"
 #include "dist/job/agree.h"
 
 namespace shardseg::infer {
@@ -45,7 +46,10 @@ Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& c
     std::vector<io::BlockMemory> readers;
     for (const std::filesystem::path& image : files.images) {
       const std::unique_ptr<io::VolumeReader> reader = io::open_volume(image);
-      if (grids.empty()) grids = grids_of(reader->info(), members, settings);
+      io::VolumeInfo info = reader->info();
+      info.geometry = data::settled_geometry(files, info.geometry);
+      if (files.part) info.shape = files.part->size();
+      if (grids.empty()) grids = grids_of(info, members, settings);
       readers.push_back(reader->block_memory());
     }
     mine.append(reinterpret_cast<const char*>(grids.data()), each);

@@ -126,7 +126,7 @@ BenchResult time_steps(Runtime& runtime, Stepper& stepper, const BenchOptions& o
 }
 
 BenchResult bench_on_data(Config config, const BenchOptions& options, const Group& world) {
-  Setup setup(std::move(config), options.data, world);
+  Setup setup(std::move(config), data::Source(options.data), world);
   setup.initialize();
   BenchResult result = time_steps(setup.runtime(), setup.stepper(), options);
   result.loader = measure_loader(setup);

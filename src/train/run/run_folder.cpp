@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/json.h"
-#include "data/dataset/dataset.h"
+#include "data/dataset/source.h"
 #include "infer/output/kept_predictions.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
@@ -43,7 +43,7 @@ bool describes_the_run(OwnFile kind) { return kind == OwnFile::run_facts || kind
 
 fs::path lock_of(const TrainOptions& options) {
   if (options.out.empty()) refuse("A run needs a folder of its own. Choose another --out.");
-  data::require_outside(options.data, options.out, "--out");
+  data::require_outside({options.data, options.images, options.label}, options.out, "--out");
   return options.out / kLockFile;
 }
 

@@ -66,7 +66,7 @@ void RunLog::add_validation(int64_t step, const infer::Summary& summary, double 
     if (names.insert(name).second) add_member(per_class, name, dice ? Json(*dice) : Json());
   }
   add_lines({dump_json({{"step", step},
-                        {"val_dice", summary.foreground_dice()},
+                        {"val_dice", summary.foreground_dice().value_or(NAN)},
                         {"val_dice_per_class", per_class},
                         {"val_seconds", seconds}})});
 }

@@ -102,11 +102,17 @@ infer::Summary TrainingLoop::validate_model(const nn::Model& model, bool final) 
   validation_seconds_ = watch.seconds();
   if (log_ && state_.validated_step != step()) log_->add_validation(step(), summary, validation_seconds_);
   state_.validated_step = step();
-  inform("step {}: whole-volume validation Dice {:.4f}", step(), summary.foreground_dice());
+  const std::optional<double> dice = summary.foreground_dice();
+  if (!dice) {
+    inform("step {}: no validation Dice, since there is no foreground to find", step());
+    return summary;
+  }
+  inform("step {}: {} validation Dice {:.4f}", step(),
+         summary.cases[0].region ? "held-out slab's" : "whole-volume", *dice);
   if (step() > 0) health_.observe(summary, final);
   ++state_.validations_since_best;
-  if (summary.foreground_dice() > state_.best_dice) {
-    state_.best_dice = summary.foreground_dice();
+  if (*dice > state_.best_dice) {
+    state_.best_dice = *dice;
     state_.validations_since_best = 0;
     if (world_.is_root()) nn::save_model(options_.out / "best.safetensors", model);
   }
@@ -119,7 +125,7 @@ void TrainingLoop::validate_and_judge() {
   // memory.
   if (!saved_ && (validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds)) checkpoint();
   if (saved_) unsaved_work_.reset();
-  const double dice = validate_model(setup_.model(), false).foreground_dice();
+  const std::optional<double> dice = validate_model(setup_.model(), false).foreground_dice();
   if (!unsaved_work_) unsaved_work_.emplace();
   state_.validation_is_due = saved_ = false;
   const TrainConfig& train = config_.train;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace shardseg::data {
+
+/// Where the user says that the data lies: --data, or --image and --label.
+struct Source {
+  Source(std::filesystem::path dataset = {}) : dataset(std::move(dataset)) {}
+  /// Throws InputError for flags that contradict each other.
+  Source(std::filesystem::path dataset, std::vector<std::filesystem::path> images,
+         std::filesystem::path label);
+
+  bool given() const { return !dataset.empty() || !images.empty(); }
+  /// As `check` takes it.
+  std::string words() const;
+
+  std::filesystem::path dataset;  // A folder, a data list or a container.
+  std::vector<std::filesystem::path> images;
+  std::filesystem::path label;  // May be empty where the image's container holds it.
+};
+
+/// Whether `folder` is where some data set keeps its images or labels.
+bool is_dataset_part(const std::filesystem::path& folder);
+/// Throws InputError if `folder`, which `setting` names, is the data set's, or lies among its volumes.
+void require_outside(const Source& source, const std::filesystem::path& folder, const char* setting);
+
+}  // namespace shardseg::data

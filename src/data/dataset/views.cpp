@@ -1,0 +1,123 @@
+#include "data/dataset/views.h"
+
+#include "core/fail.h"
+#include "core/voxels.h"
+#include "io/geometry.h"
+
+namespace shardseg::data {
+namespace {
+
+/// In voxels. Headers hold floats or short decimals.
+constexpr double kStepTolerance = 5e-3;
+constexpr double kOriginTolerance = 0.1;
+
+class Placed : public View {
+ public:
+  Placed(std::unique_ptr<io::VolumeReader> source, const io::VolumeInfo& grid, const Placement& placement)
+      : View(std::move(source)), placement_(placement) {
+    info_.shape = grid.shape;
+    info_.geometry = grid.geometry;
+  }
+
+  Int3 block_size() const override {
+    return per_axis([&](int a) { return source_->block_size()[placement_.axes[a]]; });
+  }
+
+  void read(const Box& box, int64_t channel, float* values) override {
+    const Box wanted = placement_.of(box);
+    const Box held = wanted.intersect(Box::of_size(source_->info().shape));
+    if (held == wanted && placement_ == Placement{.first = placement_.first})
+      return source_->read(held, channel, values);
+    scratch_.resize(held.voxels());
+    if (!held.empty()) source_->read(held, channel, scratch_.data());
+    for_each_voxel(box, [&](const Int3& voxel) {
+      Int3 at;
+      bool inside = true;
+      for (int a = 0; a < 3; ++a) {
+        const int64_t axis = placement_.axes[a];
+        at[axis] = placement_.first[a] + placement_.step[a] * voxel[a];
+        inside = inside && at[axis] >= held.low[axis] && at[axis] < held.high[axis];
+      }
+      *values++ = inside ? scratch_[offset_in(held, at)] : 0;
+    });
+  }
+
+ private:
+  Placement placement_;
+  std::vector<float> scratch_;
+};
+
+/// A vector in space as steps along D, H and W, which need not be orthogonal.
+Double3 in_steps(const io::Steps& steps, const Double3& vector) {
+  Double3 counts;
+  for (int a = 0; a < 3; ++a) {
+    const Double3 normal = io::cross(steps[(a + 1) % 3], steps[(a + 2) % 3]);
+    counts[a] = io::dot(vector, normal) / io::dot(steps[a], normal);
+  }
+  return counts;
+}
+
+bool is_near_whole(const Double3& counts, double tolerance) {
+  return std::all_of(counts.begin(), counts.end(), [&](double count) {
+    return std::abs(count - std::round(count)) <= tolerance && std::abs(count) < 0x1p30;
+  });
+}
+
+}  // namespace
+
+Box Placement::of(const Box& box) const {
+  Box there;
+  for (int a = 0; a < 3; ++a) {
+    there.low[axes[a]] = first[a] + (step[a] > 0 ? box.low[a] : 1 - box.high[a]);
+    there.high[axes[a]] = there.low[axes[a]] + box.size()[a];
+  }
+  return there;
+}
+
+std::optional<Placement> place(const io::VolumeInfo& grid, const io::VolumeInfo& source) {
+  const io::Geometry& mine = grid.geometry;
+  if (!mine.direction || !source.geometry.direction) return {};
+  const io::Geometry theirs =
+      mine.unit == io::LengthUnit::unknown ? source.geometry : io::in_unit(source.geometry, mine.unit);
+  const io::Steps steps = io::steps_of(theirs);
+  const Double3 start = in_steps(steps, {mine.origin[0] - theirs.origin[0], mine.origin[1] - theirs.origin[1],
+                                         mine.origin[2] - theirs.origin[2]});
+  if (!is_near_whole(start, kOriginTolerance)) return {};
+  Placement placement;
+  for (int a = 0; a < 3; ++a) {
+    const Double3 counts = in_steps(steps, io::steps_of(mine)[a]);
+    // Over a long axis, a small difference in the steps adds up to a voxel.
+    if (!is_near_whole(counts, std::min(kStepTolerance, 0.5 / static_cast<double>(grid.shape[a])))) return {};
+    const Int3 whole = per_axis([&](int k) { return static_cast<int64_t>(std::llround(counts[k])); });
+    if (std::abs(whole[0]) + std::abs(whole[1]) + std::abs(whole[2]) != 1) return {};
+    const int axis = whole[0] != 0 ? 0 : whole[1] != 0 ? 1 : 2;
+    placement.axes[a] = axis;
+    placement.step[a] = whole[axis];
+    placement.first[a] = std::llround(start[axis]);
+  }
+  if (!std::is_permutation(placement.axes.begin(), placement.axes.end(), Int3{0, 1, 2}.begin())) return {};
+  return placement;
+}
+
+std::unique_ptr<io::VolumeReader> placed(std::unique_ptr<io::VolumeReader> source, const io::VolumeInfo& grid,
+                                         const Placement& placement) {
+  return std::make_unique<Placed>(std::move(source), grid, placement);
+}
+
+std::unique_ptr<io::VolumeReader> part_of(std::unique_ptr<io::VolumeReader> source,
+                                          const std::optional<Box>& part, const std::filesystem::path& path) {
+  if (!part) return source;
+  io::VolumeInfo grid = source->info();
+  if (part->empty() || !Box::of_size(grid.shape).contains(*part)) {
+    refuse("{} has the shape {}, which lacks the voxels {}. Give the volume that the run was trained on.",
+           path.string(), to_string(grid.shape), to_string(*part));
+  }
+  grid.shape = part->size();
+  const io::Steps steps = io::steps_of(grid.geometry);
+  for (int a = 0; grid.geometry.spacing && a < 3; ++a) {
+    for (int k = 0; k < 3; ++k) grid.geometry.origin[k] += steps[a][k] * static_cast<double>(part->low[a]);
+  }
+  return placed(std::move(source), grid, {.first = part->low});
+}
+
+}  // namespace shardseg::data
