@@ -73,3 +73,18 @@ def losses(data, values=None, **options):
 def plan(data, values=None, *flags):
     words = settings({"device": "cpu"} | (values or {}))
     return json.loads(shardseg("plan", "--data", data, "--json", *words, *flags).stdout)
+
+
+def validated_cases(data, values):
+    run = data.parent / f"run{len(list(data.parent.iterdir()))}"
+    train(data, run, {"train.steps": 1, "data.validation": "auto"} | values)
+    return sorted(path.name.split(".")[0] for path in (run / "validation").glob("[!.]*"))
+
+
+def check(data, values=None, **options):
+    return shardseg("check", data, *settings(values or {}), **options)
+
+
+def scores(folder, pred, truth, *flags):
+    shardseg("evaluate", "--pred", pred, "--truth", truth, "--out", folder / "scores.json", *flags)
+    return json.loads((folder / "scores.json").read_text())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from datasets import LABELS, case, describe, losses, plain, plan, save, train
+from datasets import LABELS, case, describe, losses, plain, plan, save, train, validated_cases
 from program import settings, shardseg
 
 
@@ -217,12 +217,6 @@ def test_ignoring_the_named_background_is_noticed(tmp_path):
     assert "'core' becomes the background" in done.stderr
 
 
-def validated(data, values):
-    run = data.parent / f"run{len(list(data.parent.iterdir()))}"
-    train(data, run, {"train.steps": 1, "data.validation": "auto"} | values)
-    return sorted(path.name.split(".")[0] for path in (run / "validation").glob("[!.]*"))
-
-
 def test_folds_validate_each_case_once_and_keep_patients_together(tmp_path):
     data = tmp_path / "data"
     names = [f"p{number // 2}_visit{number % 2}" for number in range(13)]
@@ -230,17 +224,17 @@ def test_folds_validate_each_case_once_and_keep_patients_together(tmp_path):
         for folder, voxels in zip(("images", "labels"), case(number), strict=True):
             save(data / folder / f"{name}.npy", voxels)
     folds = [
-        validated(data, {"data.fold": n, "train.seed": n, "data.patient": "^(p[0-9]+)_"}) for n in range(5)
+        validated_cases(data, {"data.fold": n, "train.seed": n, "data.patient": "^(p[0-9]+)_"}) for n in range(5)
     ]
     assert sorted(name for fold in folds for name in fold) == names
     assert sum(len({name[:2] for name in fold}) for fold in folds) == 7
-    assert len(validated(data, {"data.validation": 0.25})) == 3
-    assert validated(data, {"data.validation": ["p2_visit1"]}) == ["p2_visit1"]
+    assert len(validated_cases(data, {"data.validation": 0.25})) == 3
+    assert validated_cases(data, {"data.validation": ["p2_visit1"]}) == ["p2_visit1"]
     splits = tmp_path / "splits.json"
     splits.write_text(
         json.dumps([{"train": names, "val": names[:1]}, {"train": names[2:], "val": names[:2]}])
     )
-    assert validated(data, {"data.splits": str(splits), "data.fold": 1}) == names[:2]
+    assert validated_cases(data, {"data.splits": str(splits), "data.fold": 1}) == names[:2]
     for values, message in (
         ({"data.splits": str(splits)}, "both trained and validated"),
         ({"data.fold": 5}, "Choose 0 to 4"),
@@ -257,5 +251,5 @@ def test_membrain_segs_layout_validates_on_its_own_folder(tmp_path):
         image, label = case(number)
         save(data / f"images{part}/patch{number}_0000.nii.gz", image)
         save(data / f"labels{part}/patch{number}.nii.gz", label)
-    assert validated(data, {"data.ignore_label": 2}) == ["patch2"]
+    assert validated_cases(data, {"data.ignore_label": 2}) == ["patch2"]
     assert list(json.loads((tmp_path / "run1/summary.json").read_text())["mean"]) == ["1"]
