@@ -33,8 +33,9 @@ class Predictor {
 
   /// Writes the segmentation of a volume, or of each case in a folder, into the folder `out`. It skips a case
   /// that is finished, and goes on past a bad one. Throws InputError if no case could work, as when the
-  /// memory budget is too small.
-  std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out);
+  /// memory budget is too small. `format` is an ending, such as ".ome.zarr", in place of each input's.
+  std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out,
+                                   const std::string& format = "");
 
  private:
   struct State;

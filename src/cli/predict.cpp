@@ -11,6 +11,7 @@ struct {
   std::vector<std::string> models;
   std::string input;
   std::string out;
+  std::string format;
   std::string memory;
   std::string mode;
   std::string overlap;
@@ -51,7 +52,8 @@ int run(const Group& world) {
   Runtime runtime = open_runtime(config, world);
   Predictor predictor(runtime, config, {arguments.models.begin(), arguments.models.end()},
                       MemoryScope::process);
-  const std::vector<CaseOutcome> outcomes = predictor.predict(arguments.input, arguments.out);
+  const std::vector<CaseOutcome> outcomes =
+      predictor.predict(arguments.input, arguments.out, arguments.format);
   if (outcomes.size() == 1 && !outcomes[0].problem.empty()) throw InputError(outcomes[0].problem);
 
   std::vector<std::string> failures;
@@ -79,6 +81,7 @@ const Registration registration(
      {{"--model", &arguments.models, "A run or a model file; repeat it for an ensemble", true, "RUN|FILE"},
       {"--input", &arguments.input, "A volume, or a folder of cases", true, "FILE|DIR"},
       {"--out", &arguments.out, "The folder for the segmentations", true, "DIR"},
+      {"--format", &arguments.format, "Another format than the input's, such as .ome.zarr", false, "ENDING"},
       {"--memory", &arguments.memory, "The most that a rank may use, such as 2G", false, "SIZE"},
       {"--mode", &arguments.mode, "Blend overlapping tiles, or match one pass over the volume", false,
        "tiles|exact"},

@@ -161,7 +161,8 @@ Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path
 
 Predictor::~Predictor() = default;
 
-std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out) {
+std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out,
+                                            const std::string& format) {
   const Config& config = state_->config;
   const nn::Model& model = state_->models[0];
   const std::vector<data::CaseFiles> cases = data::find_cases(input, model.channels);
@@ -171,7 +172,7 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
               state_->members,
               cases,
               recipe,
-              {out, model, config.predict.probabilities, cases, recipe, world}};
+              {out, model, config.predict.probabilities, cases, recipe, world, format}};
   batch.find_unfinished();
 
   std::vector<size_t> indices;

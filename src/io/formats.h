@@ -25,6 +25,12 @@ std::unique_ptr<VolumeReader> open_hdf5(const fs::path& path);
 std::unique_ptr<VolumeWriter> create_hdf5(const fs::path& path, VolumeInfo info);
 std::unique_ptr<VolumeReader> open_n5(const fs::path& path);
 std::unique_ptr<VolumeWriter> create_n5(const fs::path& path, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_meta(const fs::path& path);
+std::unique_ptr<VolumeWriter> create_meta(const fs::path& path, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_png(const fs::path& path);
+/// Several slices make a folder of that name.
+std::unique_ptr<VolumeWriter> create_png(const fs::path& path, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_dicom(const fs::path& path);
 
 std::vector<ListedArray> list_hdf5(const fs::path& path);
 std::vector<ListedArray> list_n5(const fs::path& folder);
@@ -33,6 +39,16 @@ std::vector<ListedArray> list_zarr(const fs::path& folder);
 std::unique_ptr<VolumeReader> open_slices(const fs::path& folder);
 /// Null unless `info` came from a folder of slices.
 std::unique_ptr<VolumeWriter> create_slices(const fs::path& folder, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_tiff_slices(const fs::path& folder, const std::vector<fs::path>& files);
+std::unique_ptr<VolumeWriter> create_tiff_slices(const fs::path& folder, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_png_slices(const fs::path& path, const std::vector<fs::path>& files);
+std::unique_ptr<VolumeWriter> create_png_slices(const fs::path& folder, VolumeInfo info);
+std::unique_ptr<VolumeReader> open_dicom_series(const fs::path& path, const std::vector<fs::path>& files);
+/// Whether the files are parts of one volume, and not a volume each.
+bool are_tiff_slices(const fs::path& folder, const std::vector<fs::path>& files);
+bool are_dicom_slices(const std::vector<fs::path>& files);
+bool fits_png(const VolumeInfo& info);
+
 /// Whether the folder holds a Zarr array or group, whatever its name.
 bool is_zarr(const fs::path& folder);
 bool is_zarr_group(const fs::path& folder);

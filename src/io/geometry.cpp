@@ -67,6 +67,16 @@ Steps steps_of(const Geometry& geometry) {
   return steps;
 }
 
+Geometry across_lps(Geometry geometry) {
+  Steps direction = geometry.direction.value_or(kPlainDirection);
+  for (int c = 0; c < 2; ++c) {
+    geometry.origin[c] = 0 - geometry.origin[c];
+    for (Double3& axis : direction) axis[c] = 0 - axis[c];
+  }
+  geometry.direction = direction;
+  return geometry;
+}
+
 LengthUnit parse_unit(std::string_view text) {
   const std::string name = lowercase(text);
   for (size_t index = 1; index < kUnits.size() && !name.empty(); ++index) {

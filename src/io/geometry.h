@@ -30,6 +30,8 @@ Double3 valid_origin(const Double3& origin);
 void set_steps(Geometry& geometry, const Steps& steps);
 /// What is unknown counts as 1, and as the plain direction.
 Steps steps_of(const Geometry& geometry);
+/// Between right-anterior-superior space and ITK's and DICOM's left-posterior-superior one, either way.
+Geometry across_lps(Geometry geometry);
 
 /// Reads the spellings that files use, such as "um", "micron" and "micrometer".
 LengthUnit parse_unit(std::string_view text);

@@ -14,4 +14,15 @@ std::unique_ptr<VolumeWriter> create_hdf5(const fs::path& path, VolumeInfo /*inf
 std::vector<ListedArray> list_hdf5(const fs::path& path) { refuse_left_out(path, "HDF5", "libhdf5-dev"); }
 #endif
 
+#ifndef SHARDSEG_HAS_GDCM
+std::unique_ptr<VolumeReader> open_dicom(const fs::path& path) {
+  refuse_left_out(path, "DICOM", "libgdcm-dev");
+}
+std::unique_ptr<VolumeReader> open_dicom_series(const fs::path& path,
+                                                const std::vector<fs::path>& /*files*/) {
+  return open_dicom(path);
+}
+bool are_dicom_slices(const std::vector<fs::path>& /*files*/) { return true; }
+#endif
+
 }  // namespace shardseg::io

@@ -27,8 +27,12 @@ void RawWriter::replace_header(std::string_view header) {
 
 void RawWriter::finish() {
   sink_->finish();
-  file_.close();
   const bool detached = !output_.data_file.empty();
+  if (output_.final_header) {
+    output_.header = output_.final_header(file_.position() - (detached ? 0 : std::ssize(output_.header)));
+    if (!detached) replace_header(output_.header);
+  }
+  file_.close();
   // An old header must never describe new voxels, so it goes first and the new one comes last.
   std::error_code ignored;
   if (detached) fs::remove(path_, ignored);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "io/bytes/sink.h"
 #include "io/row_writer.h"
 
@@ -11,6 +13,8 @@ struct RawOutput {
   Compression compression = Compression::none;
   bool plain_header = false;  // The compression starts after the header.
   fs::path data_file;         // If given, the voxels go there, and the header alone into the named file.
+  /// For a plain header that states how many bytes the voxels take. It must be as long as `header`.
+  std::function<std::string(int64_t)> final_header;
 };
 
 class RawWriter : public RowWriter {

@@ -1,9 +1,14 @@
 #include "io/volume.h"
 
+#include <unistd.h>
+
 #include "core/text.h"
 #include "io/checks.h"
 #include "io/folders.h"
 #include "io/formats.h"
+#include "io/geometry.h"
+#include "io/nrrd/header.h"
+#include "io/slices/folder.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io {
@@ -29,6 +34,9 @@ const std::vector<Format>& formats() {
       {{".ome.zarr", ".zarr"}, open_zarr, create_zarr},
       {{".h5", ".hdf5", ".hdf"}, open_hdf5, create_hdf5},
       {{".n5"}, open_n5, create_n5},
+      {{".mha", ".mhd"}, open_meta, create_meta},
+      {{".png"}, open_png, create_png},
+      {{".dcm", ".ima"}, open_dicom, nullptr},
   };
   return all;
 }
@@ -69,10 +77,22 @@ Opener opener_of(const fs::path& path) {
   if (around == open_hdf5) return open_hdf5;
   const Opener named = opener_by_ending(path);
   std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return named;
+  if (!fs::is_directory(path, ignored)) return named == nullptr && has_dicom_mark(path) ? open_dicom : named;
   if (is_zarr(path)) return open_zarr;
   if (is_n5(path) || (around == open_n5 && named == nullptr)) return open_n5;
-  return named == nullptr || named == open_tiff ? open_slices : named;
+  return named == nullptr || named == open_tiff || named == open_png || named == open_dicom ? open_slices
+                                                                                            : named;
+}
+
+/// Places a volume of another format where viewers show the original.
+VolumeInfo adapted(VolumeInfo info, const Format& target) {
+  if (info.partial_geometry && !info.geometry.spacing && target.open != open_tiff) {
+    info.geometry = *info.partial_geometry;
+    std::replace(info.geometry.spacing->begin(), info.geometry.spacing->end(), 0.0, 1.0);
+  }
+  if ((target.open == open_nifti || target.open == open_meta) && nrrd::lies_in_unnamed_space(info))
+    info.geometry = across_lps(info.geometry);
+  return info;
 }
 
 }  // namespace
@@ -123,7 +143,8 @@ std::unique_ptr<VolumeReader> open_volume(const fs::path& given) {
 std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeInfo& info) {
   check_size(path, info);
   const Format* format = match(path).format;
-  if (format != nullptr) return format->create(without_final_slash(path), info);
+  if (format != nullptr && format->create == nullptr) require_writable_ending(volume_ending(path));
+  if (format != nullptr) return format->create(without_final_slash(path), adapted(info, *format));
   if (info.native_header.starts_with(zarr::kNativeTag)) return create_zarr(without_final_slash(path), info);
   auto slices = create_slices(without_final_slash(path), info);
   if (!slices) refuse_ending(path);
@@ -135,7 +156,9 @@ std::string volume_ending(const fs::path& path) { return match(path).ending; }
 std::string result_ending(const fs::path& path) {
   const Opener open = opener_of(without_final_slash(path));
   const auto inside = inside_container(path);
-  if (open == open_n5) return ".n5";
+  if (open == open_n5) return lowercase(volume_ending(path)) == ".n5" ? volume_ending(path) : ".n5";
+  const bool listable = open == open_slices && access(path.c_str(), R_OK) == 0;
+  if (open == open_dicom || (listable && slice_files(path).kind == SliceFiles::dicom)) return ".nii.gz";
   return volume_ending(open == open_hdf5 && inside ? inside->container : path);
 }
 

@@ -6,11 +6,13 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "data/dataset/dataset.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
 #include "infer/store/boxes.h"
+#include "io/geometry.h"
 
 namespace shardseg::infer {
 namespace {
@@ -33,13 +35,39 @@ void write_probability(const fs::path& file, const BoxStore<float>& store, int64
   writer->commit();
 }
 
+/// Whether a volume of the geometry `written` has its corners where the image has them, in either of the two
+/// conventions for x and y.
+bool keeps_place(const io::VolumeInfo& image, const io::Geometry& written) {
+  const io::Steps steps = io::steps_of(image.geometry);
+  const double tolerance =
+      0.1 * std::min({io::distance(steps[0], {}), io::distance(steps[1], {}), io::distance(steps[2], {})});
+  const auto matches = [&](const io::Geometry& geometry) {
+    double error = io::distance(geometry.origin, image.geometry.origin);
+    for (int axis = 0; axis < 3; ++axis)
+      error += io::distance(io::steps_of(geometry)[axis], steps[axis]) *
+               static_cast<double>(image.shape[axis] - 1);
+    return error <= tolerance;
+  };
+  if (!image.geometry.spacing) return true;
+  const io::Geometry same_unit =
+      image.geometry.unit == io::LengthUnit::unknown ? written : io::in_unit(written, image.geometry.unit);
+  return matches(same_unit) || matches(io::across_lps(same_unit));
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
                            const std::vector<data::CaseFiles>& cases, const std::string& recipe,
-                           const Group& world)
-    : folder_(std::move(folder)), model_(model), probabilities_(probabilities) {
+                           const Group& world, const std::string& ending)
+    : folder_(std::move(folder)),
+      model_(model),
+      probabilities_(probabilities),
+      format_chosen_(!ending.empty()) {
   if (folder_.empty()) refuse("--out is empty. Name a folder.");
+  const std::string chosen = ending.starts_with('.') ? ending : "." + ending;
+  if (format_chosen_) io::require_writable_ending(chosen);
+  for (const data::CaseFiles& files : cases)
+    endings_[files.name] = format_chosen_ ? chosen : io::result_ending(files.images.at(0));
   require_apart_from_inputs(cases);
   if (world.is_root()) {
     require_apart_from_other_work();
@@ -97,19 +125,26 @@ void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>&
   }
 }
 
+std::string OutputFolder::name_of(const data::CaseFiles& files) const {
+  return files.name + endings_.at(files.name);
+}
+
 fs::path OutputFolder::probability_file(const data::CaseFiles& files, int64_t output) const {
-  return prediction_path(folder_ / kProbabilitiesFolder, files, fmt::format("_{:04}", output));
+  const std::string& ending = endings_.at(files.name);
+  // PNG holds no fractions.
+  return folder_ / kProbabilitiesFolder /
+         fmt::format("{}_{:04}{}", files.name, output, lowercase(ending) == ".png" ? ".tif" : ending);
 }
 
 std::vector<fs::path> OutputFolder::files_of(const data::CaseFiles& files) const {
-  std::vector<fs::path> paths{prediction_path(folder_, files)};
+  std::vector<fs::path> paths{folder_ / name_of(files)};
   for (int64_t c = 0; probabilities_ && c < model_.outputs(); ++c)
     paths.push_back(probability_file(files, c));
   return paths;
 }
 
 void OutputFolder::check_name(const data::CaseFiles& files) const {
-  const std::string name = prediction_path({}, files);
+  const std::string name = name_of(files);
   if (name == kProbabilitiesFolder || name == kReplacedFolder) {
     refuse("{} has the name of a folder that predict keeps for itself. Rename it.", files.images[0].string());
   }
@@ -120,7 +155,7 @@ void OutputFolder::check_name(const data::CaseFiles& files) const {
 }
 
 bool OutputFolder::holds(const data::CaseFiles& files, const std::string& origin) const {
-  const Receipt receipt(folder_, prediction_path({}, files));
+  const Receipt receipt(folder_, name_of(files));
   const std::vector<fs::path> paths = files_of(files);
   bool sound = receipt.origin() == origin;
   for (size_t i = 0; sound && i < paths.size(); ++i) sound = receipt.vouches_for(i, paths[i]);
@@ -128,15 +163,15 @@ bool OutputFolder::holds(const data::CaseFiles& files, const std::string& origin
 }
 
 void OutputFolder::outdate(const data::CaseFiles& files, const std::string& origin) const {
-  Receipt receipt(folder_, prediction_path({}, files));
+  Receipt receipt(folder_, name_of(files));
   if (!receipt.origin().starts_with(origin)) receipt.revoke();
 }
 
 std::string OutputFolder::withdraw(const data::CaseFiles& files) const {
-  const Receipt receipt(folder_, prediction_path({}, files));
+  const Receipt receipt(folder_, name_of(files));
   if (!receipt.origin().empty()) return "";
   std::vector<fs::path> results = earlier_probabilities(files, 0);
-  results.push_back(prediction_path(folder_, files));
+  results.push_back(folder_ / name_of(files));
   std::erase_if(results, [&](const fs::path& result) { return !receipt.owns(result); });
   if (results.empty()) return "";
   return fmt::format("The results of {} from an earlier prediction have been moved to {}.", files.name,
@@ -178,7 +213,7 @@ fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
 std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const std::string& origin,
                                             const Segmentation& result) const {
   const std::vector<fs::path> paths = files_of(files);
-  Receipt receipt(folder_, prediction_path({}, files));
+  Receipt receipt(folder_, name_of(files));
   std::vector<std::string> notes;
   const auto make_way = [&](const fs::path& file) {
     notes.push_back(fmt::format("{} was changed, or not written by predict, and has been moved to {}.",
@@ -200,6 +235,12 @@ std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const 
       paths[0], [&](const fs::path& file) { write_classes(file, result.labels, result.file_info); },
       make_way);
   receipt.sign(origin);
+  if (format_chosen_ && !keeps_place(result.file_info, io::open_volume(paths[0])->info().geometry)) {
+    notes.push_back(
+        fmt::format("{} matches its image voxel by voxel, but its format cannot hold the image's spacing, "
+                    "origin or orientation. --format .nrrd keeps them all.",
+                    paths[0].string()));
+  }
   return notes;
 }
 

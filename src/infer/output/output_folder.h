@@ -15,8 +15,10 @@ class OutputFolder {
  public:
   /// Collective. Throws InputError if a result would take an input's place or harm a data set, if the folder
   /// cannot be written to, or if a job with another `recipe` has it. One with the same is waited for.
+  /// `ending` chooses the results' format, unless it is empty.
   OutputFolder(std::filesystem::path folder, const nn::Model& model, bool probabilities,
-               const std::vector<data::CaseFiles>& cases, const std::string& recipe, const Group& world);
+               const std::vector<data::CaseFiles>& cases, const std::string& recipe, const Group& world,
+               const std::string& ending = "");
 
   const std::filesystem::path& path() const { return folder_; }
   /// The segmentation, and then any probabilities.
@@ -36,6 +38,8 @@ class OutputFolder {
                                 const Segmentation& result) const;
 
  private:
+  /// Of the segmentation.
+  std::string name_of(const data::CaseFiles& files) const;
   std::filesystem::path probability_file(const data::CaseFiles& files, int64_t output) const;
   void require_apart_from_inputs(const std::vector<data::CaseFiles>& cases) const;
   void require_apart_from_other_work() const;
@@ -47,6 +51,8 @@ class OutputFolder {
   std::filesystem::path folder_;
   const nn::Model& model_;
   bool probabilities_;
+  bool format_chosen_;
+  std::map<std::string, std::string> endings_;  // By case.
   std::optional<Lock> lock_;
   std::map<std::string, std::vector<int64_t>> earlier_outputs_;  // By case: those that have probabilities.
 };

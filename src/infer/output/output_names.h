@@ -12,10 +12,10 @@ constexpr const char* kReceiptsFolder = ".shardseg";
 /// Where a run keeps the predictions of its last validation.
 constexpr const char* kValidationFolder = "validation";
 
-/// The case's name and `suffix`, with the ending of its first image.
+/// The case's name, with the ending that its first image calls for.
 inline std::filesystem::path prediction_path(const std::filesystem::path& folder,
-                                             const data::CaseFiles& files, const std::string& suffix = "") {
-  return folder / (files.name + suffix + io::volume_ending(files.images.at(0)));
+                                             const data::CaseFiles& files) {
+  return folder / (files.name + io::result_ending(files.images.at(0)));
 }
 
 }  // namespace shardseg::infer

@@ -50,6 +50,9 @@ std::string digest_of_volumes(const std::vector<fs::path>& volumes) {
   Digest digest;
   static thread_local std::vector<char> chunk(1 << 20);
   for (const fs::path& volume : volumes) {
+    // The arrays of an HDF5 file all lie in that one file.
+    if (const auto inside = io::inside_container(volume); inside && !fs::is_directory(inside->container))
+      digest.add(inside->inner);
     for (const fs::path& path : io::open_volume(volume)->files()) {
       // The names of slices and chunks say where their voxels lie.
       digest.add(path.lexically_relative(volume).string());

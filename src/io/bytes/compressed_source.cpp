@@ -63,7 +63,10 @@ class CompressedSource final : public ByteSource {
   /// False is no verdict: a sound file may consist of several streams, or have more content.
   bool trailer_confirms(int64_t promised) {
     const int64_t packed = file_->size() - start_;
-    if (packed < 16 || compression_ == Compression::none) return false;
+    if (packed < 16 || compression_ == Compression::none || compression_ == Compression::deflate)
+      return false;
+    // Whoever opens a zlib stream has checked its packed size.
+    if (compression_ == Compression::zlib) return promised / kOrdinaryRatio <= packed;
     const std::string tail = file_->text(file_->size() - 11, 11);
     if (compression_ == Compression::gzip) {
       const auto length = static_cast<uint32_t>(promised);

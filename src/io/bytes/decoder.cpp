@@ -11,11 +11,12 @@ unsigned portion(std::span<char> bytes) { return std::min<size_t>(bytes.size(), 
 
 class GzipDecoder final : public Decoder {
  public:
-  explicit GzipDecoder(z_stream* original = nullptr) {
+  explicit GzipDecoder(bool headless) {
     constexpr int kGzipOrZlib = MAX_WBITS + 32;
-    const int code =
-        original != nullptr ? inflateCopy(&stream_, original) : inflateInit2(&stream_, kGzipOrZlib);
-    if (code != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&stream_, headless ? -MAX_WBITS : kGzipOrZlib) != Z_OK) throw std::bad_alloc();
+  }
+  explicit GzipDecoder(z_stream* original) {
+    if (inflateCopy(&stream_, original) != Z_OK) throw std::bad_alloc();
   }
   ~GzipDecoder() override { inflateEnd(&stream_); }
 
@@ -68,7 +69,7 @@ class Bzip2Decoder final : public Decoder {
 
 std::unique_ptr<Decoder> make_decoder(Compression compression) {
   if (compression == Compression::bzip2) return std::make_unique<Bzip2Decoder>();
-  return std::make_unique<GzipDecoder>();
+  return std::make_unique<GzipDecoder>(compression == Compression::deflate);
 }
 
 }  // namespace shardseg::io

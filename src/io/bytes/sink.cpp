@@ -26,9 +26,10 @@ class PlainSink final : public ByteSink {
 
 class GzipSink final : public ByteSink {
  public:
-  explicit GzipSink(OutputFile& file) : file_(file) {
+  GzipSink(OutputFile& file, bool gzip_header) : file_(file) {
     constexpr int kLevel = 2;  // Higher ones take several times as long, and gain little on voxels.
-    if (deflateInit2(&stream_, kLevel, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
+    if (deflateInit2(&stream_, kLevel, Z_DEFLATED, MAX_WBITS + (gzip_header ? 16 : 0), 8,
+                     Z_DEFAULT_STRATEGY) != Z_OK) {
       throw std::bad_alloc();
     }
   }
@@ -107,12 +108,15 @@ void OutputFile::seek(int64_t offset) {
   if (fseeko(file_, offset, SEEK_SET) != 0) fail_to_write(name_, errno);
 }
 
+int64_t OutputFile::position() const { return ftello(file_); }
+
 void OutputFile::close() {
   if (std::fclose(std::exchange(file_, nullptr)) != 0) fail_to_write(name_, errno);
 }
 
 std::unique_ptr<ByteSink> make_sink(OutputFile& file, Compression compression) {
-  if (compression == Compression::gzip) return std::make_unique<GzipSink>(file);
+  if (compression == Compression::gzip || compression == Compression::zlib)
+    return std::make_unique<GzipSink>(file, compression == Compression::gzip);
   if (compression == Compression::bzip2) return std::make_unique<Bzip2Sink>(file);
   return std::make_unique<PlainSink>(file);
 }

@@ -17,6 +17,7 @@ class OutputFile {
 
   void write(std::string_view bytes);
   void seek(int64_t offset);
+  int64_t position() const;
   void close();
 
  private:

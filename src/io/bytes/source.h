@@ -6,7 +6,8 @@
 
 namespace shardseg::io {
 
-enum class Compression : uint8_t { none, gzip, bzip2 };
+/// `zlib` has no length at its end, and `deflate` no header either.
+enum class Compression : uint8_t { none, gzip, bzip2, zlib, deflate };
 
 /// A file's content by offset, after decompression. A failure is an InputError that names the file.
 class ByteSource {

@@ -6,7 +6,7 @@
 
 namespace shardseg::io::mrc {
 
-/// MRC2014, with IMOD's two words.
+/// MRC2014, with IMOD's additions.
 struct Header {
   std::array<int32_t, 3> size;  // Columns, rows, sections.
   int32_t mode;
@@ -23,7 +23,8 @@ struct Header {
   std::array<int32_t, 10> unused_2;
   int32_t imod_stamp;
   int32_t imod_flags;
-  std::array<int32_t, 9> unused_3;
+  std::array<int32_t, 3> unused_3;
+  std::array<float, 6> tilt_angles;  // IMOD's: the original and the current rotation about x, y and z.
   std::array<float, 3> origin;
   std::array<char, 4> magic;
   std::array<char, 4> machine_stamp;
@@ -35,6 +36,8 @@ static_assert(sizeof(Header) == 1024);
 
 constexpr int32_t kImodStamp = 1146047817;
 constexpr int32_t kImodSignedBytes = 1;
+constexpr int32_t kImodStandardOrigin = 4;
+constexpr int32_t kFirstStandardVersion = 20140;
 constexpr int32_t kVolumeStack = 401;  // The first space group that marks a stack of volumes.
 /// Starts a `native_header`, before the bytes of a Header.
 constexpr std::string_view kNativeTag = "mrc/1:";

@@ -16,8 +16,26 @@ std::string bytes_of(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof(header)};
 }
 
+/// IMOD negates the origin of a standard file, and of none other. So where the input is an older one with an
+/// origin, the result must not claim the standard either.
+void place_for_imod(Header& header, const Header& original) {
+  constexpr int32_t kNoVersionYet = 21000;
+  const bool stamped = original.imod_stamp == mrc::kImodStamp;
+  const bool standard =
+      (original.version >= mrc::kFirstStandardVersion && original.version < kNoVersionYet) ||
+      (stamped && (original.imod_flags & mrc::kImodStandardOrigin) != 0);
+  if (!standard && original.origin != std::array<float, 3>{}) header.version = 0;
+  header.tilt_angles = original.tilt_angles;
+  if (stamped) {
+    header.imod_stamp = mrc::kImodStamp;
+    header.imod_flags = mrc::kImodSignedBytes | (header.version != 0 ? mrc::kImodStandardOrigin : 0);
+  } else if (original.axes == std::array{1, -2, 3}) {
+    header.axes = original.axes;  // Rows from the top, which IMOD turns over.
+  }
+}
+
 Header placed_header(const VolumeInfo& info) {
-  Header header{};
+  Header header{.version = mrc::kFirstStandardVersion + 1};
   mrc::set_geometry(header, info);
   const std::string& native = info.native_header;
   if (!native.starts_with(mrc::kNativeTag) || native.size() != mrc::kNativeTag.size() + sizeof(Header))
@@ -32,6 +50,7 @@ Header placed_header(const VolumeInfo& info) {
   header.start = original.start;
   header.angles = original.angles;
   header.origin = original.origin;
+  place_for_imod(header, original);
   if (original.space_group == 0) header.space_group = 0;
   return header;
 }
@@ -82,7 +101,6 @@ std::unique_ptr<VolumeWriter> create_mrc(const fs::path& path, VolumeInfo info) 
     header.cell[2] *= static_cast<float>(info.shape[0]) / static_cast<float>(header.sampling[2]);
     header.sampling[2] = static_cast<int32_t>(info.shape[0]);
   }
-  header.version = 20141;
   header.magic = {'M', 'A', 'P', ' '};
   header.machine_stamp = {0x44, 0x44, 0, 0};
   // The standard's way to say that the statistics are not known.

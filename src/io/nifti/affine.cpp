@@ -1,4 +1,6 @@
 // NIfTI's two ways to place a volume: the sform is a matrix, and the qform a rotation as a quaternion.
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "io/geometry.h"
@@ -22,13 +24,14 @@ Steps qform_direction(const Header& header) {
            {a * a + b * b - c * c - d * d, 2 * (b * c + a * d), 2 * (b * d - a * c)}}};
 }
 
-/// Exact for orthogonal axes, and near for sheared ones, which only the sform can hold.
+/// Only the sform can hold a shear. The qform keeps the slices' own plane, as ITK does with a tilted series.
 void set_qform(Header& header, const Steps& direction) {
   const Double3& i = direction[2];
-  const Double3& j = direction[1];
-  Double3 k = direction[0];
-  header.pixdim[0] = dot(cross(i, j), k) < 0 ? -1 : 1;
-  for (double& component : k) component *= header.pixdim[0];
+  Double3 k = cross(i, direction[1]);
+  const double area = distance(k, {});
+  for (double& component : k) component /= area;
+  const Double3 j = cross(k, i);
+  header.pixdim[0] = dot(k, direction[0]) < 0 ? -1 : 1;
   // Each row is a multiple of the quaternion. The one with the largest diagonal entry is the most exact.
   const std::array<std::array<double, 4>, 4> rows{
       {{1 + i[0] + j[1] + k[2], j[2] - k[1], k[0] - i[2], i[1] - j[0]},
@@ -42,18 +45,57 @@ void set_qform(Header& header, const Steps& direction) {
   header.quatern = {q[1] / length, q[2] / length, q[3] / length};
 }
 
-}  // namespace
-
-Geometry geometry_of(const Header& header) {
+Double3 pixdim_of(const Header& header) {
   Double3 spacing{};
-  Steps sform{};
   for (int axis = 0; axis < 3; ++axis) {
     spacing[axis] = std::abs(header.pixdim[3 - axis]);
     if (3 - axis > header.dim[0] && !(spacing[axis] > 0)) spacing[axis] = 1;
+  }
+  return spacing;
+}
+
+/// Empty if it has none.
+Geometry sform_of(const Header& header) {
+  Steps sform{};
+  for (int axis = 0; axis < 3; ++axis) {
     for (int c = 0; c < 3; ++c) sform[axis][c] = header.srow[4 * c + 2 - axis];
   }
   Geometry geometry;
   if (header.sform_code > 0) set_steps(geometry, sform);
+  return geometry;
+}
+
+bool contradicts_pixdim(const Header& header) {
+  constexpr double kTolerance = 0.01;
+  const auto lengths = sform_of(header).spacing;
+  const auto spacing = valid_spacing(pixdim_of(header));
+  for (int axis = header.dim[0] < 3 ? 1 : 0; axis < 3 && lengths && spacing; ++axis) {
+    if (std::abs((*lengths)[axis] / (*spacing)[axis] - 1) > kTolerance) return true;
+  }
+  return false;
+}
+
+/// A registration to a template has lengths of its own. The qform then tells where the scan was.
+bool is_registered(const Header& header) {
+  constexpr int kTalairach = 3;
+  return header.sform_code >= kTalairach && header.qform_code > 0 && header.qform_code < kTalairach;
+}
+
+}  // namespace
+
+std::vector<Doubt> doubts_of(const fs::path& path, const Header& header) {
+  if (!contradicts_pixdim(header) || is_registered(header)) return {};
+  return {{"pixdim and sform",
+           fmt::format(
+               "{} has the pixdim {}, and an sform with the spacing {}. The spacing is taken as {}. Save it "
+               "with a header in which they agree.",
+               path.string(), lengths_text(pixdim_of(header)), lengths_text(*sform_of(header).spacing),
+               lengths_text(*geometry_of(header).spacing))}};
+}
+
+Geometry geometry_of(const Header& header) {
+  const Double3 spacing = pixdim_of(header);
+  Geometry geometry = sform_of(header);
   if (geometry.direction) {
     geometry.origin = valid_origin({header.srow[3], header.srow[7], header.srow[11]});
   } else if (header.qform_code > 0) {
@@ -61,7 +103,9 @@ Geometry geometry_of(const Header& header) {
     geometry.spacing.reset();
     geometry.origin = valid_origin(header.qoffset);
   }
-  if (valid_spacing(spacing)) geometry.spacing = spacing;
+  // Ones are what a program leaves that fills in only the sform.
+  const bool left_unset = spacing == Double3{1, 1, 1} && contradicts_pixdim(header) && !is_registered(header);
+  if (valid_spacing(spacing) && !left_unset) geometry.spacing = spacing;
   if (const size_t code = header.xyzt_units & 7; code < kUnits.size()) geometry.unit = kUnits[code];
   return geometry;
 }

@@ -44,6 +44,7 @@ std::string header_bytes(Header header);
 inline bool is_pair(const fs::path& path) { return lowercase(path.extension().string()) == ".hdr"; }
 
 Geometry geometry_of(const Header& header);
+std::vector<Doubt> doubts_of(const fs::path& path, const Header& header);
 /// Fills pixdim, the unit, the qform and the sform.
 void set_geometry(Header& header, const Geometry& geometry);
 

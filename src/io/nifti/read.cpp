@@ -79,6 +79,7 @@ std::unique_ptr<VolumeReader> open_nifti(const fs::path& path) {
   }
   VolumeInfo info;
   info.geometry = nifti::geometry_of(header);
+  info.doubts = nifti::doubts_of(path, header);
   info.native_header = std::string(nifti::kNativeTag) + start.substr(0, header.sizeof_hdr);
   return open_raw(path, std::move(info), layout, std::move(source));
 }

@@ -59,9 +59,7 @@ std::unique_ptr<VolumeReader> open_nrrd(const fs::path& path) {
   set_size(path, layout.axes, info);
   nrrd::read_segments(header, info);
   info.geometry = nrrd::geometry_of(header, layout.axes);
-  const auto is_depth = [](const StoredAxis& axis) { return axis.role == StoredAxis::depth; };
-  const bool flat = std::none_of(layout.axes.begin(), layout.axes.end(), is_depth);
-  info.native_header = fmt::format("{}{}{}", nrrd::kNativeTag, flat ? 2 : 3, header.text("space"));
+  info.native_header = nrrd::native_fields(header, layout.axes, info.geometry).encoded(nrrd::kNativeTag);
 
   const bool detached = header.fields.contains("datafile");
   if (detached) source = open_file(data_file(header));

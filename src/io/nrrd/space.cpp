@@ -71,6 +71,42 @@ Double3 space_signs(std::string_view space) {
   return lps ? Double3{-1, -1, 1} : Double3{1, 1, 1};
 }
 
+NativeFields native_fields(const Header& header, const std::vector<StoredAxis>& axes,
+                           const Geometry& geometry) {
+  NativeFields native;
+  const auto spatial =
+      std::count_if(axes.begin(), axes.end(), [](auto& axis) { return axis.role != StoredAxis::channel; });
+  native.set("axes", std::to_string(spatial));
+  const std::string space = lowercase(header.text("space"));
+  const bool with_time = space.ends_with("time") || space.ends_with("st");
+  native.set("space", with_time ? "left-posterior-superior" : header.text("space"));
+  native.set("unnamed", space.empty() ? "yes" : "");
+  // Without its other axes, a space of more dimensions has to be written anew.
+  if (spatial < 2 || with_time || parse_integer(header.text("spacedimension")).value_or(0) > 3) return native;
+
+  native.stand_for(geometry);
+  const auto key_of = [&](std::string name) {
+    std::erase(name, ' ');
+    return name == "centerings" && header.fields.contains("centers") ? "centers" : name;
+  };
+  for (const char* name : {"space dimension", "space origin", "space units"})
+    native.set(name, header.text(key_of(name)));
+  for (const AxisField& field : kAxisFields) {
+    const std::vector<std::string> words = header.words(key_of(field.name));
+    std::vector<std::string> kept;
+    for (size_t i = 0; i < axes.size() && words.size() == axes.size(); ++i) {
+      if (axes[i].role == StoredAxis::channel) continue;
+      kept.push_back(field.marks.empty() ? words[i] : field.marks[0] + words[i] + field.marks[1]);
+    }
+    native.set(field.name, join(kept, " "));
+  }
+  return native;
+}
+
+bool lies_in_unnamed_space(const VolumeInfo& info) {
+  return info.geometry.spacing && !NativeFields(kNativeTag, info).get("unnamed").empty();
+}
+
 Geometry geometry_of(const Header& header, const std::vector<StoredAxis>& axes) {
   return header.fields.contains("spacedirections") ? oriented_geometry(header, axes)
                                                    : plain_geometry(header, axes);

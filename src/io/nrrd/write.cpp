@@ -52,19 +52,29 @@ std::string geometry_fields(const Geometry& geometry, const std::string& space, 
   return text;
 }
 
+std::string kept_fields(const NativeFields& native, bool has_channels) {
+  std::string text;
+  for (const char* name : {"space", "space dimension", "space origin", "space units"}) {
+    if (!native.get(name).empty()) text += fmt::format("{}: {}\n", name, native.get(name));
+  }
+  for (const nrrd::AxisField& field : nrrd::kAxisFields) {
+    if (native.get(field.name).empty()) continue;
+    text += fmt::format("{}: {}{}\n", field.name, native.get(field.name),
+                        has_channels ? std::string(" ") + field.for_channels : "");
+  }
+  return text;
+}
+
 }  // namespace
 
 std::unique_ptr<VolumeWriter> create_nrrd(const fs::path& path, VolumeInfo info) {
   if (info.type == SampleType::float16) info.type = SampleType::float32;
-  std::string space = "left-posterior-superior";
-  bool flat = false;
-  if (info.native_header.starts_with(nrrd::kNativeTag)) {
-    const std::string native = info.native_header.substr(nrrd::kNativeTag.size());
-    flat = native.starts_with('2') && info.shape[0] == 1;
-    const std::string name = lowercase(native);
-    const bool with_time = name.ends_with("time") || name.ends_with("st");
-    if (!native.empty() && !with_time) space = native.substr(1);
-  }
+  const NativeFields native(nrrd::kNativeTag, info);
+  const bool was_flat = native.get("axes") == "2";
+  const bool kept = native.stands_for(info.geometry) && (!was_flat || info.shape[0] == 1);
+  // ITK reads no plane that is placed in three dimensions.
+  const bool flat = was_flat && info.shape[0] == 1 && (kept || !info.geometry.direction);
+  const std::string space = native.get("axes").empty() ? "left-posterior-superior" : native.get("space");
   const AxisFields field{flat ? 1 : 0, info.channels > 1};
 
   RawOutput output{.compression = Compression::gzip, .plain_header = true};
@@ -72,7 +82,8 @@ std::unique_ptr<VolumeWriter> create_nrrd(const fs::path& path, VolumeInfo info)
                               3 - field.first_axis + (field.has_channels ? 1 : 0));
   output.header += field("sizes", std::to_string(info.channels),
                          [&](int axis) { return std::to_string(info.shape[axis]); });
-  output.header += geometry_fields(info.geometry, space, field);
+  output.header +=
+      kept ? kept_fields(native, field.has_channels) : geometry_fields(info.geometry, space, field);
   output.header += field("kinds", "list", [](int) { return "domain"; });
   output.header += "endian: little\nencoding: gzip\n";
   if (lowercase(path.extension().string()) == ".nhdr") {

@@ -1,6 +1,7 @@
 // The descriptions that ImageJ and Python's tifffile write.
 #include <cmath>
 
+#include "core/text.h"
 #include "io/checks.h"
 #include "io/fields.h"
 #include "io/geometry.h"
@@ -72,6 +73,10 @@ std::optional<Description> describe_imagej(const File& file, std::string_view te
   }
   description.geometry = geometry_of(file, settings);
   description.depth_spacing_given = settings.has("spacing");
+  description.kind = "imagej";
+  for (const char* key : {"unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin", "inverty"}) {
+    if (settings.has(key)) description.calibration += fmt::format("{}={}\n", key, settings.text(key));
+  }
   description.maybe_contiguous = true;
   if (settings.text("cf") == "0") {  // A straight line, which is how ImageJ stores signed 16-bit values.
     description.intercept = settings.number("c0", 0);
@@ -105,16 +110,31 @@ std::optional<Description> describe_shaped(std::string_view text, const PageForm
   return description;
 }
 
-std::string imagej_text(const VolumeInfo& info) {
-  const Geometry& geometry = info.geometry;
+bool is_stack_in_colour_planes(const File& file, const Page& page) {
+  const PageFormat& format = page.format;
+  if (!page.planar || format.samples < 2) return false;
+  const std::string_view text = file.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  if (text.empty())
+    return std::string_view(file.field<const char*>(TIFFTAG_SOFTWARE, "")).starts_with("tifffile");
+  const auto lengths = text.starts_with("shape=") ? value_after(text, "shape=", '(', ')')
+                                                  : value_after(text, "\"shape\"", '[', ']');
+  const std::vector<std::string> shape = split(lengths.value_or(""), ", ");
+  const std::string names = lowercase(value_after(text, "\"axes\"", '"', '"').value_or(""));
+  return shape.size() == 3 && parse_integer(shape[0]) == format.samples &&
+         names.find_first_of("cs") == names.npos;
+}
+
+std::string imagej_text(const VolumeInfo& info, const std::optional<std::string>& calibration) {
+  const Geometry& geometry = known_geometry(info);
   std::string text = fmt::format("ImageJ=1.11a\nimages={0}\nslices={0}\nloop=false\n", info.shape[0]);
-  if (!geometry.spacing) return text;
+  if (calibration || !geometry.spacing) return text + calibration.value_or("");
   if (geometry.unit != LengthUnit::unknown) {
     text += fmt::format("unit={}\n",
                         geometry.unit == LengthUnit::micrometre ? "micron" : to_string(geometry.unit));
   }
-  text += fmt::format("spacing={}\n", (*geometry.spacing)[0]);
-  for (int c = 0; c < 3; ++c) {
+  const bool has_depth = (*geometry.spacing)[0] > 0;
+  if (has_depth) text += fmt::format("spacing={}\n", (*geometry.spacing)[0]);
+  for (int c = 0; c < (has_depth ? 3 : 2); ++c) {
     const double voxels = -geometry.origin[c] / (*geometry.spacing)[2 - c];
     if (voxels != 0) text += fmt::format("{}origin={}\n", "xyz"[c], voxels);
   }

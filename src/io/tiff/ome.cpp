@@ -30,7 +30,7 @@ int64_t count(pugi::xml_node node, const std::string& name, int64_t otherwise) {
                              INT32_MAX);
 }
 
-Geometry geometry_of(pugi::xml_node pixels) {
+void read_geometry(pugi::xml_node pixels, Description& description) {
   const auto unit = [](pugi::xml_node node, const std::string& name) {
     return parse_unit(node.attribute((name + "Unit").c_str()).as_string("um"));
   };
@@ -40,13 +40,20 @@ Geometry geometry_of(pugi::xml_node pixels) {
     return std::isnan(value) ? otherwise : value * unit_ratio(unit(node, name), geometry.unit);
   };
   const double flat = count(pixels, "SizeZ", 1) == 1 ? 1 : 0;
-  geometry.spacing = valid_spacing({length(pixels, "PhysicalSizeZ", flat), length(pixels, "PhysicalSizeY", 0),
-                                    length(pixels, "PhysicalSizeX", 0)});
-  if (!geometry.spacing) return {};
+  const double depth = length(pixels, "PhysicalSizeZ", flat);
+  const bool has_depth = valid_spacing({depth, 1, 1}).has_value();
+  geometry.spacing = valid_spacing(
+      {has_depth ? depth : 1, length(pixels, "PhysicalSizeY", 0), length(pixels, "PhysicalSizeX", 0)});
+  if (!geometry.spacing) return;
   const pugi::xml_node plane = child(pixels, "Plane");
   geometry.origin = valid_origin(
       {length(plane, "PositionX", 0), length(plane, "PositionY", 0), length(plane, "PositionZ", 0)});
-  return geometry;
+  if (has_depth) {
+    description.geometry = geometry;
+  } else {
+    (*geometry.spacing)[0] = 0;
+    description.partial_geometry = geometry;
+  }
 }
 
 }  // namespace
@@ -65,7 +72,8 @@ std::optional<Description> describe_ome(const File& file, std::string_view text,
       !std::is_permutation(order.begin() + 2, order.end(), "ZCT")) {
     refuse_damaged(file.name(), "its OME-XML has no valid DimensionOrder");
   }
-  Description description{.geometry = geometry_of(pixels), .native_header = std::string(kNativeOme)};
+  Description description{.kind = "ome"};
+  read_geometry(pixels, description);
   description.depth_spacing_given = !pixels.attribute("PhysicalSizeZ").empty();
   const char depth = count(pixels, "SizeZ", 1) == 1 ? 'T' : 'Z';
   for (const char letter : order.substr(2)) {
@@ -102,15 +110,16 @@ std::optional<Description> describe_ome(const File& file, std::string_view text,
 std::string ome_text(const VolumeInfo& info) {
   // By LengthUnit. A description has to be ASCII.
   constexpr std::array kUnits{"reference frame", "&#197;", "nm", "&#181;m", "mm", "cm", "m"};
-  const Geometry& geometry = info.geometry;
+  const Geometry& geometry = known_geometry(info);
   const char* unit = kUnits[static_cast<size_t>(geometry.unit)];
   std::string sizes;
   std::string position;
   for (int c = 0; c < 3; ++c) {
     sizes += fmt::format(R"( Size{}="{}")", "XYZ"[c], info.shape[2 - c]);
     if (!geometry.spacing) continue;
-    sizes += fmt::format(R"( PhysicalSize{0}="{1}" PhysicalSize{0}Unit="{2}")", "XYZ"[c],
-                         (*geometry.spacing)[2 - c], unit);
+    if ((*geometry.spacing)[2 - c] > 0)
+      sizes += fmt::format(R"( PhysicalSize{0}="{1}" PhysicalSize{0}Unit="{2}")", "XYZ"[c],
+                           (*geometry.spacing)[2 - c], unit);
     position +=
         fmt::format(R"( Position{0}="{1}" Position{0}Unit="{2}")", "XYZ"[c], geometry.origin[c], unit);
   }

@@ -15,7 +15,7 @@ class StackReader final : public VolumeReader {
     // libtiff holds the packed block, which LZW may have grown by half. Odd sample sizes take a further copy.
     const int64_t unpacking = bytes * 3 / 2 + (stack_.format.bits % 8 == 0 ? 0 : bytes);
     cache_ = {stack_.block, bytes, Box::of_size(info_.shape).coarsen(stack_.block).size(),
-              info_.channels / stack_.format.samples, unpacking};
+              ceil_div(info_.channels, stack_.format.samples), unpacking};
   }
 
   const VolumeInfo& info() const override { return info_; }
@@ -27,8 +27,11 @@ class StackReader final : public VolumeReader {
     check_box(path_, info_, box, channel);
     const Int3 size = box.size();
     for (int64_t d = 0; d < size[0] && !box.empty(); ++d) {
-      read_plane(plane_number(box.low[0] + d, channel / stack_.format.samples), box.planes(0, 1),
-                 channel % stack_.format.samples, values + d * size[1] * size[2]);
+      const int64_t depth = box.low[0] + d;
+      const int64_t samples = stack_.format.samples;
+      const bool one_page = stack_.samples_are_depth;
+      read_plane(one_page ? 0 : plane_number(depth, channel / samples), box.planes(0, 1),
+                 one_page ? depth : channel % samples, values + d * size[1] * size[2]);
     }
   }
 
@@ -86,9 +89,12 @@ class StackReader final : public VolumeReader {
 
 std::unique_ptr<VolumeReader> open_stack(const fs::path& path, Stack stack) {
   const Description& description = stack.description;
+  stack.native.stand_for(description.geometry);
   VolumeInfo info{.type = stack.format.type,
                   .geometry = description.geometry,
-                  .native_header = description.native_header};
+                  .native_header = stack.native.encoded(stack.native_tag),
+                  .partial_geometry = description.partial_geometry,
+                  .doubts = stack.doubts};
   const Encoding encoding{info.type, stack.big_endian, description.slope, description.intercept};
   if (stack.contiguous_at)
     return open_raw(path, info, {*stack.contiguous_at, encoding, stack.axes()}, open_file(path));

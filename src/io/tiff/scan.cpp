@@ -37,14 +37,19 @@ Description describe(const File& file, const PageFormat& format) {
   std::optional<Description> found = describe_imagej(file, text);
   if (!found) found = describe_ome(file, text, format.samples);
   if (!found) found = describe_shaped(text, format);
-  Description description = found.value_or(Description{});
-  if (description.native_header.empty()) {
-    description.native_header =
-        fmt::format("{}{} {} {}", kNativePlain, file.field<float>(TIFFTAG_XRESOLUTION, 1),
-                    file.field<float>(TIFFTAG_YRESOLUTION, 1),
-                    file.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE));
-  }
-  return description;
+  return found.value_or(Description{});
+}
+
+/// Programs differ in the tags by which they place an image, so a result gets all of them back.
+NativeFields native_fields(const File& file, const Description& description) {
+  NativeFields native;
+  native.set("kind", description.kind);
+  native.set("calibration", description.calibration);
+  native.set("resolution", fmt::format("{} {} {}", file.field<float>(TIFFTAG_XRESOLUTION, 1),
+                                       file.field<float>(TIFFTAG_YRESOLUTION, 1),
+                                       file.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE)));
+  native.set("orientation", std::to_string(file.field<uint16_t>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT)));
+  return native;
 }
 
 void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages) {
@@ -87,10 +92,11 @@ void place_planes(Stack& stack, int64_t count, std::vector<uint64_t> first_pages
 }  // namespace
 
 std::vector<StoredAxis> Stack::axes() const {
-  std::vector<StoredAxis> all{{StoredAxis::channel, format.samples, ExtraAxis::colours},
-                              {StoredAxis::width, format.width},
-                              {StoredAxis::height, format.height}};
-  all.insert(all.end(), description.axes.begin(), description.axes.end());
+  std::vector<StoredAxis> all{
+      {samples_are_depth ? StoredAxis::depth : StoredAxis::channel, format.samples, ExtraAxis::colours},
+      {StoredAxis::width, format.width},
+      {StoredAxis::height, format.height}};
+  if (!samples_are_depth) all.insert(all.end(), description.axes.begin(), description.axes.end());
   return all;
 }
 
@@ -101,8 +107,18 @@ Stack scan_stack(const fs::path& path) {
   const bool plain_bytes = file.field<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
                            !first.tiled && first.block_samples() == first.format.samples &&
                            first.format.bits % 8 == 0;
+  stack.native = native_fields(file, stack.description);
+  const bool in_colour_planes = stack.description.axes.empty() && is_stack_in_colour_planes(file, first);
   std::vector<uint64_t> pages = scan_pages(file, stack, !stack.description.runs.empty());
   if (stack.description.axes.empty()) stack.description.axes = {{StoredAxis::depth, std::ssize(pages)}};
+  stack.samples_are_depth = in_colour_planes && pages.size() == 1;
+  if (stack.samples_are_depth && first.format.samples == 3) {
+    stack.doubts.push_back(
+        {"slices as colours",
+         fmt::format("{} holds three planes that tifffile marked as RGB, as it does with any three "
+                     "slices. They are read as slices. If they are colours, save them as [H, W, 3].",
+                     path.string())});
+  }
 
   VolumeInfo info;
   set_size(path, stack.axes(), info);

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "io/axes.h"
+#include "io/native.h"
 #include "io/tiff/file.h"
 
 namespace shardseg::io::tiff {
 
-// How a `native_header` starts.
-constexpr std::string_view kNativeOme = "tiff-ome/1:";
-constexpr std::string_view kNativePlain = "tiff/1:";          // Then the two resolutions and their unit.
-constexpr std::string_view kNativeSlices = "tiff-slices/1:";  // Then the files' names, with '/' between.
+/// Starts a `native_header`. Its fields are "kind", "resolution", "orientation" and ImageJ's "calibration".
+constexpr std::string_view kNativeTag = "tiff/2:";
 
 /// Says that planes of a stack lie in consecutive pages of a file.
 struct PlaneRun {
@@ -23,18 +22,23 @@ struct Description {
   std::vector<StoredAxis> axes;  // Over the planes, fastest first. Empty for a plain stack.
   std::vector<PlaneRun> runs;    // Empty where the planes are the pages, in order.
   Geometry geometry;
+  std::optional<Geometry> partial_geometry;
   bool depth_spacing_given = false;
   bool maybe_contiguous = false;  // All planes may follow the first page, without pages of their own.
   double slope = 1;
   double intercept = 0;
-  std::string native_header;
+  std::string kind = "plain";  // Or "imagej" or "ome".
+  std::string calibration;     // ImageJ's lines that place the image.
 };
 
 std::optional<Description> describe_imagej(const File& file, std::string_view text);
 std::optional<Description> describe_ome(const File& file, std::string_view text, int64_t samples);
 std::optional<Description> describe_shaped(std::string_view text, const PageFormat& format);
+/// Whether tifffile was given this page's planes as a stack. It takes three or four slices for colours.
+bool is_stack_in_colour_planes(const File& file, const Page& page);
 
-std::string imagej_text(const VolumeInfo& info);
+/// With the lines of `calibration`, or else with those that `info` calls for.
+std::string imagej_text(const VolumeInfo& info, const std::optional<std::string>& calibration);
 /// For planes in the order of channel, then depth.
 std::string ome_text(const VolumeInfo& info);
 
@@ -53,10 +57,19 @@ struct Stack {
   std::optional<int64_t> contiguous_at;  // Takes the place of `planes`.
   bool big_endian = false;
   int64_t largest_block_pixels = 0;  // Of any page.
+  bool samples_are_depth = false;
+  std::string_view native_tag = kNativeTag;
+  NativeFields native;
+  std::vector<Doubt> doubts;
 
   /// Fastest first, with the samples of a pixel.
   std::vector<StoredAxis> axes() const;
 };
+
+/// What is known of the geometry. Its spacing may be 0 on some axes.
+inline const Geometry& known_geometry(const VolumeInfo& info) {
+  return !info.geometry.spacing && info.partial_geometry ? *info.partial_geometry : info.geometry;
+}
 
 /// Checks every page, and reads no voxel.
 Stack scan_stack(const fs::path& path);

@@ -4,6 +4,8 @@
 #include "io/folders.h"
 #include "io/formats.h"
 #include "io/row_writer.h"
+#include "io/slices/folder.h"
+#include "io/slices/names.h"
 #include "io/tiff/stack.h"
 
 namespace shardseg::io {
@@ -18,25 +20,44 @@ VolumeInfo with_stored_type(VolumeInfo info) {
   return info;
 }
 
-/// ImageJ knows few types, and wants channels in an order in which they do not arrive.
-std::string description_of(const VolumeInfo& info, bool ome) {
-  const bool imagej_type =
-      sample_bytes(info.type) == 2 || info.type == SampleType::uint8 || info.type == SampleType::float32;
-  return ome || info.channels > 1 || !imagej_type ? tiff::ome_text(info) : tiff::imagej_text(info);
-}
-
-void set_resolution(TIFF* handle, const VolumeInfo& info) {
-  Double3 resolution{1, 1, RESUNIT_NONE};
-  if (const auto& spacing = info.geometry.spacing) {
-    resolution = {1 / (*spacing)[2], 1 / (*spacing)[1], RESUNIT_NONE};
-  } else if (info.native_header.starts_with(tiff::kNativePlain)) {
-    const auto words = split(info.native_header.substr(tiff::kNativePlain.size()));
-    if (words.size() == 3) std::transform(words.begin(), words.end(), resolution.begin(), parse_number);
+/// How the input placed itself, as far as that still holds.
+class Placement {
+ public:
+  explicit Placement(const VolumeInfo& info)
+      : native_(info.native_header.starts_with(kSlicesTag) ? kSlicesTag : tiff::kNativeTag, info),
+        kept_(native_.stands_for(info.geometry)) {
+    const std::vector<std::string> words = split(native_.get("resolution"));
+    if (kept_ && words.size() == 3) {
+      std::transform(words.begin(), words.end(), resolution_.begin(), parse_number);
+    } else if (const auto& spacing = tiff::known_geometry(info).spacing) {
+      resolution_ = {1 / (*spacing)[2], 1 / (*spacing)[1], RESUNIT_NONE};
+    }
   }
-  TIFFSetField(handle, TIFFTAG_XRESOLUTION, resolution[0]);
-  TIFFSetField(handle, TIFFTAG_YRESOLUTION, resolution[1]);
-  TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, static_cast<int>(resolution[2]));
-}
+
+  /// ImageJ knows few types, and wants channels in an order in which they do not arrive.
+  std::string description(const VolumeInfo& info, bool ome) const {
+    const bool imagej_type =
+        sample_bytes(info.type) == 2 || info.type == SampleType::uint8 || info.type == SampleType::float32;
+    if (ome || native_.get("kind") == "ome" || info.channels > 1 || !imagej_type) return tiff::ome_text(info);
+    // Beside a description of its own, ImageJ ignores the unit of the resolution.
+    if (kept_ && native_.get("kind") == "plain" && resolution_[2] != RESUNIT_NONE) return "";
+    return tiff::imagej_text(info, kept_ ? std::optional(native_.get("calibration")) : std::nullopt);
+  }
+
+  void set_tags(TIFF* handle) const {
+    TIFFSetField(handle, TIFFTAG_XRESOLUTION, resolution_[0]);
+    TIFFSetField(handle, TIFFTAG_YRESOLUTION, resolution_[1]);
+    TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, static_cast<int>(resolution_[2]));
+    const int64_t orientation = parse_integer(native_.get("orientation")).value_or(ORIENTATION_TOPLEFT);
+    if (orientation != ORIENTATION_TOPLEFT)
+      TIFFSetField(handle, TIFFTAG_ORIENTATION, static_cast<int>(orientation));
+  }
+
+ private:
+  NativeFields native_;
+  bool kept_;
+  Double3 resolution_{1, 1, RESUNIT_NONE};  // Along W and H, and their unit.
+};
 
 /// Writes each plane as a page.
 class PageWriter : public RowWriter {
@@ -47,6 +68,7 @@ class PageWriter : public RowWriter {
   /// Opens `file_` if the plane needs that, and returns the page's description.
   virtual std::string prepare(int64_t plane) = 0;
 
+  const Placement placement_{info_};
   std::optional<File> file_;
 
  private:
@@ -79,7 +101,7 @@ class PageWriter : public RowWriter {
     set(TIFFTAG_ROWSPERSTRIP, std::min(ceil_div(kStripBytes, row_bytes()), info_.shape[1]));
     set(TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
     set(TIFFTAG_ZIPQUALITY, 2);
-    set_resolution(handle, info_);
+    placement_.set_tags(handle);
     if (!description.empty()) TIFFSetField(handle, TIFFTAG_IMAGEDESCRIPTION, description.c_str());
   }
 
@@ -104,9 +126,8 @@ class StackWriter final : public PageWriter {
 
  private:
   std::string prepare(int64_t plane) override {
-    const bool ome =
-        info_.native_header == tiff::kNativeOme || lowercase(volume_ending(path_)).starts_with(".ome");
-    return plane == 0 ? description_of(info_, ome) : "";
+    return plane == 0 ? placement_.description(info_, lowercase(volume_ending(path_)).starts_with(".ome"))
+                      : "";
   }
 
   void finish() override {
@@ -121,28 +142,18 @@ class SliceWriter final : public PageWriter {
  public:
   SliceWriter(const fs::path& folder, const VolumeInfo& info)
       : PageWriter(folder, info),
-        names_(split(info.native_header.substr(tiff::kNativeSlices.size()), "/")),
-        slice_{{1, info.shape[1], info.shape[2]}, info.channels, info.type, info.geometry},
-        pending_(folder, holds_only_these(folder)) {}
+        names_(slice_names(info, ".tif")),
+        slice_(info),
+        pending_(folder, holds_only(folder, names_)) {
+    slice_.shape[0] = 1;
+  }
 
  private:
-  fs::path name_of(int64_t depth) const {
-    return std::ssize(names_) == info_.shape[0] ? names_[depth] : fmt::format("slice{:07}.tif", depth);
-  }
-
-  bool holds_only_these(const fs::path& folder) const {
-    std::error_code ignored;
-    if (!fs::is_directory(folder, ignored)) return false;
-    int64_t ours = 0;
-    for (int64_t depth = 0; depth < info_.shape[0]; ++depth) ours += is_file(folder / name_of(depth)) ? 1 : 0;
-    return ours == std::ssize(list_folder(folder));
-  }
-
   std::string prepare(int64_t plane) override {
     const bool first = plane < info_.shape[0];
-    const fs::path name = name_of(plane % info_.shape[0]);
+    const fs::path name = names_[plane % info_.shape[0]];
     file_.emplace(pending_.path() / name, first ? write_mode(name, slice_) : "a", path_ / name);
-    return first ? description_of(slice_, false) : "";
+    return first ? placement_.description(slice_, false) : "";
   }
 
   void finish() override {
@@ -161,8 +172,7 @@ std::unique_ptr<VolumeWriter> create_tiff(const fs::path& path, VolumeInfo info)
   return std::make_unique<StackWriter>(path, with_stored_type(std::move(info)));
 }
 
-std::unique_ptr<VolumeWriter> create_slices(const fs::path& folder, VolumeInfo info) {
-  if (!info.native_header.starts_with(tiff::kNativeSlices)) return nullptr;
+std::unique_ptr<VolumeWriter> create_tiff_slices(const fs::path& folder, VolumeInfo info) {
   return std::make_unique<SliceWriter>(folder, with_stored_type(std::move(info)));
 }
 
