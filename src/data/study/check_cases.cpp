@@ -19,6 +19,15 @@ void check_image(Study& study, const CaseFiles& files, CaseSurvey& found) {
         : found.extra_axis == io::ExtraAxis::colours ? "Save all in grey, or all in colour."
                                                      : "Give every case the same channels."));
   }
+  if (found.errors.empty() && found.extra_axis == io::ExtraAxis::time &&
+      study.dataset.channel_names.empty()) {
+    study.problems.warnings.add(
+        name,
+        fmt::format(
+            "{} has {} time points, which the network sees all at once, as channels. If that is meant, name "
+            "them under channel_names in dataset.json. Else save the labelled frame alone.",
+            name, found.channels));
+  }
   for (int64_t c = 0; c < found.channels; ++c) {
     const ChannelSums& sums = found.image.channels[c];
     const std::string channel = std::ssize(files.images) == found.channels

@@ -67,7 +67,7 @@ OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabi
   const std::string chosen = ending.starts_with('.') ? ending : "." + ending;
   if (format_chosen_) io::require_writable_ending(chosen);
   for (const data::CaseFiles& files : cases)
-    endings_[files.name] = format_chosen_ ? chosen : io::result_ending(files.images.at(0));
+    endings_[files.name] = format_chosen_ ? chosen : result_ending(files);
   require_apart_from_inputs(cases);
   if (world.is_root()) {
     require_apart_from_other_work();

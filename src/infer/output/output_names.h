@@ -12,10 +12,19 @@ constexpr const char* kReceiptsFolder = ".shardseg";
 /// Where a run keeps the predictions of its last validation.
 constexpr const char* kValidationFolder = "validation";
 
+/// That of its first image, or of the container that the case is named after.
+inline std::string result_ending(const data::CaseFiles& files) {
+  const std::string own = io::result_ending(files.images.at(0));
+  const std::optional<io::InnerPath> inner = io::inside_container(files.images[0]);
+  return own.empty() && inner && data::volume_name(inner->container) == files.name
+             ? io::volume_ending(inner->container)
+             : own;
+}
+
 /// The case's name, with the ending that its first image calls for.
 inline std::filesystem::path prediction_path(const std::filesystem::path& folder,
                                              const data::CaseFiles& files) {
-  return folder / (files.name + io::result_ending(files.images.at(0)));
+  return folder / (files.name + result_ending(files));
 }
 
 }  // namespace shardseg::infer
