@@ -24,7 +24,7 @@ Truths::Truths(fs::path path, const DataConfig& config, const std::vector<std::s
   if (is_list || (fs::is_directory(path_) && !data::find_entry(path_, {"imagesTr", "images"}).empty()) ||
       !is_one_volume(path_)) {
     add_dataset(data::is_dataset_part(path_) ? resolved(path_).parent_path() : path_, wanted);
-    if (!is_list) add_label_folders();
+    if (!is_list) add_label_folders(wanted);
     single_ = wanted.size() == 1 && !is_named(wanted[0]) && io::is_slice_folder(path_);
   } else {
     single_ = true;
@@ -60,20 +60,26 @@ void Truths::add_dataset(const fs::path& root, const std::vector<std::string>& w
     for (const data::CaseFiles& files : *cases) {
       const bool within =
           root == path_ || resolved(data::outer_volume(files.label).parent_path()) == resolved(path_);
-      if (within && (cases == &dataset.cases || !cases_.contains(files.name)))
-        cases_.emplace(files.name, files);
+      if (!within || (cases == &dataset.test_cases && cases_.contains(files.name))) continue;
+      cases_.emplace(files.name, files);
+      by_label_name_.emplace(data::case_name(files.label), files.name);
     }
   }
 }
 
-void Truths::add_label_folders() {
+void Truths::add_label_folders(const std::vector<std::string>& wanted) {
   std::vector<fs::path> folders;
   for (const char* name : {"labelsTr", "labelsVal", "labelsTs", "labels", "masks"}) {
     const fs::path folder = data::find_entry(path_, {name});
     if (!folder.empty() && fs::is_directory(folder) && !data::list_volumes(folder).empty())
       folders.push_back(folder);
   }
-  if (folders.empty() && (cases_.empty() || data::is_dataset_part(path_))) folders.push_back(path_);
+  const auto is_known = [&](const std::string& name) {
+    return cases_.contains(name) || by_label_name_.contains(name);
+  };
+  if (folders.empty() &&
+      (std::none_of(wanted.begin(), wanted.end(), is_known) || data::is_dataset_part(path_)))
+    folders.push_back(path_);
   const auto place_of = [](const fs::path& label) {
     const fs::path volume = data::outer_volume(label);
     return resolved(volume.parent_path()) / volume.filename();
@@ -105,12 +111,9 @@ data::CaseFiles Truths::of(const std::string& name, const fs::path& file) const 
   std::string key = name;
   const std::string loose = data::loose_name(name);
   if (!cases_.contains(name) && by_loose_name_.count(loose) == 1) key = by_loose_name_.find(loose)->second;
+  if (!cases_.contains(key) && by_label_name_.count(name) == 1) key = by_label_name_.find(name)->second;
   const auto [first, end] = cases_.equal_range(key);
   if (first == end) {
-    // A prediction may also be named after the label file.
-    for (const auto& entry : cases_) {
-      if (data::case_name(entry.second.label) == name && entry.first != name) return of(entry.first, file);
-    }
     refuse("{} has no truth named {} in {}. {}", file.string(), name, path_.string(),
            problem_.empty() ? "Name both files after their case, or move the prediction away." : problem_);
   }

@@ -27,13 +27,14 @@ class Truths {
 
  private:
   void add_dataset(const std::filesystem::path& root, const std::vector<std::string>& wanted);
-  void add_label_folders();
+  void add_label_folders(const std::vector<std::string>& wanted);
 
   std::filesystem::path path_;
   DataConfig config_;
   bool single_ = false;
   std::multimap<std::string, data::CaseFiles> cases_;
   std::multimap<std::string, std::string> by_loose_name_;  // Of the labels that no data set has paired.
+  std::multimap<std::string, std::string> by_label_name_;  // Of those that one has.
   std::optional<data::LabelSet> labels_;
   std::string problem_;  // The data set's first, which may explain a missing case.
 };

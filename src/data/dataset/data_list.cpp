@@ -92,8 +92,8 @@ std::vector<ListedCase> read_data_list(const Json& json, const fs::path& file, W
     const Json entries = json.value(key, Json::array());
     if (list == List::training && !cases.empty()) continue;
     for (const Json& item : entries) {
-      const bool labelled =
-          item.is_object() && item.contains("image") && item.value("label", Json()).is_string();
+      const Json label = item.is_object() && item.contains("image") ? item.value("label", Json()) : Json();
+      const bool labelled = label.is_string() && label != "";
       if (labelled || (item.is_object() && std::string_view(key) == "training")) {
         cases.push_back(read_entry(item, list, file));
       } else if (list == List::validation && entries.is_array()) {

@@ -1,6 +1,7 @@
 #include "data/dataset/sidecar.h"
 
 #include "core/fail.h"
+#include "core/files.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "io/fields.h"
@@ -35,7 +36,13 @@ std::optional<Double3> sidecar_spacing(const fs::path& volume, const io::Geometr
   if (header.spacing && lowercase(io::volume_ending(volume)).find(".tif") == std::string::npos) return {};
   const fs::path file = sidecar_of(volume);
   if (file.empty()) return {};
-  const Json json = read_json(file);
+  Json json;
+  try {
+    json = read_json(file);
+  } catch (const InputError&) {
+    // Another program's notes need not be JSON.
+    if (lowercase(read_file(file)).find("spacing") != std::string::npos) throw;
+  }
   if (!json.is_object()) return {};
   for (const auto& item : json.items()) {
     if (lowercase(io::trimmed(item.key())) != "spacing") continue;
