@@ -1,15 +1,16 @@
-"""NIfTI, MRC, NRRD and NPY against other programs' files and readers."""
+"""NIfTI, MRC, NRRD, MetaImage and NPY against other programs' files and readers."""
 
 import bz2
 import gzip
 import json
+import zlib
 
 import mrcfile
 import nibabel
 import numpy as np
 import pytest
 from program import shardseg
-from volumes import copy, expect, patch, pattern, refusal
+from volumes import copy, expect, inspected, patch, pattern, refusal, warnings
 
 SHAPE = (5, 6, 7)
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
@@ -225,3 +226,55 @@ def test_inspect(tmp_path):
     assert "S, A, L" in shardseg("inspect", path).stdout
     path.write_bytes(path.read_bytes()[:-99])
     assert "cut short" in shardseg("inspect", path, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("pixdim", "sform", "codes", "spacing", "warned"),
+    [
+        ((1, 1, 1), (0.5, 0.5, 3), (0, 2), (3, 0.5, 0.5), True),
+        ((0.5, 0.5, 3), (1, 1, 1), (0, 2), (3, 0.5, 0.5), True),
+        ((1, 1, 1), (0.9, 1.1, 1.2), (1, 4), (1, 1, 1), False),  # Registered to a template.
+    ],
+)
+def test_pixdim_that_contradicts_the_sform(tmp_path, pixdim, sform, codes, spacing, warned):
+    voxels, path = pattern(SHAPE), tmp_path / "a.nii"
+    nibabel.Nifti1Image(voxels.T, np.diag([*sform, 1])).to_filename(path)
+    patch(path, 80, pixdim, "f4")
+    patch(path, 252, codes, "i2")
+    expect(path, voxels, spacing)
+    assert ("pixdim" in warnings(path).replace(str(path), "")) == warned
+
+
+@pytest.mark.parametrize(
+    ("lines", "encode"),
+    [
+        (["BinaryDataByteOrderMSB = True"], lambda voxels: voxels.byteswap().tobytes()),
+        (["ElementByteOrderMSB = False", "HeaderSize = -1"], lambda voxels: b"header" + voxels.tobytes()),
+        (["CompressedData = True"], lambda voxels: zlib.compress(voxels.tobytes())),
+        (["BinaryData = False"], lambda voxels: " ".join(map(str, voxels.ravel())).encode()),
+    ],
+)
+@pytest.mark.parametrize("data_file", ["LOCAL", "a.raw"])
+def test_metaimage(tmp_path, lines, encode, data_file):
+    voxels, path = pattern((2, *SHAPE), "i2"), tmp_path / "a.mhd"
+    lines = ["ObjectType = Image", "NDims = 3", "DimSize = 7 6 5", "ElementNumberOfChannels = 2", *lines]
+    lines += ["ElementSize = 0.5 0.25 3", "Position = 1 2 3", "ElementType = MET_SHORT"]
+    path.write_bytes("\r\n".join([*lines, f"ElementDataFile = {data_file}", ""]).encode())
+    with open(path if data_file == "LOCAL" else tmp_path / data_file, "ab") as file:
+        file.write(encode(np.moveaxis(voxels, 0, -1).copy()))
+    expect(path, voxels, (3, 0.25, 0.5), origin=[-1, -2, 3])
+
+
+def test_slicer_segments(tmp_path):
+    layers, path = pattern((2, *SHAPE), "u1") % 3, tmp_path / "a.seg.nrrd"
+    lines = ["NRRD0004", "type: uchar", "dimension: 4", "sizes: 2 7 6 5", "kinds: list domain domain domain"]
+    lines += ["Segment0_Name:=left: lung", "Segment0_LabelValue:=2", "Segment0_Layer:=0"]
+    lines += ["Segment1_Name:=tumour", "Segment1_LabelValue:=1", "Segment1_Layer:=1", "encoding: raw", "", ""]
+    path.write_bytes("\n".join(lines).encode() + np.moveaxis(layers, 0, -1).tobytes())
+    expect(path, layers)
+    found = inspected(path)
+    assert found["channels_are"] == "layers"
+    assert [list(segment.values()) for segment in found["segments"]] == [
+        ["left: lung", 2, 0],
+        ["tumour", 1, 1],
+    ]

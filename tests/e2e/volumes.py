@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from program import BINARY
+from program import BINARY, shardseg
 
 
 def pattern(shape, dtype="uint16"):
@@ -24,9 +24,15 @@ def copy(source, target, dtype=None, status=0):
     return done.stderr if status else json.loads(done.stdout)
 
 
+def scratch_beside(path):
+    """The nearest folder that is not inside a container."""
+    containers = [above for above in path.parents if above.suffix in (".h5", ".n5", ".zarr")]
+    return (containers[-1] if containers else path).parent
+
+
 def expect(path, voxels, spacing=None, **header):
     """`voxels` is [D, H, W] or [C, D, H, W]."""
-    target = path.parent / "read-back.npy"
+    target = scratch_beside(path) / "read-back.npy"
     found = copy(path, target, "float32")
     read = np.load(target)
     np.testing.assert_array_equal(read[0] if read.ndim == 5 else read, voxels.astype("float32"), strict=True)
@@ -36,10 +42,18 @@ def expect(path, voxels, spacing=None, **header):
 
 
 def refusal(path):
-    return copy(path, path.parent / "never.npy", status=2)
+    return copy(path, scratch_beside(path) / "never.npy", status=2)
 
 
 def patch(path, offset, value, dtype):
     with open(path, "r+b") as file:
         file.seek(offset)
         file.write(np.array(value, dtype).tobytes())
+
+
+def warnings(path):
+    return shardseg("inspect", path).stderr
+
+
+def inspected(path):
+    return json.loads(shardseg("inspect", path, "--json").stdout)

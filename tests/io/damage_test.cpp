@@ -55,7 +55,7 @@ TEST(Damage, AFileCutAnywhereIsRefusedOnOpening) {
   const ScratchFolder folder;
   for (const std::string& ending : kEndings) {
     const fs::path path = folder / ("a" + ending);
-    if (ending == ".zarr") continue;  // Its chunks are opened when they are read.
+    if (ending == ".zarr" || ending == ".n5") continue;  // Its chunks are opened when they are read.
     write_volume(path, kSmall);
     const fs::path file = io::open_volume(path)->files().back();
     const std::string whole = read_file(file);

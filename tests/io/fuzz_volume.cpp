@@ -22,7 +22,7 @@ void put(const fs::path& path, std::string_view content) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   constexpr std::string_view kMark = "\n=== ";
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz0123456789./";
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./_-";
   static const fs::path folder = fs::temp_directory_path() / ("fuzz-" + std::to_string(getpid()));
   fs::remove_all(folder);
 
@@ -36,12 +36,16 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     put(folder / ("a" + name), part.substr(name.size() + 1));
   }
   try {
+    io::is_slice_folder(folder / first);
+    if (io::is_container(folder / first)) io::arrays_in(folder / first);
     // A header that was read goes into the writer, too.
     io::VolumeInfo info = test::probe(folder / first);
     info.shape = {1, 1, 1};
     info.channels = 1;
     const float value = 0;
-    io::create_volume(folder / ("b" + io::volume_ending(first)), info)->append(&value, 1);
+    for (const std::string& ending :
+         {io::result_ending(folder / first), std::string(".nii"), std::string(".mha")})
+      io::create_volume(folder / ("b" + ending), info)->append(&value, 1);
   } catch (const InputError&) {
     return 0;
   }

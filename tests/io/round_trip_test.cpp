@@ -42,7 +42,7 @@ TEST(Formats, AnyBoxOfAnyVolumeComesBack) {
 
 TEST(Formats, LargeFilesAreReadInAnyOrder) {
   const ScratchFolder folder;
-  for (const std::string ending : {".nii.gz", ".tif", ".zarr"}) {
+  for (const std::string ending : {".nii.gz", ".tif", ".zarr", ".n5"}) {
     SCOPED_TRACE(ending);
     // Past the saved decoder states that are kept, and over several strips and chunks.
     write_volume(folder / ("a" + ending),
@@ -60,8 +60,8 @@ TEST(Formats, SpacingAndOriginSurviveInEveryUnit) {
       SCOPED_TRACE(ending + " " + std::to_string(unit));
       const io::Geometry given{Double3{2.5, 0.7, 1.3}, static_cast<io::LengthUnit>(unit), {}, {-4, 5.5, 6}};
       write_volume(folder / ("a" + ending), {{3, 4, 5}, 1 + unit % 2, io::SampleType::int16, given});
-      const io::Geometry read =
-          io::in_unit(io::open_volume(folder / ("a" + ending))->info().geometry, given.unit);
+      io::Geometry read = io::in_unit(io::open_volume(folder / ("a" + ending))->info().geometry, given.unit);
+      if (ending.starts_with(".mh")) read = io::across_lps(read);  // It always lies in ITK's space.
       ASSERT_TRUE(read.spacing);
       EXPECT_EQ(read.unit, given.unit);
       EXPECT_THAT(*read.spacing, Pointwise(DoubleNear(1e-5), *given.spacing));

@@ -6,9 +6,9 @@
 
 namespace shardseg::test {
 
-inline const std::vector<std::string> kEndings{".nii",     ".nii.gz",  ".nii.bz2", ".hdr",  ".mrc",
-                                               ".map.gz",  ".rec.bz2", ".nrrd",    ".nhdr", ".tif",
-                                               ".ome.tif", ".btf",     ".npy",     ".zarr"};
+inline const std::vector<std::string> kEndings{
+    ".nii", ".nii.gz",  ".nii.bz2", ".hdr", ".mrc",  ".map.gz", ".rec.bz2", ".nrrd", ".nhdr",
+    ".tif", ".ome.tif", ".btf",     ".npy", ".zarr", ".mha",    ".mhd",     ".n5"};
 
 /// Small enough for every type.
 inline float voxel(int64_t channel, int64_t d, int64_t h, int64_t w) {
