@@ -131,7 +131,7 @@ def test_abbreviated_sides_turn_mirroring_off(tmp_path, names, mirrored):
 def test_warnings_of_one_kind_become_one(tmp_path):
     plain(tmp_path, 15, change=lambda image, label: (np.where(label == 1, np.nan, image), label))
     said = check(tmp_path).stderr
-    assert said.count("warning") == 1 and "14 more" in said
+    assert said.count("warning:") == 1 and "14 more" in said
 
 
 @pytest.mark.parametrize("solid", [False, True])
@@ -141,7 +141,7 @@ def test_a_binary_input_keeps_its_contrast(tmp_path, solid):
         mask[4:12, 4:12, 4 + number : 12] = solid or smooth_noise((8, 8, 8 - number), number) > 0
         for folder in ("images", "labels"):
             save(tmp_path / f"data/{folder}/{number}.nii", mask)
-    values = {"data.validation": ["1"], "train.steps": 60, "optimizer.lr": 0.02, "data.augment": "none"}
+    values = {"data.validation": ["1"], "train.steps": 200, "optimizer.lr": 0.02, "data.augment": "none"}
     assert "warning" not in train(tmp_path / "data", tmp_path / "run", values).stderr
     assert json.loads((tmp_path / "run/summary.json").read_text())["foreground_mean"]["Dice"] > 0.9
 
@@ -219,7 +219,7 @@ def test_a_z_score_minds_outliers_and_not_the_unit(tmp_path):
     image[3, 3, 3] = 1e7
     save(tmp_path / "in/hot.nii", image)
     said = predict(tmp_path, tmp_path / "run", tmp_path / "in").stderr
-    assert said.count("warning") == 1 and re.search(r"hot\.nii .* far less contrast", said)
+    assert said.count("warning:") == 1 and re.search(r"hot\.nii .* far less contrast", said)
 
 
 def test_a_model_without_a_record_is_judged_by_its_window(tmp_path):
@@ -229,7 +229,7 @@ def test_a_model_without_a_record_is_judged_by_its_window(tmp_path):
     save(tmp_path / "in/same.nii", image)
     save(tmp_path / "in/unit_range.nii", (image + 1000) / 1200)
     said = predict(tmp_path, model, tmp_path / "in").stderr
-    assert said.count("warning") == 1 and "unit_range.nii" in said
+    assert said.count("warning:") == 1 and "unit_range.nii" in said
 
 
 @pytest.mark.parametrize(

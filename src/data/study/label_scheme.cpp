@@ -22,14 +22,13 @@ std::optional<int64_t> white_of_antialiased(std::vector<LabelCount> counts, std:
     return {};
   const LabelCount& white = counts.back();
   LabelCount greys;
-  for (size_t i = 1; i + 1 < counts.size(); ++i) {
-    if (counts[i].voxels > white.voxels) return {};
-    greys.merge(counts[i]);
-  }
+  for (size_t i = 1; i + 1 < counts.size(); ++i) greys.merge(counts[i]);
   const bool spread = 2 * counts[1].value < white.value && 2 * counts[counts.size() - 2].value > white.value;
   const bool strays = 100 * greys.voxels < white.voxels && greys.voxels < 2 * greys.runs;
-  const bool slopes = 2 * greys.ramps > greys.runs && greys.voxels < 8 * greys.runs &&
-                      white.voxels > 2 * greys.voxels / std::ssize(counts);
+  // The last of many ids is no more common than the others, and seldom the highest that its type can hold.
+  const bool stands_out = white.value == UINT8_MAX || white.value == UINT16_MAX ||
+                          white.voxels > 8 * greys.voxels / std::ssize(counts);
+  const bool slopes = stands_out && 2 * greys.ramps > greys.runs && greys.voxels < 4 * greys.runs;
   return spread && (strays || slopes) ? std::optional(white.value) : std::nullopt;
 }
 
