@@ -353,7 +353,9 @@ def write_dicom(path, voxels, random):
     place = {"spacing": spacing[1::-1], "cosines": cosines.T.ravel()}
     positions = [affine[:3] @ [0, 0, depth, 1] for depth in range(len(voxels))]
     if len(voxels) > 1 and random.random() < 0.4:
-        path = save_frames(named(path, ".dcm"), voxels, positions, **place)
+        path = save_frames(
+            named(path, ".dcm"), voxels, positions, **place, SeriesInstanceUID=f"1.{random.integers(1, 1e9)}"
+        )
     else:
         save_series(
             path,

@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from placed_files import LPS, WRITERS, read_placed, write_dicom, write_hdf5, write_meta, write_nrrd
+from placed_files import (
+    LPS,
+    WRITERS,
+    read_placed,
+    write_dicom,
+    write_hdf5,
+    write_meta,
+    write_nrrd,
+    write_slices,
+)
 from program import shardseg
 from small_models import SmallModel
 
@@ -51,8 +60,13 @@ def assert_close(found, expected, message):
 @pytest.mark.parametrize("write", WRITERS, ids=lambda write: write.__name__)
 def test_labels_lie_on_the_image(tmp_path, model, write):
     cases = write_cases(tmp_path / "scans", write)
+    # Single pictures in one folder would be the slices of one volume.
+    pictures = [path for _, path in cases if write is write_slices and path.is_file()]
+    (tmp_path / "single").mkdir()
+    for path in pictures:
+        predict(model, path.rename(tmp_path / "single" / path.name), tmp_path / "out")
     predict(model, tmp_path / "scans", tmp_path / "out")
-    for _, path in cases:
+    for path in [*(path for _, path in cases if path not in pictures), *(tmp_path / "single").iterdir()]:
         image, labels = read_placed(path), read_placed(tmp_path / "out" / path.name)
         np.testing.assert_array_equal(
             labels.voxels.astype(bool), image.voxels > THRESHOLD, path.name, strict=True

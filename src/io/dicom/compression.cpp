@@ -100,7 +100,6 @@ bool decode(const Elements& elements, Syntax::TSType syntax, const Stated& state
   gdcm::DataElement pixels{gdcm::Tag(kPixelData)};
   pixels.SetVR(gdcm::VR::OB);
   pixels.SetValue(*fragments);
-  pixels.SetVLToUndefined();
 
   using Colours = gdcm::PhotometricInterpretation;
   const Colours::PIType named = Colours::GetPIType(elements.text(kPhotometric).c_str());
