@@ -1,6 +1,6 @@
 """Compares shardseg with the formats' Python readers, on the formats' own public test files.
 
-    pip install pytest nibabel mrcfile pynrrd tifffile imagecodecs "zarr>=3"
+    pip install pytest nibabel mrcfile pynrrd tifffile imagecodecs "zarr>=3" simpleitk tensorstore hdf5plugin
     FORMAT_FILES=FOLDER pytest tests/peer/test_formats.py
 
 docs/formats.md lists the files. They may lie anywhere under FOLDER.
@@ -12,11 +12,15 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
+import hdf5plugin
 import mrcfile
 import nibabel
 import nrrd
 import numpy as np
 import pytest
+import SimpleITK
+import tensorstore
 import tifffile
 import zarr
 
@@ -126,6 +130,54 @@ def test_a_copy_has_the_same_voxels_and_geometry(tmp_path, path):
 @pytest.mark.parametrize("path", sorted(set(FILES) - set(VALID)), ids=lambda path: path.name)
 def test_invalid_files_are_refused(path):
     assert path.name in shardseg("inspect", path, status=2).stderr
+
+
+ROOT = Path(os.environ["FORMAT_FILES"])
+SEGMENTATIONS = [
+    path for name in ("liver.dcm", "partial_overlaps.dcm", "label.seg") for path in ROOT.rglob(name)
+]
+SERIES = sorted({path.parent for path in ROOT.rglob("*.dcm") if path not in SEGMENTATIONS})
+
+
+@pytest.mark.parametrize("folder", SERIES, ids=lambda path: path.name)
+def test_dicom_agrees_with_itk(tmp_path, folder):
+    files = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(folder)
+    image = SimpleITK.ReadImage(files if len(files) > 1 else files[0])
+    for ending in (".nii.gz", ".nrrd", ".mha"):
+        copy(folder, tmp_path / f"copy{ending}", "float32")
+        written = SimpleITK.ReadImage(tmp_path / f"copy{ending}")
+        np.testing.assert_array_equal(*map(SimpleITK.GetArrayFromImage, (written, image)))
+        for part in ("GetSpacing", "GetOrigin", "GetDirection"):
+            assert getattr(written, part)() == pytest.approx(getattr(image, part)(), abs=1e-4)
+
+
+@pytest.mark.parametrize("path", SEGMENTATIONS, ids=lambda path: path.name)
+def test_dicom_segmentations_are_refused(path):
+    assert "DICOM segmentation" in shardseg("inspect", path, status=2).stderr
+
+
+def read_n5(path):
+    store = tensorstore.open({"driver": "n5", "kvstore": {"driver": "file", "path": str(path)}})
+    return store.result().read().result().T
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.rglob("*.n5/*/attributes.json")), ids=lambda path: path.parent.name
+)
+def test_n5_agrees(tmp_path, path):
+    copy(path.parent, tmp_path / "copy.n5")
+    np.testing.assert_array_equal(read_n5(tmp_path / "copy.n5/labels"), read_n5(path.parent), strict=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [hdf5plugin.Blosc(), hdf5plugin.Blosc("zstd", shuffle=2), {**hdf5plugin.Zstd(), "shuffle": True}],
+)
+def test_hdf5_plugins(tmp_path, options):
+    voxels = pattern((5, 37, 41), "f4")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("raw", data=voxels, chunks=(2, 16, 16), fletcher32=True, **options)
+    expect(tmp_path / "a.h5", voxels)
 
 
 @pytest.mark.parametrize(
