@@ -6,6 +6,9 @@ namespace shardseg::kernels {
 
 /// Adds a tile's output to a running sum. The weights are a product of one factor per axis, already divided
 /// by their sum over all tiles, so no volume of weights is kept.
+///
+/// A product that is raised to `least` has no such factors. Each factor then comes undivided, followed by those
+/// of all tiles that hold the voxel, and by zeros up to a count of `holders`.
 struct BlendTile {
   static constexpr const char* kName = "blend tile";
   static constexpr Lanes kLanes = kVector;
@@ -16,17 +19,35 @@ struct BlendTile {
   View sum;
   const float* weights[3] = {};
   float scale = 1;
+  int32_t holders[3] = {};
+  float least = 0;
 
   void operands(auto& use) const {
     use.reads(tile);
     activation.operands(use);
-    for (int a = 0; a < 3; ++a) use.reads(weights[a], domain.size[a]);
+    for (int a = 0; a < 3; ++a) use.reads(weights[a], domain.size[a] * (1 + holders[a]));
     use.updates(sum);
+  }
+
+  SHARDSEG_HD float raised(float product) const { return product < least ? least : product; }
+
+  SHARDSEG_HD float raised_share(const Site& at) const {
+    const float* d = weights[0] + at.d * (1 + holders[0]);
+    const float* h = weights[1] + at.h * (1 + holders[1]);
+    const float* w = weights[2] + at.w * (1 + holders[2]);
+    float total = 0;
+    for (int i = 1; i <= holders[0] && d[i] > 0; ++i) {
+      for (int j = 1; j <= holders[1] && h[j] > 0; ++j) {
+        for (int k = 1; k <= holders[2] && w[k] > 0; ++k) total += raised(d[i] * h[j] * w[k]);
+      }
+    }
+    return raised(d[0] * h[0] * w[0]) / total;
   }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
-    const float weight = scale * weights[0][at.d] * weights[1][at.h] * weights[2][at.w];
+    const float weight =
+        least > 0 ? scale * raised_share(at) : scale * weights[0][at.d] * weights[1][at.h] * weights[2][at.w];
     store(sum, at, load<V>(sum, at) + activation.apply(load<V>(tile, at), at) * weight);
   }
 };

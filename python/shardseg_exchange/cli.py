@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from .files import ExchangeError, Json
-from .importers.dynunet import XYZ, import_dynunet, import_membrain
+from .importers.dynunet import WINDOWS, XYZ, import_dynunet, import_membrain
 from .importers.nnunet import find_checkpoint, import_nnunet
 from .model import Model, load_model, model_file, save_model
 
@@ -55,6 +55,8 @@ def _add_dynunet_options(parser: argparse.ArgumentParser) -> None:
     add("--sigmoid", action="store_true", help="each output is a label of its own (default for one output)")
     add("--groups", type=count, metavar="N", help="the network has group norm with N groups")
     add("--slope", type=float, default=0.01, help="of the leaky ReLU (default 0.01; 0 for a plain one)")
+    add("--windows", choices=list(WINDOWS), default="constant", help="their weights (default constant)")
+    add("--overlap", type=float, default=0.25, metavar="X", help="of the windows (default 0.25)")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -104,6 +106,8 @@ def _imported(options: argparse.Namespace) -> Model:
         return import_membrain(options.source, options.patch, options.pixel_size)
     if not 0 <= options.slope <= 1:
         raise ExchangeError(f"--slope is {options.slope}. Give one from 0 to 1.")
+    if not 0 <= options.overlap <= 0.9:
+        raise ExchangeError(f"--overlap is {options.overlap}. Give one from 0 to 0.9.")
     return import_dynunet(
         options.source,
         options.patch,
@@ -115,6 +119,8 @@ def _imported(options: argparse.Namespace) -> Model:
         axes=XYZ if options.order == "xyz" else (0, 1, 2),
         groups=options.groups,
         slope=options.slope,
+        windows=options.windows,
+        overlap=options.overlap,
     )
 
 

@@ -16,6 +16,8 @@ FORMAT_VERSION = 1  # Of a U-Net, which its `model` keys describe in full.
 GRAPH_FORMAT_VERSION = 2  # Of any other network.
 METADATA_KEY = "shardseg"
 PLAIN_FIELDS = ("output", "patch", "channels", "labels", "preprocessing")
+# Of an import. A model of 6 mm meets scans of 0.3 mm, and a wrong unit is mostly off by 1000.
+MAX_SHRINKING = 32
 
 
 @dataclass

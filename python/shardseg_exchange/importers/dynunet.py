@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..files import ExchangeError, Json, PathLike
-from ..model import Model
+from ..model import MAX_SHRINKING, Model
 from ..network import Network
 from .checkpoint import read_checkpoint
 from .state import State, in_3d, reading
@@ -14,6 +14,8 @@ from .state import State, in_3d, reading
 LANDMARK = "input_block.conv1.conv.weight"
 # Both programs hand a file to the network as (x, y, z), which is [W, H, D].
 XYZ = (2, 1, 0)
+# By the `mode` of MONAI's sliding_window_inference.
+WINDOWS = {"constant": "stepped_equal", "gaussian": "stepped_gaussian", "nnunet": "spread"}
 
 
 def _find_state(checkpoint: Json) -> State:
@@ -91,11 +93,13 @@ def import_dynunet(
     axes: Sequence[int] = XYZ,
     groups: int | None = None,
     slope: float = 0.01,
+    windows: str = "constant",
+    overlap: float = 0.25,
 ) -> Model:
     """A checkpoint has only the weights, so the rest is given.
 
     `patch` and `spacing` are in the network's order. `normalization` is that of every channel, such as
-    {"kind": "zscore"}. `names` are the foreground's.
+    {"kind": "zscore"}. `names` are the foreground's. `windows` and `overlap` are those of the sliding window.
     """
     with reading(Path(path), "a DynUNet"):
         state = _find_state(read_checkpoint(Path(path)))
@@ -119,6 +123,13 @@ def import_dynunet(
             "reorient": reorient,
             "axes": order,
             "channels": [normalization] * channels,
+            "conventions": {
+                "interpolation": "anchored",
+                "windows": WINDOWS[windows],
+                "overlap": overlap,
+                "bare_nifti": "LAS",
+                "max_shrinking": MAX_SHRINKING,
+            },
         }
         if spacing:
             preprocessing |= {"spacing": list(spacing), "unit": unit}
@@ -139,4 +150,7 @@ def import_membrain(path: PathLike, patch: int = 160, pixel_size: float | None =
         unit="angstrom",
     )
     model.labels["ignore"] = 2
+    # Its Fourier transform smooths too. A tomogram's header is often wrong, so the usual limit on shrinking stays.
+    conventions = {"interpolation": "smoothed", "windows": WINDOWS["gaussian"], "overlap": 0.5}
+    model.preprocessing = (model.preprocessing or {}) | {"conventions": conventions}
     return model

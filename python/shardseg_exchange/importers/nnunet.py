@@ -1,5 +1,6 @@
-"""nnU-Net v2's PlainConvUNet and ResidualEncoderUNet. A checkpoint holds its plans and labels."""
+"""nnU-Net v2's PlainConvUNet and ResidualEncoderUNet."""
 
+import json
 from pathlib import Path
 
 from ..files import ExchangeError, Json, PathLike
@@ -79,21 +80,34 @@ def _source_of(layer: Layer, network: Network) -> str:
     return f"{unit}.skip.{int(pooled)}" if rest[1] == "skip" else f"{unit}.conv{int(rest[1]) + 1}"
 
 
+def _beside(checkpoint: Path, name: str, stored: Json) -> Json:
+    """nnU-Net predicts by the files beside the folds, which people edit, and not by the checkpoint's copies."""
+    folder = checkpoint.absolute().parent
+    file = folder.parent / name
+    if not folder.name.startswith("fold_") or not file.exists():
+        return stored
+    with reading(file, f"nnU-Net's {name}"):
+        return dict(json.loads(file.read_bytes()))
+
+
 def import_nnunet(path: PathLike) -> Model:
     """`path` is a checkpoint, or the folder of one fold."""
     file = find_checkpoint(Path(path))
     with reading(file, "an nnU-Net v2 checkpoint"):
         checkpoint = read_checkpoint(file)
         state, arguments = State(checkpoint["network_weights"], "encoder.stages."), checkpoint["init_args"]
-        configuration = configuration_of(arguments["plans"], arguments["configuration"])
-        labels = labels_of(arguments["dataset_json"])
+        plans = _beside(file, "plans.json", arguments["plans"])
+        dataset = _beside(file, "dataset.json", arguments["dataset_json"])
+        configuration = configuration_of(plans, arguments["configuration"])
+        labels = labels_of(dataset)
+        mirrored = checkpoint.get("inference_allowed_mirroring_axes") or ()
         model = Model(
             _network(state, configuration),
             output="sigmoid" if "regions" in labels else "softmax",
             patch=in_3d(configuration["patch_size"]),
             channels=len(configuration["normalization_schemes"]),
             labels=labels,
-            preprocessing=preprocessing_of(arguments["plans"], configuration, checkpoint),
+            preprocessing=preprocessing_of(plans, configuration, dataset, mirrored),
             weights={},
         )
         for layer in model.layers():

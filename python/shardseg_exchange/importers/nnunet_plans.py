@@ -1,6 +1,9 @@
 """What nnU-Net's plans and dataset.json say, in shardseg's terms. What has none raises ValueError."""
 
+from collections.abc import Sequence
+
 from ..files import Json
+from ..model import MAX_SHRINKING
 from ..network import NORM_EPSILON
 
 NORMS = {"InstanceNorm": "instance", "BatchNorm": "batch", "GroupNorm": "group", "None": "none"}
@@ -77,19 +80,27 @@ def _normalization(scheme: str, masked: bool, intensities: Json) -> Json:
     return known[scheme]
 
 
-def preprocessing_of(plans: Json, configuration: Json, checkpoint: Json) -> Json:
+def _conventions(reader: str, configuration: Json) -> Json:
+    order = configuration.get("resampling_fn_data_kwargs", {}).get("order", 3)
+    linear = order == 1 or "torch" in configuration.get("resampling_fn_data", "")
+    return {
+        "interpolation": "linear" if linear else "spline",
+        "bare_nifti": "LAS" if reader.startswith("Nibabel") else "LPS",
+        "header_spacing": reader not in ("Tiff3DIO", "NaturalImage2DIO"),
+        "max_shrinking": MAX_SHRINKING,
+    }
+
+
+def preprocessing_of(plans: Json, configuration: Json, dataset: Json, mirrored: Sequence[int]) -> Json:
     if configuration.get("preprocessor_name", "DefaultPreprocessor") != "DefaultPreprocessor":
         raise ValueError(f"shardseg has no {configuration['preprocessor_name']}")
     intensities = plans["foreground_intensity_properties_per_channel"]
     schemes = zip(configuration["normalization_schemes"], configuration["use_mask_for_norm"], strict=True)
     flat = 3 - len(configuration["spacing"])
     spacing = [0] * flat + configuration["spacing"]  # 0 keeps a volume's own, as a 2D model does its slices.
-    mirrored = checkpoint.get("inference_allowed_mirroring_axes") or ()
     reader = plans["image_reader_writer"]
     # Only ITK converts units, and only NIfTI's.
-    converts = reader.startswith("SimpleITK") and ".nii" in checkpoint["init_args"]["dataset_json"].get(
-        "file_ending", ""
-    )
+    converts = reader.startswith("SimpleITK") and ".nii" in dataset.get("file_ending", "")
     # The plans name a spacing even where nothing is resampled.
     resamples = configuration.get("resampling_fn_data") != "no_resampling_hack"
     return {
@@ -104,4 +115,5 @@ def preprocessing_of(plans: Json, configuration: Json, checkpoint: Json) -> Json
         "spacing": spacing if resamples else None,
         "unit": "millimetre" if converts else "unknown",
         "mirror": [axis - flat in mirrored for axis in range(3)],
+        "conventions": _conventions(reader, configuration),
     }

@@ -13,8 +13,8 @@ struct Blend {
   float weight = 0;
 };
 
-/// Ties the network's grid to a file's. The outer faces of `shape` and of `content` coincide. Everything but
-/// `file_shape` and `content` is listed by the network's axes.
+/// Ties the network's grid to a file's. The outer faces of `shape` and of `content` coincide, unless the
+/// interpolation is anchored. Everything but `file_shape` and `content` is listed by the network's axes.
 struct CaseGrid {
   Int3 file_shape{};
   Box content;         // The part of the file that the network sees. The rest is background.
@@ -22,17 +22,18 @@ struct CaseGrid {
   std::array<bool, 3> flipped{};
   std::array<bool, 3> nearest{};  // Slices so thick that they are not interpolated.
   Int3 shape{};
+  Interpolation interpolation = Interpolation::smoothed;
+  Double3 step{1, 1, 1};  // Between the network's voxels, in the file's. For anchored interpolation only.
 
   int64_t content_size(int axis) const { return content.size()[axes[axis]]; }
-  bool resampled(int axis) const { return shape[axis] != content_size(axis); }
+  bool resampled(int axis) const { return shape[axis] != content_size(axis) || step[axis] != 1; }
 
   /// The network's voxels on its `axis` that give the voxel at `file_index` on the file's axes[axis], which
   /// lies in `content`. Without resampling, `weight` is 0 and `second` is `first`.
   Blend to_network(int axis, int64_t file_index) const;
+  /// The content's voxels, counted in the network's direction, that give the network's voxel `index`.
+  Blend to_content(int axis, int64_t index) const;
 };
-
-/// The source's voxels that give voxel `index` of `size`, when both cover the same length.
-Blend blend_at(int64_t index, int64_t size, int64_t source_size, bool nearest);
 
 /// The grid before resampling. `content` is where any channel is not 0.
 CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,

@@ -13,6 +13,9 @@ constexpr int kPreprocessingVersion = 1;
 constexpr std::array<const char*, 5> kNormalizations{"none", "zscore", "masked_zscore", "ct", "unit_range"};
 constexpr std::array<const char*, 7> kUnits{"unknown",    "angstrom",   "nanometre", "micrometre",
                                             "millimetre", "centimetre", "metre"};
+constexpr std::array<const char*, 4> kInterpolations{"smoothed", "spline", "linear", "anchored"};
+constexpr std::array<const char*, 3> kWindows{"spread", "stepped_gaussian", "stepped_equal"};
+constexpr std::array<const char*, 3> kBareNiftis{"unoriented", "LAS", "LPS"};
 
 void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
@@ -23,6 +26,31 @@ Enum from_word(const std::array<const char*, N>& words, const std::string& word)
   const auto found = std::find(words.begin(), words.end(), word);
   require(found != words.end(), ("'" + word + "' is none of " + join({words.begin(), words.end()})).c_str());
   return static_cast<Enum>(found - words.begin());
+}
+
+Conventions read_conventions(const Json& json) {
+  Conventions read;
+  read.interpolation = from_word<Interpolation>(kInterpolations, json.value("interpolation", "smoothed"));
+  read.windows = from_word<Windows>(kWindows, json.value("windows", "spread"));
+  if (json.contains("overlap")) {
+    const double overlap = json["overlap"];
+    require(overlap >= 0 && overlap <= 0.9, "overlap must be from 0 to 0.9");
+    read.overlap = overlap;
+  }
+  read.bare_nifti = from_word<BareNifti>(kBareNiftis, json.value("bare_nifti", "unoriented"));
+  read.header_spacing = json.value("header_spacing", read.header_spacing);
+  read.max_shrinking = json.value("max_shrinking", read.max_shrinking);
+  return read;
+}
+
+Json json_of(const Conventions& conventions) {
+  Json json{{"interpolation", kInterpolations.at(static_cast<size_t>(conventions.interpolation))},
+            {"windows", kWindows.at(static_cast<size_t>(conventions.windows))},
+            {"bare_nifti", kBareNiftis.at(static_cast<size_t>(conventions.bare_nifti))},
+            {"header_spacing", conventions.header_spacing},
+            {"max_shrinking", conventions.max_shrinking}};
+  if (conventions.overlap) json["overlap"] = *conventions.overlap;
+  return json;
 }
 
 Preprocessing read_preprocessing(const Json& json) {
@@ -48,6 +76,7 @@ Preprocessing read_preprocessing(const Json& json) {
   read.unit = from_word<io::LengthUnit>(kUnits, json.value("unit", "unknown"));
   read.max_resampling = json.value("max_resampling", read.max_resampling);
   read.mirror = json.value("mirror", read.mirror);
+  read.conventions = read_conventions(json.value("conventions", Json::object()));
   return read;
 }
 
@@ -69,6 +98,7 @@ std::string Preprocessing::to_json() const {
   json["unit"] = kUnits.at(static_cast<size_t>(unit));
   json["max_resampling"] = max_resampling;
   json["mirror"] = mirror;
+  if (conventions != Conventions{}) json["conventions"] = json_of(conventions);
   return dump_json(json);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "data/preprocess/conventions.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -40,6 +41,7 @@ struct Preprocessing {
   io::LengthUnit unit = io::LengthUnit::unknown;
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
+  Conventions conventions;
 
   std::string to_json() const;
   /// Empty text changes nothing in a volume. Throws InputError.

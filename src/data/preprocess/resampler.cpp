@@ -1,6 +1,7 @@
 #include "data/preprocess/resampler.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "core/voxels.h"
 
@@ -9,12 +10,27 @@ namespace {
 
 constexpr int64_t kScratchValues = int64_t{10} << 20;
 constexpr int64_t kThinnestPiece = 16;  // Thinner ones would mostly read their neighbours' voxels.
+constexpr int64_t kSplineReach = 11;  // Weights further out are below a millionth.
 
 /// Keys' cubic, with a = -1/2.
 double cubic(double x) {
   x = std::abs(x);
   if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
   return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
+}
+
+/// The cubic spline through 1 at 0, and through 0 at all other whole numbers. Its coefficients are a geometric
+/// series, so it needs no filter over the whole axis.
+double spline(double x) {
+  using std::numbers::sqrt3;
+  double sum = 0;
+  for (int offset = -1; offset <= 2; ++offset) {
+    const double knot = std::floor(x) + offset;
+    const double d = std::abs(x - knot);
+    const double basis = d < 1 ? (d / 2 - 1) * d * d + 2.0 / 3 : std::pow(2 - d, 3) / 6;
+    sum += sqrt3 * std::pow(sqrt3 - 2, std::abs(knot)) * basis;
+  }
+  return sum;
 }
 
 /// A tie goes to the first corner, so that the result does not depend on the labels' numbers.
@@ -43,26 +59,44 @@ int16_t vote(const std::array<Blend, 3>& at, const Box& source, const int16_t* c
 }  // namespace
 
 Resampler::Resampler(const CaseGrid& grid) : grid_(grid) {
-  for (int a = 0; a < 3; ++a) taps_[a] = make_taps(grid.shape[a], grid.content_size(a), grid.nearest[a]);
+  const bool is_cubic =
+      grid.interpolation == Interpolation::smoothed || grid.interpolation == Interpolation::spline;
+  for (int a = 0; a < 3; ++a) {
+    const bool copies = grid.nearest[a] || !grid.resampled(a);
+    taps_[a] = is_cubic && !copies ? cubic_taps(a) : blend_taps(a, copies ? 1 : 2);
+  }
 }
 
-Resampler::Taps Resampler::make_taps(int64_t size, int64_t source_size, bool nearest) {
-  Taps taps;
-  if (nearest || size == source_size) {
-    for (int64_t i = 0; i < size; ++i) taps.first.push_back(blend_at(i, size, source_size, true).first);
-    taps.weights.assign(size, 1);
-    return taps;
+Resampler::Taps Resampler::blend_taps(int axis, int64_t count) const {
+  const int64_t source_size = grid_.content_size(axis);
+  Taps taps{std::min(count, source_size)};
+  taps.weights.resize(grid_.shape[axis] * taps.count);
+  for (int64_t i = 0; i < grid_.shape[axis]; ++i) {
+    const Blend blend = grid_.to_content(axis, i);
+    taps.first.push_back(std::min(blend.first, source_size - taps.count));
+    taps.weights[i * taps.count + blend.first - taps.first[i]] += 1 - blend.weight;
+    taps.weights[i * taps.count + blend.second - taps.first[i]] += blend.weight;
   }
+  return taps;
+}
+
+Resampler::Taps Resampler::cubic_taps(int axis) const {
+  const int64_t size = grid_.shape[axis];
+  const int64_t source_size = grid_.content_size(axis);
+  const bool smoothed = grid_.interpolation == Interpolation::smoothed;
   const double step = static_cast<double>(source_size) / static_cast<double>(size);
   const double width = std::max(step, 1.0);
-  const auto reach = static_cast<int64_t>(std::ceil(2 * width));
-  taps.count = std::min(2 * reach, source_size);
+  const int64_t reach = smoothed ? static_cast<int64_t>(std::ceil(2 * width)) : kSplineReach;
+  Taps taps{std::min(2 * reach, source_size)};
   taps.weights.resize(size * taps.count);
   for (int64_t i = 0; i < size; ++i) {
     const double centre = (static_cast<double>(i) + 0.5) * step - 0.5;
     const int64_t low = static_cast<int64_t>(std::floor(centre)) - reach + 1;
     taps.first.push_back(std::clamp<int64_t>(low, 0, source_size - taps.count));
-    const auto weight = [&](int64_t j) { return cubic((static_cast<double>(j) - centre) / width); };
+    const auto weight = [&](int64_t j) {
+      const double distance = static_cast<double>(j) - centre;
+      return smoothed ? cubic(distance / width) : spline(distance);
+    };
     double total = 0;
     for (int64_t j = low; j < low + 2 * reach; ++j) total += weight(j);
     for (int64_t j = low; j < low + 2 * reach; ++j) {
@@ -181,9 +215,6 @@ void Resampler::image(const Box& box, int64_t channels, const std::function<void
 void Resampler::classes(const Box& box, const std::function<void(const Box&, int16_t*)>& read,
                         int16_t* classes) const {
   const bool resampled = grid_.resampled(0) || grid_.resampled(1) || grid_.resampled(2);
-  const auto blend = [&](int a, int64_t i) {
-    return blend_at(i, grid_.shape[a], grid_.content_size(a), grid_.nearest[a]);
-  };
   std::vector<int16_t> raw;
   std::vector<int16_t> oriented;
   for_each_piece(box.intersect(Box::of_size(grid_.shape)), 1, [&](const Box& piece) {
@@ -192,14 +223,14 @@ void Resampler::classes(const Box& box, const std::function<void(const Box&, int
     read(file_box(source), raw.data());
     orient(raw.data(), source, oriented);
     std::vector<Blend> along_row;
-    for (int64_t w = piece.low[2]; w < piece.high[2]; ++w) along_row.push_back(blend(2, w));
+    for (int64_t w = piece.low[2]; w < piece.high[2]; ++w) along_row.push_back(grid_.to_content(2, w));
     for_each_row(piece, [&](int64_t d, int64_t h) {
       int16_t* out = classes + offset_in(box, {d, h, piece.low[2]});
       if (!resampled) {
         std::copy_n(&oriented[offset_in(source, {d, h, piece.low[2]})], along_row.size(), out);
         return;
       }
-      std::array<Blend, 3> at{blend(0, d), blend(1, h)};
+      std::array<Blend, 3> at{grid_.to_content(0, d), grid_.to_content(1, h)};
       for (const Blend& column : along_row) {
         at[2] = column;
         *out++ = vote(at, source, oriented.data());

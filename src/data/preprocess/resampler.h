@@ -14,7 +14,7 @@ class Resampler {
   explicit Resampler(const CaseGrid& grid);
 
   /// Both call `read` for boxes of the file, in the file's order, and fill what `box` has of the grid.
-  /// Cubic, and widened against aliasing where it shrinks. Values are [channel][D][H][W] on both sides.
+  /// Values are [channel][D][H][W] on both sides.
   void image(const Box& box, int64_t channels, const std::function<void(const Box&, float*)>& read,
              float* values) const;
   /// Each voxel takes the class with the largest linear weight.
@@ -28,7 +28,8 @@ class Resampler {
     std::vector<float> weights;
   };
 
-  static Taps make_taps(int64_t size, int64_t source_size, bool nearest);
+  Taps blend_taps(int axis, int64_t count) const;
+  Taps cubic_taps(int axis) const;
   /// What `box` needs of the content, along the network's axes.
   Box source_box(const Box& box) const;
   Box file_box(const Box& source) const;

@@ -22,7 +22,10 @@ Field::Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, c
     }
     if (grid.flipped[a]) std::reverse(taps.begin(), taps.end());
     taps_[grid.axes[a]] = upload_table(device, taps);
-    weights_[a] = upload_table(device, tiling[a].weights(tile[a]));
+    const AxisWeights weights = tiling[a].weights(tile[a]);
+    weights_[a] = upload_table(device, weights.table);
+    holders_[a] = weights.holders;
+    least_weight_ = weights.least;
   }
 }
 
@@ -67,8 +70,11 @@ void Field::blend(const Tensor& output, const kernels::Activation& activation, c
     kernels::BlendTile op{{1, part.size(), ring_.channels}, output.view(corner), activation, sum, {}, scale};
     for (int a = 0; a < 3; ++a) {
       if (tile.flips[a]) op.tile.stride[a] *= -1;
-      op.weights[a] = as<float>(weights_[a]) + tile.placements[a].weights + (part.low[a] - whole.low[a]);
+      const int64_t row = tile.placements[a].weights + (part.low[a] - whole.low[a]);
+      op.weights[a] = as<float>(weights_[a]) + row * (1 + holders_[a]);
+      op.holders[a] = holders_[a];
     }
+    op.least = least_weight_;
     device_.launch(op, Stream::compute);
   });
 }

@@ -53,6 +53,8 @@ class Field {
   Memory memory_;
   Tensor ring_;
   std::array<Memory, 3> weights_;  // By the network's axes.
+  std::array<int32_t, 3> holders_{};
+  float least_weight_ = 0;
   std::array<Memory, 3> taps_;     // By the file's axes.
   Box box_;
   int64_t opened_ = 0;

@@ -7,7 +7,9 @@ namespace shardseg::infer {
 namespace {
 
 /// A network that sees further than its patch has only ever met padding out there, and may rely on it.
+/// One that came with windows of its own keeps them.
 bool suits_exact_mode(const Member& member) {
+  if (member.preprocessing.conventions.windows != data::Windows::spread) return false;
   bool fits = member.network.is_local();
   for (int a = 0; a < 3; ++a) fits = fits && 2 * member.network.reach()[a] + 1 <= member.model->patch[a];
   return fits;
@@ -36,10 +38,15 @@ std::vector<Flips> mirrors_of(const PredictConfig& predict, const data::Preproce
 Member member_of(const nn::Model& model, const Config& config) {
   Member member{&model, model.build(), data::Preprocessing::from_json(model.preprocessing)};
   if (member.preprocessing.channels.empty()) member.preprocessing.channels.resize(model.channels);
-  if (config.is_given("data.max_resampling"))
+  data::Conventions& conventions = member.preprocessing.conventions;
+  if (config.is_given("data.max_resampling")) {
     member.preprocessing.max_resampling = config.data.max_resampling;
+    conventions.max_shrinking = 1;
+  }
+  if (config.is_given("predict.overlap") || config.predict.overlap != PredictConfig().overlap)
+    conventions.overlap.reset();
   member.patch = config.predict.patch == Int3{} ? model.patch : config.predict.patch;
-  member.overlap = config.predict.overlap;
+  member.overlap = conventions.overlap.value_or(config.predict.overlap);
   member.mirrors = mirrors_of(config.predict, member.preprocessing);
   return member;
 }
@@ -84,8 +91,10 @@ std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGri
           tilings.size() + 1);
     }
     const auto along = [&](int a) {
-      if (member.mode == PredictMode::tiles)
-        return AxisTiling::overlapping(grid, a, member.patch[a], member.overlap);
+      if (member.mode == PredictMode::tiles) {
+        return AxisTiling::overlapping(grid, a, member.patch[a], member.overlap,
+                                       member.preprocessing.conventions.windows, member.mirrors.back()[a]);
+      }
       const int64_t reach = member.sees_everything ? INT64_MAX : member.network.reach()[a];
       return AxisTiling::exact(grid, a, member.network.total_stride[a], reach,
                                member.network.smallest_patch()[a]);

@@ -17,7 +17,7 @@ struct Member {
   Int3 patch{};
   double overlap = 0;
   bool sees_everything = false;  // Exact mode must run the whole volume at once.
-  std::vector<Flips> mirrors;    // The first flips nothing.
+  std::vector<Flips> mirrors;    // The first flips nothing, and the last every axis that any does.
 
   /// Blending, mirroring and resampling are linear, and so is the head. Where it has fewer inputs than
   /// outputs, those are blended and the head comes last: memory then stops growing with the classes.

@@ -27,9 +27,14 @@ Box TileSweep::needed(const Box& walk) const {
 
 int64_t TileSweep::tiles_in(const Box& block) const {
   const Box box = needed(block);
-  const Int3 counts =
-      per_axis([&](int a) { return std::ssize(tiling_[a].cover(span_of(box, a), tile_[a])); });
-  return product(counts) * std::ssize(runner_.member(member_).mirrors);
+  int64_t tiles = 0;
+  for (const Flips& flips : runner_.member(member_).mirrors) {
+    tiles += product(per_axis([&](int a) {
+      return std::ranges::count_if(tiling_[a].cover(span_of(box, a), tile_[a]),
+                                   [&](const TilePlacement& place) { return place.serves(flips[a]); });
+    }));
+  }
+  return tiles;
 }
 
 Box TileSweep::share_of(const Box& block, int rank) const {
@@ -64,6 +69,7 @@ void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()
   for (const TilePlacement& row : placements_[1]) {
     for (const TilePlacement& column : placements_[2]) {
       for (const Flips& flips : mirrors) {
+        if (!layer.serves(flips[0]) || !row.serves(flips[1]) || !column.serves(flips[2])) continue;
         const Tile tile{{layer, row, column}, tile_, flips};
         const Box input = unmirror(runner_.input_box(member_), tile.box(), flips);
         dist::agree(runner_.team(), [&] {

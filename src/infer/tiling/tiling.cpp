@@ -1,6 +1,7 @@
 #include "infer/tiling/tiling.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace shardseg::infer {
 namespace {
@@ -8,10 +9,33 @@ namespace {
 /// The thinnest stretch that exact mode keeps of a tile, where the stride allows.
 constexpr int64_t kThinnestCore = 16;
 
-double gaussian(int64_t index, int64_t tile) {
-  const int64_t centre = tile / 2;
-  const double deviations = static_cast<double>(index - centre) * 8 / static_cast<double>(tile);
+/// MONAI raises its Gaussian to this share of the peak.
+constexpr float kLeastSteppedWeight = 1e-3F;
+
+double factor(int64_t index, int64_t tile, data::Windows windows) {
+  if (windows == data::Windows::stepped_equal) return 1;
+  const int64_t twice_centre = windows == data::Windows::spread ? tile / 2 * 2 : tile - 1;
+  const double deviations = static_cast<double>(2 * index - twice_centre) * 4 / static_cast<double>(tile);
   return std::exp(-deviations * deviations / 2);
+}
+
+std::vector<int64_t> starts_of(int64_t size, int64_t tile, double overlap, data::Windows windows) {
+  if (size <= tile) return {-((tile - size) / 2)};
+  const double longest_step = static_cast<double>(tile) * (1 - overlap);
+  std::vector<int64_t> starts;
+  if (windows != data::Windows::spread) {
+    const int64_t step = std::max<int64_t>(static_cast<int64_t>(longest_step), 1);
+    for (int64_t start = 0; start < size - tile; start += step) starts.push_back(start);
+    starts.push_back(size - tile);
+    return starts;
+  }
+  const auto range = static_cast<double>(size - tile);
+  // Steps are rounded to voxels, so they must not exceed the tile, nor fall below one voxel.
+  const double steps = std::min(std::ceil(range / longest_step), range);
+  for (int64_t i = 0; i <= static_cast<int64_t>(steps); ++i) {
+    starts.push_back(std::llrint(range / steps * static_cast<double>(i)));
+  }
+  return starts;
 }
 
 }  // namespace
@@ -38,19 +62,17 @@ AxisTiling::AxisTiling(const data::CaseGrid& grid, int axis) : size_(grid.shape[
   }
 }
 
-AxisTiling AxisTiling::overlapping(const data::CaseGrid& grid, int axis, int64_t tile, double overlap) {
+AxisTiling AxisTiling::overlapping(const data::CaseGrid& grid, int axis, int64_t tile, double overlap,
+                                   data::Windows windows, bool mirrors) {
   AxisTiling tiling(grid, axis);
   tiling.tile_ = tile;
-  if (tiling.size_ <= tile) {
-    tiling.starts_ = {-((tile - tiling.size_) / 2)};
-    return tiling;
+  tiling.windows_ = windows;
+  const bool two_faced = mirrors && windows != data::Windows::spread;
+  for (const int64_t start : starts_of(tiling.size_, tile, overlap, windows)) {
+    tiling.starts_.push_back({start, two_faced ? Facing::forward : Facing::both});
+    if (two_faced) tiling.starts_.push_back({tiling.size_ - tile - start, Facing::mirrored});
   }
-  const auto range = static_cast<double>(tiling.size_ - tile);
-  // Steps are rounded to voxels, so they must not exceed the tile, nor fall below one voxel.
-  const double steps = std::min(std::ceil(range / (static_cast<double>(tile) * (1 - overlap))), range);
-  for (int64_t i = 0; i <= static_cast<int64_t>(steps); ++i) {
-    tiling.starts_.push_back(std::llrint(range / steps * static_cast<double>(i)));
-  }
+  std::ranges::stable_sort(tiling.starts_, {}, &Start::at);
   return tiling;
 }
 
@@ -80,24 +102,39 @@ int64_t AxisTiling::tile_for(const Span& needed) const {
 std::vector<TilePlacement> AxisTiling::cover(const Span& needed, int64_t tile) const {
   if (is_exact()) return {{std::min(context(needed).low, padded_size() - tile), needed, 0}};
   std::vector<TilePlacement> placements;
-  for (auto start = std::upper_bound(starts_.begin(), starts_.end(), needed.low - tile);
-       start != starts_.end() && *start < needed.high; ++start) {
-    const Span kept{std::max(*start, needed.low), std::min(*start + tile, needed.high)};
-    placements.push_back({*start, kept, (start - starts_.begin()) * tile});
+  for (auto start = std::ranges::upper_bound(starts_, needed.low - tile, {}, &Start::at);
+       start != starts_.end() && start->at < needed.high; ++start) {
+    const Span kept{std::max(start->at, needed.low), std::min(start->at + tile, needed.high)};
+    placements.push_back({start->at, kept, (start - starts_.begin()) * tile, start->facing});
   }
   return placements;
 }
 
-std::vector<float> AxisTiling::weights(int64_t tile) const {
-  if (is_exact()) return std::vector<float>(tile, 1);
-  std::vector<double> sums(std::max(size_, tile));
-  for (const int64_t start : starts_) {
-    for (int64_t i = 0; i < tile; ++i) sums[start - starts_[0] + i] += gaussian(i, tile);
+std::vector<double> AxisTiling::factors_at(int64_t voxel, Facing facing) const {
+  std::vector<double> factors;
+  for (const TilePlacement& holder : cover({voxel, voxel + 1}, tile_)) {
+    if (holder.facing == facing) factors.push_back(factor(voxel - holder.start, tile_, windows_));
   }
-  std::vector<float> weights;
-  for (const int64_t start : starts_) {
+  return factors;
+}
+
+AxisWeights AxisTiling::weights(int64_t tile) const {
+  if (is_exact()) return {std::vector<float>(tile, 1)};
+  AxisWeights weights;
+  if (windows_ == data::Windows::stepped_gaussian) {
+    weights.least = kLeastSteppedWeight;
+    for (const Start& start : starts_) {
+      const auto holders = static_cast<int32_t>(factors_at(start.at, start.facing).size());
+      weights.holders = std::max(weights.holders, holders);
+    }
+  }
+  for (const Start& start : starts_) {
     for (int64_t i = 0; i < tile; ++i) {
-      weights.push_back(static_cast<float>(gaussian(i, tile) / sums[start - starts_[0] + i]));
+      std::vector<double> factors = factors_at(start.at + i, start.facing);
+      const double total = weights.least > 0 ? 1 : std::accumulate(factors.begin(), factors.end(), 0.0);
+      weights.table.push_back(static_cast<float>(factor(i, tile, windows_) / total));
+      factors.resize(weights.holders);
+      for (const double other : factors) weights.table.push_back(static_cast<float>(other));
     }
   }
   return weights;
@@ -114,7 +151,7 @@ std::vector<int64_t> AxisTiling::cuts(int64_t pieces) const {
   for (int64_t i = 1; i < pieces; ++i) {
     // An exact piece at either end needs context on one side only, so it can keep more.
     const int64_t voxel = is_exact() ? round_up(reach_ + (size_ - 2 * reach_) * i / pieces, stride_)
-                                     : starts_[std::min(ceil_div(tiles * i, pieces), tiles - 1)];
+                                     : starts_[std::min(ceil_div(tiles * i, pieces), tiles - 1)].at;
     const int64_t cut = first_walk_needing(voxel);
     if (cut > cuts.back() && cut < length()) cuts.push_back(cut);
   }
