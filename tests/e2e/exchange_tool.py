@@ -5,6 +5,7 @@ import sys
 import mrcfile
 import nibabel
 import numpy as np
+import tifffile
 from program import ROOT, settings, shardseg
 
 sys.path.insert(0, str(ROOT / "python"))
@@ -29,6 +30,8 @@ def exchange(*arguments, status=0):
 def load(path):
     if path.suffix == ".mrc":
         return mrcfile.read(path)
+    if path.suffix == ".tif":
+        return tifffile.imread(path)
     return np.load(path) if path.suffix == ".npy" else nibabel.load(path).get_fdata().T
 
 

@@ -8,9 +8,11 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import onnx
 import pytest
+import tifffile
 from exchange_tool import OTHER_NETWORKS, exchange, predict, trained_model
 from program import ROOT, settings, shardseg
 from shardseg_exchange import ExchangeError, import_nnunet, load_model, save_model
@@ -22,7 +24,7 @@ DYNUNET = ["dynunet", KEPT / "dynunet/checkpoint.pt", "--patch", 16, 12, 8, "--w
 PLAIN = KEPT / "nnunet_plain/checkpoint.pt"
 
 
-@pytest.mark.parametrize("name", ["nnunet_plain", "nnunet_residual", "dynunet"])
+@pytest.mark.parametrize("name", ["nnunet_plain", "nnunet_residual", "nnunet_resampled", "dynunet"])
 def test_an_import_predicts_as_its_origin_does(tmp_path, name):
     model = tmp_path / "new folder/model.safetensors"
     exchange(*(DYNUNET if name == "dynunet" else ["nnunet", KEPT / name / "checkpoint.pt"]), "--out", model)
@@ -30,6 +32,73 @@ def test_an_import_predicts_as_its_origin_does(tmp_path, name):
     np.testing.assert_allclose(
         probabilities, np.load(KEPT / name / "probabilities.npy"), atol=2e-3, equal_nan=False
     )
+
+
+@pytest.mark.parametrize("flags", [[], ["--memory", "140M"]], ids=str)
+def test_monais_windows_spacing_and_mirroring(tmp_path, flags):
+    kept = KEPT / "dynunet_windows"
+    options = ["--windows", "gaussian", "--overlap", 0.6, "--spacing", 1.7, 0.8, 2.2]
+    exchange("dynunet", kept / "checkpoint.pt", *DYNUNET[2:], *options, "--out", tmp_path / "model.safetensors")
+    _, probabilities = predict(tmp_path, kept / "images", tmp_path / "out", "--mirror", *flags)
+    np.testing.assert_allclose(probabilities, np.load(kept / "probabilities.npy"), atol=2e-3, equal_nan=False)
+
+
+def imported_with(folder, reader, spacing):
+    """From a results folder whose plans.json was edited after the training."""
+    arguments = read_checkpoint(PLAIN)["init_args"]
+    plans = arguments["plans"] | {"image_reader_writer": reader}
+    plans["configurations"]["base"]["spacing"] = [spacing] * 3
+    (folder / "fold_0").mkdir()
+    shutil.copy(PLAIN, folder / "fold_0/checkpoint_final.pth")
+    (folder / "plans.json").write_text(json.dumps(plans), encoding="utf-8-sig")
+    exchange("nnunet", folder / "fold_0", "--out", folder / "model.safetensors")
+    assert load_model(folder).preprocessing["spacing"] == [spacing] * 3
+    return folder
+
+
+def probabilities_of(model, name, save, *flags):
+    """`save(stem, voxels)` writes one channel."""
+    (model / name).mkdir()
+    for channel in range(2):
+        voxels = np.random.default_rng(channel).integers(1, 250, (16, 20, 24)).astype("u1")
+        save(model / name / f"case_{channel:04}", voxels)
+    return predict(model, model / name, model / f"out-{name}", *flags)[1]
+
+
+def nifti(affine):
+    return lambda stem, voxels: nibabel.Nifti1Image(voxels.T, affine).to_filename(stem.with_suffix(".nii"))
+
+
+@pytest.mark.parametrize(("reader", "signs"), [("NibabelIOWithReorient", [-1, 1]), ("SimpleITKIOWithReorient", [-1, -1])])
+def test_a_nifti_without_a_transform_lies_as_its_reader_has_it(tmp_path, reader, signs):
+    model = imported_with(tmp_path, reader, 1)
+    bare = probabilities_of(model, "bare", nifti(None))
+    assert np.array_equal(bare, probabilities_of(model, "same", nifti(np.diag([*signs, 1, 1]))))
+    assert np.abs(bare - probabilities_of(model, "other", nifti(np.eye(4)))).max() > 0.01
+
+
+def test_a_tiffs_spacing_is_its_sidecars_or_one(tmp_path):
+    def calibrated(stem, voxels):
+        metadata = {"axes": "ZYX", "spacing": 0.5, "unit": "um"}
+        tifffile.imwrite(stem.with_suffix(".tif"), voxels, imagej=True, resolution=(4, 4), metadata=metadata)
+
+    def with_sidecar(stem, voxels):
+        calibrated(stem, voxels)
+        stem.with_name("case.json").write_text(json.dumps({"spacing": [2, 1.5, 1.5]}))
+
+    model = imported_with(tmp_path, "Tiff3DIO", 2)
+    alone, beside = probabilities_of(model, "alone", calibrated), probabilities_of(model, "beside", with_sidecar)
+    assert np.array_equal(alone, probabilities_of(model, "one", calibrated, "--spacing", "1,1,1"))
+    assert np.array_equal(beside, probabilities_of(model, "given", calibrated, "--spacing", "2,1.5,1.5"))
+    assert np.abs(alone - beside).max() > 0.01
+
+
+def test_a_coarse_import_takes_a_fine_scan_but_no_wrong_unit(tmp_path):
+    model = imported_with(tmp_path, "NibabelIO", 6)
+    assert probabilities_of(model, "fine", nifti(np.eye(4))).shape == (3, 16, 20, 24)
+    for flags in (["--spacing", "0.006,0.006,0.006"], ["--spacing", "36,36,36"], ["--set", "data.max_resampling=2"]):
+        done = shardseg("predict", "--model", model, "--input", model / "fine", "--out", model / "no", *flags, status=2)
+        assert "wrong unit" in done.stderr
 
 
 def test_membrain_sees_a_tomogram_as_xyz(tmp_path):
@@ -101,6 +170,7 @@ def test_bad_usage_gets_a_message_and_loses_nothing(tmp_path, capsys):
         ([*DYNUNET, "--patch", 16, 10, 8], "multiples of [4, 4, 2]"),
         ([*DYNUNET, "--labels", "a", "b"], "1 foreground"),
         ([*DYNUNET, "--window", 5, 5], "LOW below HIGH"),
+        ([*DYNUNET, "--overlap", 1], "from 0 to 0.9"),
     ]:
         exchange(*arguments, "--out", out, status=2)
         assert message in capsys.readouterr().err

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "core/random.h"
 #include "infer/tiling/block_plan.h"
 
@@ -37,13 +39,18 @@ TEST(Tiling, WeightsAddUpToOneInEveryPiece) {
     const Random random(seed);
     const int64_t tile = 1 + random.below(20, 40);
     const double overlap = 0.1 * static_cast<double>(random.below(21, 10));
-    const infer::AxisTiling tiling = infer::AxisTiling::overlapping(random_grid(random), 0, tile, overlap);
-    const std::vector<float> weights = tiling.weights(tile);
+    const auto windows = static_cast<data::Windows>(random.below(23, 3));
+    const bool flipped = random.below(24, 2) == 1;
+    const infer::AxisTiling tiling =
+        infer::AxisTiling::overlapping(random_grid(random), 0, tile, overlap, windows, flipped);
+    const infer::AxisWeights weights = tiling.weights(tile);
     for (const infer::Span& piece : pieces_of(tiling, 1 + random.below(22, tiling.most_pieces()))) {
       std::vector<double> sums(piece.size());
       for (const infer::TilePlacement& at : tiling.cover(piece, tile)) {
-        for (int64_t x = at.kept.low; x < at.kept.high; ++x) {
-          sums.at(x - piece.low) += weights.at(at.weights + x - at.start);
+        for (int64_t x = at.kept.low; at.serves(flipped) && x < at.kept.high; ++x) {
+          const float* row = &weights.table.at((at.weights + x - at.start) * (1 + weights.holders));
+          const double total = weights.holders > 0 ? std::accumulate(row + 1, row + 1 + weights.holders, 0.0) : 1;
+          sums.at(x - piece.low) += *row / total;
         }
       }
       for (const double sum : sums) ASSERT_NEAR(sum, 1, 1e-5) << "seed " << seed;

@@ -1,12 +1,11 @@
 """Networks that nnU-Net, membrain-seg and MONAI build themselves, with random weights, and their predictions.
 
 Each function saves a checkpoint and an image in `folder`, and returns the arguments of shardseg-exchange and
-the program's own probabilities as [outputs, D, H, W]. Run alone, it renews tests/e2e/checkpoints.
+the program's own probabilities as [outputs, D, H, W]. Run alone, it renews those named, or all, of tests/e2e/checkpoints.
 """
 
 import contextlib
 import functools
-import itertools
 import json
 import os
 import shutil
@@ -133,6 +132,9 @@ def nnunet(
     spacing=SPACING,
     blur=0,
     half=False,
+    margin=2,
+    degree=3,
+    coded=True,
 ):
     """`shape` follows the network's axes, and is the patch by default. `spacing` is the files'."""
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
@@ -141,6 +143,7 @@ def nnunet(
     plans = nnunet_plans(
         residual, flat, norm, order, "NibabelIOWithReorient" if reorient else "SimpleITKIO", list(widths)
     )
+    plans["configurations"]["base"]["resampling_fn_data_kwargs"]["order"] = degree
     dataset = {"channel_names": {"0": "CT", "1": "MR"}, "labels": labels, "file_ending": ".nii.gz"}
     dataset |= {"regions_class_order": [1, 2, 3]} if labels is REGIONS else {}
     os.environ["nnUNet_results"] = os.environ["nnUNet_preprocessed"] = str(folder)  # noqa: SIM112
@@ -170,9 +173,9 @@ def nnunet(
     )
     predictor.initialize_from_trained_model_folder(str(folder), [0])
     reader = predictor.plans_manager.image_reader_writer_class()
-    affine = np.diag([-spacing[2], spacing[1], spacing[0], 1])
+    affine = np.diag([-spacing[2], spacing[1], spacing[0], 1]) if coded else None
     images, properties = reader.read_images(
-        save_images(folder, [shape[i] for i in np.argsort(order)], 2, affine, margin=2, blur=blur)
+        save_images(folder, [shape[i] for i in np.argsort(order)], 2, affine, margin=margin, blur=blur)
     )
     with contextlib.nullcontext() if half else nnunet_in_single_precision():
         _, probabilities = predictor.predict_single_npy_array(
@@ -183,29 +186,7 @@ def nnunet(
     return ["nnunet", folder / "fold_0/checkpoint_final.pth"], probabilities
 
 
-@contextlib.contextmanager
-def monai_borrowing(parts):
-    """MONAI's sliding window with nnU-Net's "placement" of tiles, its "weights", both or neither."""
-    from nnunetv2.inference import sliding_window_prediction as lender
-
-    def placement(size, patch, *_, **__):
-        corners = itertools.product(*lender.compute_steps_for_sliding_window(size, patch, 0.5))
-        return [tuple(map(slice, corner, np.add(corner, patch))) for corner in corners]
-
-    def weights(patch, **_):
-        return lender.compute_gaussian(tuple(patch), dtype=torch.float32, device="cpu")
-
-    stand_ins = {
-        "placement": ("dense_patch_slices", placement),
-        "weights": ("compute_importance_map", weights),
-    }
-    with contextlib.ExitStack() as stack:
-        for name, stand_in in map(stand_ins.get, parts):
-            stack.enter_context(mock.patch(f"monai.inferers.utils.{name}", stand_in))
-        yield
-
-
-def membrain(folder, shape=(40, 64, 53), patch=64, borrows=()):
+def membrain(folder, shape=(40, 64, 53), patch=64, mirror=False):
     """One padded window by default."""
     import mrcfile
     import pytorch_lightning
@@ -218,15 +199,16 @@ def membrain(folder, shape=(40, 64, 53), patch=64, borrows=()):
     (folder / "images").mkdir()
     tomogram = folder / "images/case.mrc"
     mrcfile.write(tomogram, np.random.default_rng(0).normal(3, 2, shape).astype("f4"), voxel_size=10)
-    options = {"store_probabilities": True, "sw_roi_size": patch, "test_time_augmentation": False}
-    with monai_borrowing(borrows):
-        segment(str(tomogram), str(folder / "model.ckpt"), str(folder), **options)
+    options = {"store_probabilities": True, "sw_roi_size": patch, "test_time_augmentation": mirror}
+    segment(str(tomogram), str(folder / "model.ckpt"), str(folder), **options)
     scores = torch.tensor(mrcfile.read(folder / "case_scores.mrc"))
     return ["membrain", folder / "model.ckpt", "--patch", patch], scores.sigmoid().numpy()[None]
 
 
-def dynunet(folder, flags=(), outputs=3, **options):
+def dynunet(folder, flags=(), outputs=3, shape=(8, 12, 16), sliding=None, spacing=None, flips=False, **options):
+    """`sliding` goes to sliding_window_inference. `spacing` is (x, y, z). `flips` mirrors at test time."""
     from monai import transforms
+    from monai.inferers import sliding_window_inference
     from monai.networks.nets import DynUNet
 
     kernels, strides = [[3, 3, 1], [3, 1, 3], [3, 3, 3]], [[1, 1, 1], [2, 2, 1], [2, 2, 2]]
@@ -235,21 +217,36 @@ def dynunet(folder, flags=(), outputs=3, **options):
     steps = [transforms.LoadImage(ensure_channel_first=True), transforms.Orientation("RAS")]
     steps.append(transforms.ScaleIntensityRange(20, 220, 0, 1, clip=True))
     affine = np.diag([SPACING[2], -SPACING[1], SPACING[0], 1])
+    image = transforms.Compose(steps)(save_images(folder, shape, 1, affine)[0])
+    if spacing:
+        image = transforms.Spacing(spacing)(image)
+
+    def logits_under(axes):
+        batch = image.as_tensor().flip(axes)[None]
+        return sliding_window_inference(batch, (16, 12, 8), 1, network, **(sliding or {}))[0].flip(axes)
+
+    views = [[axis + 1 for axis in range(3) if bits >> axis & 1] for bits in range(8 if flips else 1)]
     with torch.no_grad():
-        logits = network(transforms.Compose(steps)(save_images(folder, (8, 12, 16), 1, affine)[0])[None])[0]
+        logits = sum(map(logits_under, views)) / len(views)
+    if spacing:
+        logits = transforms.Spacing(spacing).inverse(image.clone()[:1].repeat(outputs, 1, 1, 1).set_array(logits)).as_tensor()
     probabilities = (logits.sigmoid() if outputs == 1 else logits.softmax(0)).numpy().transpose(0, 3, 2, 1)
     arguments = ["dynunet", folder / "model.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras", *flags]
-    return arguments, probabilities[:, :, ::-1]
+    return arguments + (["--spacing", *spacing] if spacing else []), probabilities[:, :, ::-1]
 
 
+GAUSSIAN = {"sliding": {"mode": "gaussian", "overlap": 0.6}, "flags": ["--windows", "gaussian", "--overlap", 0.6]}
 KEPT = {
     "nnunet_plain": (nnunet, {"norm": "BatchNorm"}),
     "nnunet_residual": (nnunet, {"residual": True, "labels": REGIONS}),
     "dynunet": (dynunet, {"res_block": True, "outputs": 1}),
+    "dynunet_windows": (dynunet, {"outputs": 1, "shape": (7, 15, 30), "spacing": (1.7, 0.8, 2.2), "flips": True} | GAUSSIAN),
+    "nnunet_resampled": (nnunet, {"shape": (10, 14, 12), "spacing": (1.4, 1.3, 1.9), "margin": 0}),
 }
 
 if __name__ == "__main__":
-    for name, (build, options) in KEPT.items():
+    for name in sys.argv[1:] or KEPT:
+        build, options = KEPT[name]
         with tempfile.TemporaryDirectory() as scratch:
             (command, checkpoint, *flags), probabilities = build(Path(scratch), **options)
             target = Path(__file__).resolve().parents[1] / "e2e/checkpoints" / name

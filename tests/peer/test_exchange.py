@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from foreign_models import REGIONS, dynunet, membrain, nnunet
+from foreign_models import GAUSSIAN, REGIONS, dynunet, membrain, nnunet
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from exchange_tool import exchange, predict
@@ -33,7 +33,13 @@ IMPORTS = {
     ),
     "dynunet group": (dynunet, {"norm_name": ("group", {"num_groups": 2}), "flags": ["--groups", 2]}, 1e-4),
     "membrain": (membrain, {}, 1e-4),
-    "membrain several windows": (membrain, WINDOWS | {"borrows": ["placement", "weights"]}, 1e-4),
+    "membrain several windows": (membrain, WINDOWS, 1e-4),
+    "membrain mirrored": (membrain, {"shape": (41, 64, 75), "mirror": True}, 1e-4),
+    "dynunet several windows": (dynunet, TILES, 1e-4),
+    "dynunet gaussian": (dynunet, TILES | GAUSSIAN, 1e-4),
+    "dynunet mirrored": (dynunet, {"shape": (5, 25, 30), "flips": True}, 1e-4),
+    "dynunet resampled": (dynunet, TILES | {"spacing": (2.1, 0.7, 2.6)}, 1e-4),
+    "nnunet without a transform": (nnunet, {"reorient": True, "coded": False, "margin": 0}, 1e-4),
 }
 
 
@@ -41,7 +47,8 @@ def differences(folder, build, options):
     """Per voxel, between the probabilities of a program and of its import."""
     arguments, theirs = build(folder, **options)
     exchange(*arguments, "--out", folder / "model.safetensors")
-    _, ours = predict(folder / "model.safetensors", folder / "images", folder / "out", "--mode", "tiles")
+    flags = ["--mirror"] if options.get("mirror") or options.get("flips") else []
+    _, ours = predict(folder / "model.safetensors", folder / "images", folder / "out", "--mode", "tiles", *flags)
     assert ours.shape == theirs.shape and theirs.std() > 0.05
     found = np.abs(ours - theirs).max(0)
     print(f"\n{build.__name__} {options}: at most {found.max():.1e}, on average {found.mean():.1e}")
@@ -60,14 +67,14 @@ def test_half_precision_costs_nnunet_only_the_rim_of_a_volume(tmp_path):
     assert inner.max() < 2e-3
 
 
-@pytest.mark.parametrize("borrows", [[], ["placement"], ["weights"]], ids=str)
-def test_membrain_differs_in_both_placement_and_weights(tmp_path, borrows):
-    assert differences(tmp_path, membrain, WINDOWS | {"borrows": borrows}).max() > 0.01
+@pytest.mark.parametrize("degree", [1, 3])
+@pytest.mark.parametrize("spacing", [(2.6, 1.4, 2.1), (1.4, 0.7, 1.1), (3, 1.25, 1.5), (0.4, 0.2, 0.3)], ids=str)
+def test_a_resampled_volume_agrees(tmp_path, spacing, degree):
+    options = {"shape": (26, 27, 30), "spacing": spacing, "degree": degree, "margin": 0}
+    assert differences(tmp_path, nnunet, options).max() < 1e-4
 
 
-@pytest.mark.parametrize(("blur", "tolerance"), [(3, 0.005), (0, 0.1)])
-@pytest.mark.parametrize("spacing", [(2.6, 1.4, 2.1), (1.4, 0.7, 1.1), (5, 1.3, 1.3)], ids=str)
-def test_a_resampled_volume_stays_close(tmp_path, spacing, blur, tolerance):
-    """The kernels differ, which a smooth image hides. No resampled size ends in a half."""
-    options = {"shape": (13, 26, 30), "spacing": spacing, "blur": blur}
-    assert differences(tmp_path, nnunet, options).mean() < tolerance
+def test_thick_slices_stay_close(tmp_path):
+    """nnU-Net clips each slice to its own range."""
+    options = {"shape": (13, 26, 30), "spacing": (5, 1.3, 1.3), "margin": 0}
+    assert differences(tmp_path, nnunet, options).mean() < 1e-3

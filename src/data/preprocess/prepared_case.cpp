@@ -1,6 +1,9 @@
 #include "data/preprocess/prepared_case.h"
 
+#include <span>
+
 #include "core/fail.h"
+#include "core/voxels.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
@@ -43,6 +46,8 @@ struct PreparedCase::State {
       not_finite += sums.not_finite;
       if (sums.min > sums.max)
         refuse("{}: channel {} has no finite voxel. Export the image again.", origin, c);
+      if (grid.interpolation == Interpolation::spline && grid.shape != per_axis([&](int a) { return grid.content_size(a); }))
+        ranges.push_back({scalings[c].apply(sums.min), scalings[c].apply(sums.max)});
     }
     if (not_finite > 0) warnings.push_back(not_finite_warning(origin, not_finite));
     if (preprocessing.spacing && !geometry.spacing) {
@@ -57,6 +62,7 @@ struct PreparedCase::State {
   CaseGrid grid;
   std::optional<Resampler> resampler;
   std::vector<kernels::Scaling> scalings;
+  std::vector<std::array<float, 2>> ranges;  // Of the channels, where a spline is clipped to them.
   std::vector<std::string> warnings;
 };
 
@@ -100,6 +106,14 @@ void PreparedCase::read(const Box& box, float* values) {
     normalise(state_->scalings, file_box.voxels(), raw);
   };
   state_->resampler->image(box, channels(), read_normalised, values);
+  const Box inside = box.intersect(Box::of_size(grid().shape));
+  for (const auto& range : state_->ranges) {
+    for_each_row(inside, [&](int64_t d, int64_t h) {
+      for (float& value : std::span(values + offset_in(box, {d, h, inside.low[2]}), inside.size()[2]))
+        value = std::clamp(value, range[0], range[1]);
+    });
+    values += box.voxels();
+  }
 }
 
 }  // namespace shardseg::data

@@ -45,6 +45,26 @@ TEST_P(OpTest, BlendTileAddsAMirroredActivatedTileWithItsWeights) {
   }
 }
 
+TEST_P(OpTest, BlendTileSharesRaisedWeightsAmongAllHolders) {
+  const Box box = Box::of_size({1, 1, 2});
+  // For each voxel, the tile's factor and then those of its holders.
+  const DeviceArray factors = array(Values{0.5, 0.5, 1, 0.25, 0.25, 1, 1, 0, 0.5, 0.125, 0.5});
+  const DeviceArray tile = array(Values(16, 1));
+  const DeviceArray field = array(Values(16, 0));
+  const float* first = factors.floats();
+  launch(BlendTile{{1, box.size(), 8},
+                   tile.tensor(1, box, 8).view(),
+                   {},
+                   field.tensor(1, box, 8).view(),
+                   {first, first + 3, first + 5},
+                   2,
+                   {2, 1, 2},
+                   0.1F});
+  Values expected(8, 2 * 0.125 / (0.125 + 0.25));
+  expected.resize(16, 2 * 0.1 / (0.1 + 0.1 + 0.1 + 0.125));
+  EXPECT_TRUE(close(field.read(), expected, 1e-6));
+}
+
 TEST_P(OpTest, SampleFieldInterpolatesAcrossTurnedAxes) {
   constexpr int64_t kChannels = 16;
   const Box source = Box::of_size({4, 3, 5});
