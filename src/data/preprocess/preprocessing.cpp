@@ -56,6 +56,7 @@ Json json_of(const Conventions& conventions) {
 Preprocessing read_preprocessing(const Json& json) {
   Preprocessing read;
   read.reorient = json.value("reorient", read.reorient);
+  if (json.contains("trained_on")) read.trained_on = TrainedOn::from_json(json["trained_on"]);
   read.axes = json.value("axes", read.axes);
   require(std::is_permutation(read.axes.begin(), read.axes.end(), Int3{0, 1, 2}.begin()),
           "axes must hold 0, 1 and 2");
@@ -99,6 +100,7 @@ std::string Preprocessing::to_json() const {
   json["max_resampling"] = max_resampling;
   json["mirror"] = mirror;
   if (conventions != Conventions{}) json["conventions"] = json_of(conventions);
+  if (trained_on) json["trained_on"] = trained_on->to_json();
   return dump_json(json);
 }
 

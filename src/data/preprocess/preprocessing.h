@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/preprocess/conventions.h"
+#include "data/preprocess/trained_on.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -42,6 +43,8 @@ struct Preprocessing {
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
   Conventions conventions;
+
+  std::optional<TrainedOn> trained_on;  // It changes no voxel. Imported and early models have none.
 
   std::string to_json() const;
   /// Empty text changes nothing in a volume. Throws InputError.
