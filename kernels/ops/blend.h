@@ -7,8 +7,8 @@ namespace shardseg::kernels {
 /// Adds a tile's output to a running sum. The weights are a product of one factor per axis, already divided
 /// by their sum over all tiles, so no volume of weights is kept.
 ///
-/// A product that is raised to `least` has no such factors. Each factor then comes undivided, followed by those
-/// of all tiles that hold the voxel, and by zeros up to a count of `holders`.
+/// A product that is raised to `least` has no such factors. Each factor then comes undivided, followed by
+/// those of all tiles that hold the voxel, and by zeros up to a count of `holders`.
 struct BlendTile {
   static constexpr const char* kName = "blend tile";
   static constexpr Lanes kLanes = kVector;

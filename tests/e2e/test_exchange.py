@@ -38,7 +38,9 @@ def test_an_import_predicts_as_its_origin_does(tmp_path, name):
 def test_monais_windows_spacing_and_mirroring(tmp_path, flags):
     kept = KEPT / "dynunet_windows"
     options = ["--windows", "gaussian", "--overlap", 0.6, "--spacing", 1.7, 0.8, 2.2]
-    exchange("dynunet", kept / "checkpoint.pt", *DYNUNET[2:], *options, "--out", tmp_path / "model.safetensors")
+    exchange(
+        "dynunet", kept / "checkpoint.pt", *DYNUNET[2:], *options, "--out", tmp_path / "model.safetensors"
+    )
     _, probabilities = predict(tmp_path, kept / "images", tmp_path / "out", "--mirror", *flags)
     np.testing.assert_allclose(probabilities, np.load(kept / "probabilities.npy"), atol=2e-3, equal_nan=False)
 
@@ -69,7 +71,9 @@ def nifti(affine):
     return lambda stem, voxels: nibabel.Nifti1Image(voxels.T, affine).to_filename(stem.with_suffix(".nii"))
 
 
-@pytest.mark.parametrize(("reader", "signs"), [("NibabelIOWithReorient", [-1, 1]), ("SimpleITKIOWithReorient", [-1, -1])])
+@pytest.mark.parametrize(
+    ("reader", "signs"), [("NibabelIOWithReorient", [-1, 1]), ("SimpleITKIOWithReorient", [-1, -1])]
+)
 def test_a_nifti_without_a_transform_lies_as_its_reader_has_it(tmp_path, reader, signs):
     model = imported_with(tmp_path, reader, 1)
     bare = probabilities_of(model, "bare", nifti(None))
@@ -87,7 +91,10 @@ def test_a_tiffs_spacing_is_its_sidecars_or_one(tmp_path):
         stem.with_name("case.json").write_text(json.dumps({"spacing": [2, 1.5, 1.5]}))
 
     model = imported_with(tmp_path, "Tiff3DIO", 2)
-    alone, beside = probabilities_of(model, "alone", calibrated), probabilities_of(model, "beside", with_sidecar)
+    alone, beside = (
+        probabilities_of(model, "alone", calibrated),
+        probabilities_of(model, "beside", with_sidecar),
+    )
     assert np.array_equal(alone, probabilities_of(model, "one", calibrated, "--spacing", "1,1,1"))
     assert np.array_equal(beside, probabilities_of(model, "given", calibrated, "--spacing", "2,1.5,1.5"))
     assert np.abs(alone - beside).max() > 0.01
@@ -96,8 +103,14 @@ def test_a_tiffs_spacing_is_its_sidecars_or_one(tmp_path):
 def test_a_coarse_import_takes_a_fine_scan_but_no_wrong_unit(tmp_path):
     model = imported_with(tmp_path, "NibabelIO", 6)
     assert probabilities_of(model, "fine", nifti(np.eye(4))).shape == (3, 16, 20, 24)
-    for flags in (["--spacing", "0.006,0.006,0.006"], ["--spacing", "36,36,36"], ["--set", "data.max_resampling=2"]):
-        done = shardseg("predict", "--model", model, "--input", model / "fine", "--out", model / "no", *flags, status=2)
+    for flags in (
+        ["--spacing", "0.006,0.006,0.006"],
+        ["--spacing", "36,36,36"],
+        ["--set", "data.max_resampling=2"],
+    ):
+        done = shardseg(
+            "predict", "--model", model, "--input", model / "fine", "--out", model / "no", *flags, status=2
+        )
         assert "wrong unit" in done.stderr
 
 

@@ -49,7 +49,8 @@ TEST(Tiling, WeightsAddUpToOneInEveryPiece) {
       for (const infer::TilePlacement& at : tiling.cover(piece, tile)) {
         for (int64_t x = at.kept.low; at.serves(flipped) && x < at.kept.high; ++x) {
           const float* row = &weights.table.at((at.weights + x - at.start) * (1 + weights.holders));
-          const double total = weights.holders > 0 ? std::accumulate(row + 1, row + 1 + weights.holders, 0.0) : 1;
+          const double total =
+              weights.holders > 0 ? std::accumulate(row + 1, row + 1 + weights.holders, 0.0) : 1;
           sums.at(x - piece.low) += *row / total;
         }
       }

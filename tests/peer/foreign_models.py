@@ -205,7 +205,9 @@ def membrain(folder, shape=(40, 64, 53), patch=64, mirror=False):
     return ["membrain", folder / "model.ckpt", "--patch", patch], scores.sigmoid().numpy()[None]
 
 
-def dynunet(folder, flags=(), outputs=3, shape=(8, 12, 16), sliding=None, spacing=None, flips=False, **options):
+def dynunet(
+    folder, flags=(), outputs=3, shape=(8, 12, 16), sliding=None, spacing=None, flips=False, **options
+):
     """`sliding` goes to sliding_window_inference. `spacing` is (x, y, z). `flips` mirrors at test time."""
     from monai import transforms
     from monai.inferers import sliding_window_inference
@@ -229,18 +231,28 @@ def dynunet(folder, flags=(), outputs=3, shape=(8, 12, 16), sliding=None, spacin
     with torch.no_grad():
         logits = sum(map(logits_under, views)) / len(views)
     if spacing:
-        logits = transforms.Spacing(spacing).inverse(image.clone()[:1].repeat(outputs, 1, 1, 1).set_array(logits)).as_tensor()
+        logits = (
+            transforms.Spacing(spacing)
+            .inverse(image.clone()[:1].repeat(outputs, 1, 1, 1).set_array(logits))
+            .as_tensor()
+        )
     probabilities = (logits.sigmoid() if outputs == 1 else logits.softmax(0)).numpy().transpose(0, 3, 2, 1)
     arguments = ["dynunet", folder / "model.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras", *flags]
     return arguments + (["--spacing", *spacing] if spacing else []), probabilities[:, :, ::-1]
 
 
-GAUSSIAN = {"sliding": {"mode": "gaussian", "overlap": 0.6}, "flags": ["--windows", "gaussian", "--overlap", 0.6]}
+GAUSSIAN = {
+    "sliding": {"mode": "gaussian", "overlap": 0.6},
+    "flags": ["--windows", "gaussian", "--overlap", 0.6],
+}
 KEPT = {
     "nnunet_plain": (nnunet, {"norm": "BatchNorm"}),
     "nnunet_residual": (nnunet, {"residual": True, "labels": REGIONS}),
     "dynunet": (dynunet, {"res_block": True, "outputs": 1}),
-    "dynunet_windows": (dynunet, {"outputs": 1, "shape": (7, 15, 30), "spacing": (1.7, 0.8, 2.2), "flips": True} | GAUSSIAN),
+    "dynunet_windows": (
+        dynunet,
+        {"outputs": 1, "shape": (7, 15, 30), "spacing": (1.7, 0.8, 2.2), "flips": True} | GAUSSIAN,
+    ),
     "nnunet_resampled": (nnunet, {"shape": (10, 14, 12), "spacing": (1.4, 1.3, 1.9), "margin": 0}),
 }
 

@@ -48,7 +48,9 @@ def differences(folder, build, options):
     arguments, theirs = build(folder, **options)
     exchange(*arguments, "--out", folder / "model.safetensors")
     flags = ["--mirror"] if options.get("mirror") or options.get("flips") else []
-    _, ours = predict(folder / "model.safetensors", folder / "images", folder / "out", "--mode", "tiles", *flags)
+    _, ours = predict(
+        folder / "model.safetensors", folder / "images", folder / "out", "--mode", "tiles", *flags
+    )
     assert ours.shape == theirs.shape and theirs.std() > 0.05
     found = np.abs(ours - theirs).max(0)
     print(f"\n{build.__name__} {options}: at most {found.max():.1e}, on average {found.mean():.1e}")
@@ -68,7 +70,9 @@ def test_half_precision_costs_nnunet_only_the_rim_of_a_volume(tmp_path):
 
 
 @pytest.mark.parametrize("degree", [1, 3])
-@pytest.mark.parametrize("spacing", [(2.6, 1.4, 2.1), (1.4, 0.7, 1.1), (3, 1.25, 1.5), (0.4, 0.2, 0.3)], ids=str)
+@pytest.mark.parametrize(
+    "spacing", [(2.6, 1.4, 2.1), (1.4, 0.7, 1.1), (3, 1.25, 1.5), (0.4, 0.2, 0.3)], ids=str
+)
 def test_a_resampled_volume_agrees(tmp_path, spacing, degree):
     options = {"shape": (26, 27, 30), "spacing": spacing, "degree": degree, "margin": 0}
     assert differences(tmp_path, nnunet, options).max() < 1e-4

@@ -108,7 +108,8 @@ CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const B
   const Conventions& conventions = preprocessing.conventions;
   grid.interpolation = conventions.interpolation;
   const bool anchored = grid.interpolation == Interpolation::anchored;
-  if (anchored && std::ranges::equal(*spacing, target, [](double a, double b) { return std::abs(a - b) <= kSameSpacing; }))
+  if (anchored && std::ranges::equal(*spacing, target,
+                                     [](double a, double b) { return std::abs(a - b) <= kSameSpacing; }))
     return grid;
   if (!anchored) mark_thick_axis(*spacing, grid.nearest);
   if (!anchored && grid.nearest == std::array<bool, 3>{}) mark_thick_axis(target, grid.nearest);

@@ -8,6 +8,7 @@
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
 #include "data/preprocess/scalings.h"
+#include "data/preprocess/seen_geometry.h"
 #include "data/preprocess/unfamiliar.h"
 #include "io/blocks.h"
 
@@ -76,7 +77,8 @@ struct PreparedCase::State {
       not_finite += sums.not_finite;
       if (sums.min > sums.max)
         refuse("{}: channel {} has no finite voxel. Export the image again.", origin, c);
-      if (grid.interpolation == Interpolation::spline && grid.shape != per_axis([&](int a) { return grid.content_size(a); }))
+      if (grid.interpolation == Interpolation::spline &&
+          grid.shape != per_axis([&](int a) { return grid.content_size(a); }))
         ranges.push_back({scalings[c].apply(sums.min), scalings[c].apply(sums.max)});
     }
     if (not_finite > 0) warnings.push_back(not_finite_warning(origin, not_finite));
@@ -106,11 +108,7 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels) {
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const std::optional<Double3>& spacing)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  io::Geometry geometry = state_->images.geometry();
-  if (spacing) {
-    geometry.spacing = spacing;
-    geometry.unit = preprocessing.unit;
-  }
+  const io::Geometry geometry = seen_geometry(state_->images.geometry(), files, preprocessing, spacing);
   // Refuses an absurd spacing before the long read.
   make_grid(
       file_info().shape, geometry, {}, preprocessing, state_->origin,
@@ -126,7 +124,7 @@ PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preproce
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const ImageStatistics& statistics)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  state_->prepare(preprocessing, state_->images.geometry(), statistics);
+  state_->prepare(preprocessing, seen_geometry(state_->images.geometry(), files, preprocessing), statistics);
 }
 
 PreparedCase::~PreparedCase() = default;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kScratchValues = int64_t{10} << 20;
 constexpr int64_t kThinnestPiece = 16;  // Thinner ones would mostly read their neighbours' voxels.
-constexpr int64_t kSplineReach = 11;  // Weights further out are below a millionth.
+constexpr int64_t kSplineReach = 11;    // Weights further out are below a millionth.
 
 /// Keys' cubic, with a = -1/2.
 double cubic(double x) {
@@ -19,8 +19,8 @@ double cubic(double x) {
   return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
 }
 
-/// The cubic spline through 1 at 0, and through 0 at all other whole numbers. Its coefficients are a geometric
-/// series, so it needs no filter over the whole axis.
+/// The cubic spline through 1 at 0, and through 0 at all other whole numbers. Its coefficients are a
+/// geometric series, so it needs no filter over the whole axis.
 double spline(double x) {
   using std::numbers::sqrt3;
   double sum = 0;

@@ -1,6 +1,7 @@
 #include "data/study/chooser.h"
 
 #include "core/fail.h"
+#include "data/preprocess/seen_geometry.h"
 
 namespace shardseg::data {
 namespace {
@@ -99,6 +100,11 @@ void choose_preprocessing(Study& study, Config& config, const std::string& inher
   } else if (!open) {
     chosen = Preprocessing::from_json(inherited);
     if (chosen.channels.empty()) chosen.channels.resize(study.fingerprint.channels);
+    for (size_t i = 0; i < study.survey.cases.size(); ++i) {
+      CaseSurvey& found = study.survey.cases[i];
+      if (found.errors.empty())
+        found.geometry = seen_geometry(found.geometry, study.dataset.cases[i], chosen);
+    }
     chooser.note("data: preprocessed as for the model that training starts from");
   }
   data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);

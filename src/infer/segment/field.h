@@ -55,7 +55,7 @@ class Field {
   std::array<Memory, 3> weights_;  // By the network's axes.
   std::array<int32_t, 3> holders_{};
   float least_weight_ = 0;
-  std::array<Memory, 3> taps_;     // By the file's axes.
+  std::array<Memory, 3> taps_;  // By the file's axes.
   Box box_;
   int64_t opened_ = 0;
 };

@@ -4,19 +4,19 @@
 
 #include "core/packing.h"
 #include "data/dataset/sidecar.h"
+#include "data/preprocess/seen_geometry.h"
 #include "dist/job/agree.h"
 
 namespace shardseg::infer {
 namespace {
 
-CaseGrids grids_of(io::VolumeInfo info, const std::vector<Member>& members, const PredictConfig& settings) {
+CaseGrids grids_of(const data::CaseFiles& files, const io::VolumeInfo& info,
+                   const std::vector<Member>& members, const PredictConfig& settings) {
   CaseGrids grids;
   for (const Member& member : members) {
-    if (spacing_of(settings)) {
-      info.geometry.spacing = spacing_of(settings);
-      info.geometry.unit = member.preprocessing.unit;
-    }
-    grids.push_back(data::make_grid(info.shape, info.geometry, {}, member.preprocessing, ""));
+    const io::Geometry seen =
+        data::seen_geometry(info.geometry, files, member.preprocessing, spacing_of(settings));
+    grids.push_back(data::make_grid(info.shape, seen, {}, member.preprocessing, ""));
   }
   return grids;
 }
@@ -49,7 +49,7 @@ Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& c
       io::VolumeInfo info = reader->info();
       info.geometry = data::settled_geometry(files, info.geometry);
       if (files.part) info.shape = files.part->size();
-      if (grids.empty()) grids = grids_of(info, members, settings);
+      if (grids.empty()) grids = grids_of(files, info, members, settings);
       readers.push_back(reader->block_memory());
     }
     mine.append(reinterpret_cast<const char*>(grids.data()), each);
