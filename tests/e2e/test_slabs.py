@@ -38,9 +38,7 @@ def one_volume(root, image, label, **header):
 
 
 def regions(run):
-    return [
-        entry.get("region") for entry in json.loads((run / "summary.json").read_text())["metric_per_case"]
-    ]
+    return [entry.get("region") for entry in json.loads((run / "summary.json").read_text())["metric_per_case"]]
 
 
 @pytest.mark.parametrize("values", [{}, {"data.normalize": "ct", "data.spacing": [1, 1, 0.7]}])
@@ -110,9 +108,7 @@ def test_a_run_from_before_slabs_resumes_on_the_whole_volume(tmp_path):
     data = one_volume(tmp_path / "data", *case(0))
     train(data, tmp_path / "whole")
     shutil.copytree(FIRST_RELEASE, tmp_path / "run")
-    said = shardseg(
-        "train", "--data", data, "--out", tmp_path / "run", "--resume", *settings({"device": "cpu"})
-    )
+    said = shardseg("train", "--data", data, "--out", tmp_path / "run", "--resume", *settings({"device": "cpu"}))
     assert "Nothing is validated" in said.stderr and "has changed" not in said.stderr
     assert not (tmp_path / "run/summary.json").exists()
     found, expected = ([step["loss"] for step in steps(tmp_path / name)] for name in ("run", "whole"))

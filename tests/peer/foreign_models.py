@@ -1,7 +1,8 @@
 """Networks that nnU-Net, membrain-seg and MONAI build themselves, with random weights, and their predictions.
 
 Each function saves a checkpoint and an image in `folder`, and returns the arguments of shardseg-exchange and
-the program's own probabilities as [outputs, D, H, W]. Run alone, it renews those named, or all, of tests/e2e/checkpoints.
+the program's own probabilities as [outputs, D, H, W]. Run alone, it renews tests/e2e/checkpoints,
+or those of them that are named.
 """
 
 import contextlib

@@ -150,7 +150,7 @@ def import_membrain(path: PathLike, patch: int = 160, pixel_size: float | None =
         unit="angstrom",
     )
     model.labels["ignore"] = 2
-    # Its Fourier transform smooths too. A tomogram's header is often wrong, so the usual limit on shrinking stays.
+    # Its Fourier transform smooths too. Headers are often wrong here, so the usual limit on shrinking stays.
     conventions = {"interpolation": "smoothed", "windows": WINDOWS["gaussian"], "overlap": 0.5}
     model.preprocessing = (model.preprocessing or {}) | {"conventions": conventions}
     return model

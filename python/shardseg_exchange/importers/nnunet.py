@@ -81,7 +81,7 @@ def _source_of(layer: Layer, network: Network) -> str:
 
 
 def _beside(checkpoint: Path, name: str, stored: Json) -> Json:
-    """nnU-Net predicts by the files beside the folds, which people edit, and not by the checkpoint's copies."""
+    """nnU-Net predicts by the files beside the folds, which people edit, not by the checkpoint's."""
     folder = checkpoint.absolute().parent
     file = folder.parent / name
     if not folder.name.startswith("fold_") or not file.exists():
