@@ -1,10 +1,14 @@
 #include "data/preprocess/prepared_case.h"
 
+#include <span>
+
 #include "core/fail.h"
+#include "core/voxels.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
 #include "data/preprocess/resampler.h"
 #include "data/preprocess/scalings.h"
+#include "data/preprocess/seen_geometry.h"
 #include "data/preprocess/unfamiliar.h"
 #include "io/blocks.h"
 
@@ -73,6 +77,9 @@ struct PreparedCase::State {
       not_finite += sums.not_finite;
       if (sums.min > sums.max)
         refuse("{}: channel {} has no finite voxel. Export the image again.", origin, c);
+      if (grid.interpolation == Interpolation::spline &&
+          grid.shape != per_axis([&](int a) { return grid.content_size(a); }))
+        ranges.push_back({scalings[c].apply(sums.min), scalings[c].apply(sums.max)});
     }
     if (not_finite > 0) warnings.push_back(not_finite_warning(origin, not_finite));
     if (preprocessing.spacing && !geometry.spacing) {
@@ -87,6 +94,7 @@ struct PreparedCase::State {
   CaseGrid grid;
   std::optional<Resampler> resampler;
   std::vector<kernels::Scaling> scalings;
+  std::vector<std::array<float, 2>> ranges;  // Of the channels, where a spline is clipped to them.
   std::vector<std::string> warnings;
 };
 
@@ -100,11 +108,7 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels) {
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const std::optional<Double3>& spacing)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  io::Geometry geometry = state_->images.geometry();
-  if (spacing) {
-    geometry.spacing = spacing;
-    geometry.unit = preprocessing.unit;
-  }
+  const io::Geometry geometry = seen_geometry(state_->images.geometry(), files, preprocessing, spacing);
   // Refuses an absurd spacing before the long read.
   make_grid(
       file_info().shape, geometry, {}, preprocessing, state_->origin,
@@ -120,7 +124,7 @@ PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preproce
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const ImageStatistics& statistics)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  state_->prepare(preprocessing, state_->images.geometry(), statistics);
+  state_->prepare(preprocessing, seen_geometry(state_->images.geometry(), files, preprocessing), statistics);
 }
 
 PreparedCase::~PreparedCase() = default;
@@ -140,6 +144,14 @@ void PreparedCase::read(const Box& box, float* values) {
     normalise(state_->scalings, file_box.voxels(), raw);
   };
   state_->resampler->image(box, channels(), read_normalised, values);
+  const Box inside = box.intersect(Box::of_size(grid().shape));
+  for (const auto& range : state_->ranges) {
+    for_each_row(inside, [&](int64_t d, int64_t h) {
+      for (float& value : std::span(values + offset_in(box, {d, h, inside.low[2]}), inside.size()[2]))
+        value = std::clamp(value, range[0], range[1]);
+    });
+    values += box.voxels();
+  }
 }
 
 }  // namespace shardseg::data

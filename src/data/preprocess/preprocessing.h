@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "data/preprocess/conventions.h"
 #include "data/preprocess/trained_on.h"
 #include "io/volume.h"
 
@@ -41,6 +42,7 @@ struct Preprocessing {
   io::LengthUnit unit = io::LengthUnit::unknown;
   double max_resampling = 4;
   std::array<bool, 3> mirror{true, true, true};  // The network's axes that training mirrored.
+  Conventions conventions;
 
   std::optional<TrainedOn> trained_on;  // It changes no voxel. Imported and early models have none.
 
