@@ -38,3 +38,5 @@ if(SHARDSEG_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(Unity)

@@ -1,5 +1,7 @@
 """Runs clang-tidy on the files that have not passed before with the same content, headers and flags.
 
+Files that the build joins into one unit are checked as that unit.
+
 usage: tidy.py CACHE_FOLDER FILE...
 """
 
@@ -21,13 +23,17 @@ INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 def included_by(file: Path) -> list[Path]:
     roots = [file.parent, Path(), Path("src"), Path("include")]
     names = INCLUDE.findall(file.read_text())
-    return [root / name for name in names for root in roots if (root / name).is_file()]
+    return [Path(os.path.relpath(root / name)) for name in names for root in roots if (root / name).is_file()]
+
+
+def is_joined(file: Path) -> bool:
+    return file.parent.name == "Unity"
 
 
 def with_headers(file: Path) -> list[Path]:
     found = [file]
     for each in found:
-        found += [header for header in included_by(each) if header not in found]
+        found += [header for header in dict.fromkeys(included_by(each)) if header not in found]
     return found
 
 
@@ -50,7 +56,8 @@ def main(passed: Path, files: list[Path]) -> int:
 
     def passes(file: Path) -> bool:
         digest = hashlib.sha256(settings + flags.get(file, "").encode())
-        for part in with_headers(file):
+        # A joined unit's own text holds only the checkout's paths.
+        for part in with_headers(file)[is_joined(file) :]:
             digest.update(bytes(part) + part.read_bytes())
         stamp = passed / digest.hexdigest()
         if stamp.exists():
@@ -64,10 +71,12 @@ def main(passed: Path, files: list[Path]) -> int:
 
     # Without the toolkit, the CUDA back end is not built and cannot be parsed.
     has_cuda = any(file.suffix == ".cu" for file in flags)
-    chosen = [file for file in files if has_cuda or file in flags]
+    joined = [file for file in flags if is_joined(file)]
+    covered = {part for unit in joined for part in included_by(unit)}
+    chosen = joined + [file for file in files if file not in covered and (has_cuda or file in flags)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, chosen)).count(False)
-    print(f"clang-tidy: {failures} of {len(chosen)} files have findings")
+    print(f"clang-tidy: {failures} of {len(chosen)} units have findings")
     return 1 if failures else 0
 
 

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/log.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::bench_command {
 namespace {
 
 constexpr int64_t kNotGiven = INT64_MIN;
@@ -48,4 +48,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::bench_command

@@ -5,7 +5,7 @@
 #include "data/study/study_table.h"
 #include "train/fine_tuning.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::check_command {
 namespace {
 
 DataOptions data_flags;
@@ -45,4 +45,4 @@ const Registration registration{
      run}};
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::check_command

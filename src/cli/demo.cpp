@@ -8,7 +8,7 @@
 #include "shardseg/predictor.h"
 #include "shardseg/trainer.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::demo_command {
 namespace {
 
 constexpr const char* kRecipe = R"({
@@ -100,4 +100,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::demo_command

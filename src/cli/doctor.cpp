@@ -9,7 +9,7 @@
 #include "train/doctor/checks.h"
 #include "train/doctor/inventory.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::doctor_command {
 namespace {
 
 std::vector<std::string> assignments;
@@ -71,4 +71,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::doctor_command

@@ -9,7 +9,7 @@
 #include "infer/evaluation.h"
 #include "infer/output/result_files.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::evaluate_command {
 namespace {
 
 struct {
@@ -105,4 +105,4 @@ const Registration registration(
      run});
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::evaluate_command

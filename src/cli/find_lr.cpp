@@ -6,7 +6,7 @@
 #include "train/lr_finder.h"
 #include "train/setup.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::find_lr_command {
 namespace {
 
 std::string config_file;
@@ -56,4 +56,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::find_lr_command

@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "io/statistics.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::inspect_command {
 namespace {
 
 std::string file;
@@ -103,4 +103,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::inspect_command

@@ -16,7 +16,7 @@
 #include "train/step/made_up_batch.h"
 #include "train/step/memory_check.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::plan_command {
 namespace {
 
 constexpr int64_t kNotGiven = INT64_MIN;
@@ -127,4 +127,4 @@ const Registration registration{
      run}};
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::plan_command

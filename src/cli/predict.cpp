@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "shardseg/predictor.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::predict_command {
 namespace {
 
 struct {
@@ -103,4 +103,4 @@ const Registration registration(
      run});
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::predict_command

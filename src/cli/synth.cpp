@@ -4,7 +4,7 @@
 #include "core/log.h"
 #include "core/text.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::synth_command {
 namespace {
 
 data::SynthOptions options;
@@ -33,4 +33,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::synth_command

@@ -3,7 +3,7 @@
 #include "infer/metrics/summary.h"
 #include "shardseg/trainer.h"
 
-namespace shardseg::cli {
+namespace shardseg::cli::train_command {
 namespace {
 
 std::string config_file;
@@ -47,4 +47,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace shardseg::cli
+}  // namespace shardseg::cli::train_command

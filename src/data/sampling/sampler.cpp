@@ -7,7 +7,6 @@
 #include "data/sampling/source_rows.h"
 
 namespace shardseg::data {
-namespace {
 
 /// The training case of each draw: one seeded shuffle after another.
 class CaseOrder {
@@ -32,6 +31,8 @@ class CaseOrder {
   std::vector<int64_t> order_;
   int64_t epoch_ = -1;
 };
+
+namespace {
 
 int64_t voxels_of(const CachedCase& source, const std::vector<int>& classes) {
   int64_t voxels = 0;

@@ -7,6 +7,8 @@
 
 namespace shardseg::nn {
 
+inline constexpr Int3 kOne{1, 1, 1};
+
 /// Writes a built-in network down as the graph that a user could give. Calls take and return the names of
 /// layers.
 class GraphWriter {

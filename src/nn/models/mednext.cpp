@@ -7,8 +7,6 @@ namespace {
 
 using Name = GraphWriter::Name;
 
-constexpr Int3 kOne{1, 1, 1};
-
 class MedNeXt {
  public:
   explicit MedNeXt(const ModelConfig& model) : model_(model), graph_(model) {}

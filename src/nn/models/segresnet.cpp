@@ -7,8 +7,6 @@ namespace {
 
 using Name = GraphWriter::Name;
 
-constexpr Int3 kOne{1, 1, 1};
-
 class SegResNet {
  public:
   explicit SegResNet(const ModelConfig& model) : model_(model), graph_(model) {}

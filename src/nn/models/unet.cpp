@@ -7,8 +7,6 @@ namespace {
 
 using Name = GraphWriter::Name;
 
-constexpr Int3 kOne{1, 1, 1};
-
 class UNet {
  public:
   UNet(const ModelConfig& model, int64_t channels)

@@ -5,14 +5,14 @@
 namespace shardseg::test {
 namespace {
 
-using Values = std::vector<float>;
+using HostFloats = std::vector<float>;
 
 /// Doubles `x` by way of a side stream, and then adds one.
 struct Detour {
   Device& device;
-  Floats x{device, Values(1000, 1)};
-  Floats copy{device, Values(1000, 0)};
-  Floats one{device, Values(1000, 1)};
+  Floats x{device, HostFloats(1000, 1)};
+  Floats copy{device, HostFloats(1000, 0)};
+  Floats one{device, HostFloats(1000, 1)};
   Event forked = device.create_event();
   Event joined = device.create_event();
 
@@ -38,7 +38,7 @@ TEST(Device, EventsOrderStreams) {
     const auto device = open_subject();
     const Detour detour{*device};
     for (int step = 0; step < 3; ++step) detour.enqueue();
-    EXPECT_EQ(detour.x.read(), Values(1000, 15));
+    EXPECT_EQ(detour.x.read(), HostFloats(1000, 15));
   }
 }
 
@@ -47,11 +47,11 @@ TEST(Device, CapturingRunsNothingAndEachLaunchRunsAll) {
   const Detour detour{*device};
   detour.enqueue();
   const auto replay = detour.replayable();
-  EXPECT_EQ(detour.x.read(), Values(1000, 3));
+  EXPECT_EQ(detour.x.read(), HostFloats(1000, 3));
   replay();
   detour.enqueue();
   replay();
-  EXPECT_EQ(detour.x.read(), Values(1000, 31));
+  EXPECT_EQ(detour.x.read(), HostFloats(1000, 31));
 }
 
 TEST(Device, EventsReachIntoAndOutOfGraphs) {
@@ -77,7 +77,7 @@ TEST(Device, EventsReachIntoAndOutOfGraphs) {
       graph ? graph->launch() : step();
     }
     device->synchronize(consumed);
-    EXPECT_EQ(total.read(), Values{0x111});
+    EXPECT_EQ(total.read(), HostFloats{0x111});
   }
 }
 

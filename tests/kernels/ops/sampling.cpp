@@ -12,7 +12,7 @@ namespace {
 
 using namespace kernels;
 
-constexpr int64_t kChannels = 2;
+constexpr int64_t kImageChannels = 2;
 constexpr Box kOwned{{2, 1, 3}, {6, 6, 8}};
 constexpr Box kVolume{{1, 0, 2}, {7, 6, 8}};  // Of the source. Turned samples reach past it.
 
@@ -23,7 +23,7 @@ struct Batch {
     config.augment.elastic.probability = config.augment.missing_wedge.probability = 1;
     config.augment.low_resolution.probability = 0;
     config.augment.blur.high = 0.8;
-    layout = data::lay_out_staging(config, kChannels, kOwned);
+    layout = data::lay_out_staging(config, kImageChannels, kOwned);
     bytes.resize(samples * layout.sample_bytes);
     used = samples * layout.header_bytes;
   }
@@ -52,12 +52,12 @@ struct Batch {
     return {memory.get(), layout};
   }
 
-  Domain grown(int64_t channels = kChannels) const { return {samples, layout.grown.size(), channels}; }
+  Domain grown(int64_t channels = kImageChannels) const { return {samples, layout.grown.size(), channels}; }
   int64_t index(int64_t n, const Int3& voxel, int64_t c) const {
-    return voxel_index(layout.grown, n, voxel) * kChannels + c;
+    return voxel_index(layout.grown, n, voxel) * kImageChannels + c;
   }
   View view(const DeviceArray& array, const Int3& corner) const {
-    return array.tensor(samples, layout.grown, kChannels).view(corner);
+    return array.tensor(samples, layout.grown, kImageChannels).view(corner);
   }
   View view(const DeviceArray& array) const { return view(array, layout.grown.low); }
 
@@ -71,8 +71,8 @@ struct Batch {
 /// Calls `visit(sample, voxel, channel)`.
 template <class Visit>
 void for_each_value(int64_t samples, const Box& box, Visit visit) {
-  for (int64_t i = 0; i < samples * kChannels; ++i)
-    for_each_voxel(box, [&](const Int3& voxel) { visit(i / kChannels, voxel, i % kChannels); });
+  for (int64_t i = 0; i < samples * kImageChannels; ++i)
+    for_each_voxel(box, [&](const Int3& voxel) { visit(i / kImageChannels, voxel, i % kImageChannels); });
 }
 
 struct Source {
@@ -92,7 +92,7 @@ Source stage_source(Batch& batch, int64_t n) {
       {}, {}, batch.randomize(n, batch.layout.bends, int64_t{3} * kBendKnots * kBendKnots * kBendKnots)};
 
   const Coding coding{-2, {true, -1, 3, 0.5F, 2}};
-  std::fill_n(batch.part<Coding>(n, batch.layout.codings), kChannels, coding);
+  std::fill_n(batch.part<Coding>(n, batch.layout.codings), kImageChannels, coding);
   std::vector<int> codes;
   for (int64_t i = 0; i < kVolume.voxels(); ++i) {
     source.classes.push_back(static_cast<int16_t>(Random(7).below(i, 3) * (n == 1 ? 1 : 200)));
@@ -158,7 +158,7 @@ TEST_P(OpTest, SampleWarpDecodesInterpolatesAndVotes) {
       votes[inside ? sources[n].classes[offset_in(kVolume, corner)] : SampleWarp::kOutside] += weight;
       if (inside)
         expected[batch.index(n, voxel, c)] +=
-            weight * sources[n].values[offset_in(kVolume, corner) * kChannels + c];
+            weight * sources[n].values[offset_in(kVolume, corner) * kImageChannels + c];
     });
     const double chosen = votes[classes[voxel_index(kOwned, n, voxel)]];
     for (const auto& [label, share] : votes) EXPECT_GE(chosen, share - 1e-4) << n << to_string(voxel);
@@ -226,7 +226,7 @@ TEST_P(OpTest, SampleWedgeFiltersDepthAndWidthIntoTheOtherBuffer) {
 
 TEST_P(OpTest, SampleToneTakesTheLastBufferAndAddsNoiseByGlobalVoxel) {
   Batch batch(4);
-  const std::array<Tone, kChannels> tones{{{-1, 4, 1.5F, 2, 0.25F, 0}, {0, 1, 0, 0.5F, -1, 0.3F}}};
+  const std::array<Tone, kImageChannels> tones{{{-1, 4, 1.5F, 2, 0.25F, 0}, {0, 1, 0, 0.5F, -1, 0.3F}}};
   for (int64_t n = 0; n < 4; ++n) {
     batch.plan(n).filtered = n % 2 == 1;
     batch.plan(n).wedged = n / 2 == 1;
@@ -235,18 +235,18 @@ TEST_P(OpTest, SampleToneTakesTheLastBufferAndAddsNoiseByGlobalVoxel) {
   }
   const std::array values{random_values(batch.grown().elements(), 1),
                           random_values(batch.grown().elements(), 2)};
-  Values expected(4 * kOwned.voxels() * kChannels);
+  Values expected(4 * kOwned.voxels() * kImageChannels);
   for_each_value(4, kOwned, [&](int64_t n, const Int3& at, int64_t c) {
     const double x = values[n == 1 || n == 2 ? 1 : 0][batch.index(n, at, c)];
     const double noise = Random(n).normal(((c * 65536 + at[0]) * 65536 + at[1]) * 65536 + at[2]);
-    expected[voxel_index(kOwned, n, at) * kChannels + c] =
+    expected[voxel_index(kOwned, n, at) * kImageChannels + c] =
         c == 0 ? 2 * std::pow(std::max(x + 1, 0.0) / 4, 1.5) + 0.25 : 0.5 * x - 1 + 0.3 * noise;
   });
   const std::array sides{array(values[0]), array(values[1])};
   const StagedSamples staged = batch.upload(device());
   for (const DType type : kTypes) {
     const DeviceArray result = array(Values(expected.size(), NAN), type);
-    const Tensor image = result.tensor(4, kOwned, kChannels);
+    const Tensor image = result.tensor(4, kOwned, kImageChannels);
     launch(SampleTone{domain_of(image), staged, batch.view(sides[0], kOwned.low),
                       batch.view(sides[1], kOwned.low), image.view()});
     EXPECT_TRUE(close(result.read(), expected, tolerance_of(type)));
