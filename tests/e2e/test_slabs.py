@@ -10,7 +10,7 @@ from datasets import case, check, plain, save, scores, train
 from program import ROOT, settings, shardseg, steps
 from small_models import load, smooth_noise
 
-FIRST_RELEASE = ROOT / "tests/fixtures/run-1-one-volume"
+FIRST_RELEASE = ROOT / "tests/fixtures/one-volume-run-1"
 SHAPE = (12, 16, 60)
 AUTO = {"data.validation": "auto"}
 # Far turns, zooms and bends reach well beyond a patch.

@@ -53,7 +53,8 @@ TEST(Slices, FilesOfDifferentShapesAreRefused) {
   const infer::CaseScores scores{.prediction = write_plane(folder / "p.nii", {}),
                                  .truth = write_plane(folder / "t.nii", {}, {5, 2, 3})};
   EXPECT_THAT(test::refusal([&] { draw_slices(scores.prediction, scores, {}, {}); }),
-              testing::HasSubstr("differ in shape"));
+              testing::HasSubstr("has the shape [5, 2, 3]"));
+  EXPECT_THAT(test::refusal([&] { draw_slices(scores.truth, scores, {}, {}); }), testing::HasSubstr("differ in shape"));
 }
 
 }  // namespace
