@@ -222,7 +222,8 @@ def dynunet(
     affine = np.diag([SPACING[2], -SPACING[1], SPACING[0], 1])
     image = transforms.Compose(steps)(save_images(folder, shape, 1, affine)[0])
     if spacing:
-        image = transforms.Spacing(spacing)(image)
+        respace = transforms.Spacing(spacing)
+        image = respace(image)
 
     def logits_under(axes):
         batch = image.as_tensor().flip(axes)[None]
@@ -232,11 +233,7 @@ def dynunet(
     with torch.no_grad():
         logits = sum(map(logits_under, views)) / len(views)
     if spacing:
-        logits = (
-            transforms.Spacing(spacing)
-            .inverse(image.clone()[:1].repeat(outputs, 1, 1, 1).set_array(logits))
-            .as_tensor()
-        )
+        logits = respace.inverse(image.clone()[:1].repeat(outputs, 1, 1, 1).set_array(logits)).as_tensor()
     probabilities = (logits.sigmoid() if outputs == 1 else logits.softmax(0)).numpy().transpose(0, 3, 2, 1)
     arguments = ["dynunet", folder / "model.pt", "--patch", 16, 12, 8, "--window", 20, 220, "--ras", *flags]
     return arguments + (["--spacing", *spacing] if spacing else []), probabilities[:, :, ::-1]
