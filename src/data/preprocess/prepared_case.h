@@ -35,7 +35,7 @@ class PreparedCase {
   /// Fills `values` as [channel][D][H][W] with a box of the network's grid, and with 0 where the box reaches
   /// outside it. A voxel's value does not depend on the box. Scratch stays below about kScratchBytes.
   void read(const Box& box, float* values);
-  static constexpr int64_t kScratchBytes = int64_t{48} << 20;
+  static constexpr int64_t kScratchBytes = int64_t{28} << 20;
 
  private:
   struct State;
