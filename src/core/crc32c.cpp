@@ -14,7 +14,8 @@ uint32_t crc32c(const void* bytes, size_t count) {
     return table;
   }();
   uint32_t sum = ~0U;
-  for (size_t i = 0; i < count; ++i) sum = sum >> 8 ^ kTable[(sum ^ static_cast<const uint8_t*>(bytes)[i]) & 0xff];
+  for (size_t i = 0; i < count; ++i)
+    sum = sum >> 8 ^ kTable[(sum ^ static_cast<const uint8_t*>(bytes)[i]) & 0xff];
   return ~sum;
 }
 

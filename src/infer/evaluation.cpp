@@ -139,8 +139,7 @@ void settle_labels(JudgeOptions& options, const fs::path& run, const Truths& tru
   if (options.inferred.classes() > 0 && options.inferred.values[0] != 0 && !config.background_label) {
     warn(
         "The truth has no 0 to score against, so its lowest value, {}, is the background, as in training. "
-        "For another, "
-        "set data.background_label, or name it in a dataset.json.",
+        "For another, set data.background_label, or name it in a dataset.json.",
         options.inferred.values[0]);
   }
 }

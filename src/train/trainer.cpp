@@ -41,8 +41,7 @@ void require_same_tensors(const nn::Network& network, const nn::Weights& stored)
     if (found != stored.end() && found->second.shape == parameter.shape) continue;
     refuse(
         "The data set's classes or channels have changed since the checkpoint, whose {} no longer fits. "
-        "Resume "
-        "on the earlier data, or start a new run with model.init.",
+        "Resume on the earlier data, or start a new run with model.init.",
         parameter.name);
   }
 }

@@ -136,9 +136,10 @@ def test_warnings_of_one_kind_become_one(tmp_path):
 
 @pytest.mark.parametrize("solid", [False, True])
 def test_a_binary_input_keeps_its_contrast(tmp_path, solid):
-    for number in range(2):
+    # A cropped case is one patch, so the network would learn a few noisy ones by heart.
+    for number in range(2 if solid else 12):
         mask = np.zeros((16, 16, 16), np.uint8)
-        mask[4:12, 4:12, 4 + number : 12] = solid or smooth_noise((8, 8, 8 - number), number) > 0
+        mask[4:12, 4:12, 4 + number % 2 : 12] = solid or smooth_noise((8, 8, 8 - number % 2), number) > 0
         for folder in ("images", "labels"):
             save(tmp_path / f"data/{folder}/{number}.nii", mask)
     values = {"data.validation": ["1"], "train.steps": 200, "optimizer.lr": 0.02, "data.augment": "none"}

@@ -113,5 +113,5 @@ def test_the_archive_takes_only_the_c_library_from_the_host(unpacked, tmp_path):
     assert not {
         name
         for name in outside
-        if not re.match(r"ld-linux|lib(c|m|dl|rt|pthread|cudnn\w*|nccl|cuda)\.", name)
+        if not re.match(r"ld-linux|lib(c|m|dl|rt|pthread|resolv|cudnn\w*|nccl|cuda)\.", name)
     }

@@ -54,7 +54,8 @@ TEST(Slices, FilesOfDifferentShapesAreRefused) {
                                  .truth = write_plane(folder / "t.nii", {}, {5, 2, 3})};
   EXPECT_THAT(test::refusal([&] { draw_slices(scores.prediction, scores, {}, {}); }),
               testing::HasSubstr("has the shape [5, 2, 3]"));
-  EXPECT_THAT(test::refusal([&] { draw_slices(scores.truth, scores, {}, {}); }), testing::HasSubstr("differ in shape"));
+  EXPECT_THAT(test::refusal([&] { draw_slices(scores.truth, scores, {}, {}); }),
+              testing::HasSubstr("differ in shape"));
 }
 
 }  // namespace

@@ -44,8 +44,7 @@ std::vector<CaseFiles> cases_in_folder(const fs::path& folder, const WantedInput
   if (cases.size() == 1 && are_numbered_scans(volumes, wanted.channels)) {
     warnings.add(
         fmt::format("The {} volumes in {} are numbered like the channels of one case, but the model takes "
-                    "one channel, so "
-                    "each is predicted by itself.",
+                    "one channel, so each is predicted by itself.",
                     volumes.size(), folder.string()));
     return group_channels(volumes, volumes);
   }

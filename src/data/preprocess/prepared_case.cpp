@@ -34,9 +34,8 @@ std::string remedy_for_channels(const CaseFiles& files, const CaseImages& images
                                   channel_name(files.name, 0), channel_name(files.name, 1));
   }
   if (files.images.size() > 1) {
-    return "Files that end in _0000, _0001 and so on are one case's channels. Move the surplus away, or, if "
-           "they "
-           "are scans of their own, give them names that end otherwise.";
+    return "Files that end in _0000, _0001 and so on are one case's channels. Move the surplus away, or, "
+           "if they are scans of their own, give them names that end otherwise.";
   }
   return "Save only those that the model was trained on. If they are frames in time, save each as a volume "
          "of its own.";

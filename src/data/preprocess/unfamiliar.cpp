@@ -60,8 +60,7 @@ std::string intensity_trait(const Preprocessing& preprocessing, const MeasuredCa
     if (!is_on_another_scale(rule, known, measured.statistics, channel)) return "";
     return fmt::format(
         "The intensities of {} lie mostly in [{:.5g}, {:.5g}], but the model {} [{:.5g}, {:.5g}], so the "
-        "result is "
-        "doubtful. Give it the values of its training data{}, not rescaled or shifted ones.",
+        "result is doubtful. Give it the values of its training data{}, not rescaled or shifted ones.",
         subject, usual.low, usual.high, known != nullptr ? "was trained on" : "clips to",
         known != nullptr ? known->lowest : rule.low, known != nullptr ? known->highest : rule.high,
         rule.kind == Normalization::ct ? " (for a CT, Hounsfield units)" : "");
@@ -73,8 +72,7 @@ std::string intensity_trait(const Preprocessing& preprocessing, const MeasuredCa
   if (known == nullptr || kSpreadFactor * contrast_of(usual, scaling) >= known->least_contrast) return "";
   return fmt::format(
       "The intensities of {} lie mostly in [{:.5g}, {:.5g}], but padding or outliers from {:.5g} to {:.5g} "
-      "leave "
-      "it far less contrast than the training data had, so the result is doubtful. Clip them.",
+      "leave it far less contrast than the training data had, so the result is doubtful. Clip them.",
       subject, usual.low, usual.high, sums.min, sums.max);
 }
 
@@ -100,8 +98,7 @@ std::string spacing_trait(const Preprocessing& preprocessing, const MeasuredCase
   if (axes.empty()) return "";
   return fmt::format(
       "The spacing of {} is far from the model's: {}{}. The result is doubtful. Check the spacing's unit and "
-      "the "
-      "order of its axes.",
+      "the order of its axes.",
       origin, join(axes),
       preprocessing.unit == io::LengthUnit::unknown ? "" : ", in " + to_string(preprocessing.unit));
 }

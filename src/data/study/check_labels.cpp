@@ -108,8 +108,8 @@ void check_background(Study& study, const DataConfig& config) {
                                                   : fmt::format("set data.background_label={}", outer.value);
   study.problems.warnings.add(fmt::format(
       "In {}, the background is {}, but the value {} fills {:.0f}% of the volumes' faces, and would be "
-      "scored as a "
-      "structure. If it is the surroundings, {}. If it marks unlabelled voxels, set data.ignore_label={}.",
+      "scored as a structure. If it is the surroundings, {}. If it marks unlabelled voxels, set "
+      "data.ignore_label={}.",
       study.dataset.folder.string(), study.labels.values[0], outer.value,
       100 * static_cast<double>(outer.border) / static_cast<double>(all.border), remedy, outer.value));
 }
@@ -160,8 +160,7 @@ void check_regions(Study& study) {
           : "No order would serve: add a region for each overlap, or use predict --probabilities.";
   study.problems.warnings.add(
       fmt::format("The regions of {} cannot be painted: later ones cover earlier ones, so even a perfect "
-                  "network would get {} "
-                  "wrong. {}",
+                  "network would get {} wrong. {}",
                   study.dataset.folder.string(), some_of(spoilt), remedy));
 }
 
@@ -187,10 +186,8 @@ void check_labels(Study& study, const DataConfig& config) {
   if (study.labels_are_ids) {
     study.problems.warnings.add(
         fmt::format("The labels in {} look like ids of objects (instances), but their {} values would be "
-                    "learnt as so many "
-                    "classes. To learn objects against background, set data.mask_threshold=1. If they are "
-                    "classes, name them "
-                    "in a dataset.json.",
+                    "learnt as so many classes. To learn objects against background, set "
+                    "data.mask_threshold=1. If they are classes, name them in a dataset.json.",
                     study.dataset.folder.string(), study.labels.classes() - 1));
   }
   if (study.problems.errors.empty()) check_classes(study);

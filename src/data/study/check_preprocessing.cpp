@@ -36,8 +36,7 @@ void check_contrast(Study& study, size_t index, int64_t channel, const kernels::
   const std::string file = study.dataset.cases[index].images[0].string();
   std::string cause = fmt::format(
       "padding or outliers from {:.5g} to {:.5g} set its scale. Clip them, or set data.normalize=ct, which "
-      "clips to "
-      "the values under the labels",
+      "clips to the values under the labels",
       sums.min, sums.max);
   if (rule.kind == Normalization::ct) {
     cause = fmt::format(

@@ -61,8 +61,7 @@ LabelSet described_labels(const Dataset& dataset, const DataConfig& config) {
   if (config.background_label && !labels.values.empty() && config.background_label != labels.values[0]) {
     refuse(
         "data.background_label is {}, but the data set's background is {}. Name the right one 'background' "
-        "in "
-        "dataset.json, and leave the key out.",
+        "in dataset.json, and leave the key out.",
         *config.background_label, labels.values[0]);
   }
   return labels;
@@ -188,11 +187,10 @@ LabelSet settle_labels(const Dataset& dataset, const DataConfig& config, Survey&
   if (is_mask) {
     labels.threshold = static_cast<double>(*white) / 2;
     apply_threshold(labels, survey);
-    warnings.add(
-        fmt::format("The labels in {} are masks with anti-aliased edges, so values from {} on count as {}, "
-                    "and lower ones as "
-                    "0. If the {} values between are classes, set data.mask_threshold=none.",
-                    dataset.folder.string(), ceil_div(*white, 2), *white, counts.size() - 2));
+    warnings.add(fmt::format(
+        "The labels in {} are masks with anti-aliased edges, so values from {} on count as {}, "
+        "and lower ones as 0. If the {} values between are classes, set data.mask_threshold=none.",
+        dataset.folder.string(), ceil_div(*white, 2), *white, counts.size() - 2));
   }
   if (!labels.threshold) note_unlisted_segments(dataset, survey, labels, warnings);
   return labels;

@@ -58,8 +58,7 @@ std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs:
     } else if (!listed_values_.contains(value)) {
       refuse(
           "{} holds the value {}, which the run or data set does not list: its labels are {}. Correct the "
-          "file, "
-          "give the value as --ignore-label, or score against a dataset.json that has it.",
+          "file, give the value as --ignore-label, or score against a dataset.json that has it.",
           file.string(), value, data::some_of(options_.labels->values));
     }
   }

@@ -51,8 +51,7 @@ std::vector<Image> images_in(const fs::path& path, const std::vector<fs::path>& 
   if (all.empty() && segmentations) {
     refuse(
         "{} is a DICOM segmentation, whose frames are masks of single segments. Convert it to a label map, "
-        "for "
-        "example with dcmqi's segimage2itkimage.",
+        "for example with dcmqi's segimage2itkimage.",
         path.string());
   }
   if (all.empty())
@@ -135,8 +134,7 @@ std::vector<Placed> place_frames(const std::vector<Image>& images, const Plane& 
       if (!plane.matches(Plane(elements, frame))) {
         refuse(
             "{} differs from the first slice in orientation or pixel size, so they form no grid. Keep only "
-            "the "
-            "slices of one volume in the folder.",
+            "the slices of one volume in the folder.",
             elements.path.string());
       }
       Placed& placed = all.emplace_back(Placed{{i, frame}, {}, 0, elements.number(kInstanceNumber, 0)});
@@ -180,8 +178,7 @@ std::vector<Double3> sort_by_position(const fs::path& path, std::vector<Placed>&
   if (counts.size() > 1) {
     refuse(
         "{} has {} slices at some positions and {} at others, so it mixes acquisitions or lacks files. Keep "
-        "only "
-        "the slices of one acquisition in the folder.",
+        "only the slices of one acquisition in the folder.",
         path.string(), *counts.rbegin(), *counts.begin());
   }
   series.repetitions.length = *counts.begin();

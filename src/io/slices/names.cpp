@@ -84,8 +84,7 @@ void read_signs(std::vector<Name>& names) {
 [[noreturn]] void refuse_several(const fs::path& folder, const fs::path& one, const fs::path& other) {
   refuse(
       "{} holds the slices of several volumes, tiles or channels, such as {} and {}. Give each volume a "
-      "folder "
-      "of its own, and number channels as in z001_c0 and z001_c1.",
+      "folder of its own, and number channels as in z001_c0 and z001_c1.",
       folder.string(), one.filename().string(), other.filename().string());
 }
 

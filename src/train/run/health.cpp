@@ -40,8 +40,8 @@ std::string Health::explain_failure(Setup& setup, const std::string& cause) {
   const bool fp16 = setup.stepper().spec().type() == DType::fp16;
   return fmt::format(
       "Training cannot recover: at least {} steps in a row were not finite{}. In step {}, on the cases {}, "
-      "it began with {}. "
-      "Check those cases, lower optimizer.lr{}, and go on from the last checkpoint with --resume.",
+      "it began with {}. Check those cases, lower optimizer.lr{}, and go on from the last checkpoint with "
+      "--resume.",
       kMostFailures, fp16 ? ", at the smallest loss scale" : "", step, join(setup.case_names(step)), cause,
       fp16 ? " or use precision=bf16" : "");
 }
