@@ -39,6 +39,19 @@ class UnevenConvTranspose3d(nn.ConvTranspose3d):
         return cut if self.bias is None else cut + self.bias.view(-1, 1, 1, 1)
 
 
+class PaddedPool(nn.Module):
+    """It has no submodules, since layers whose names start with this one's are attached to it."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self.sides, self.takes_max = _sides(*node.padding()), node.kind == "max_pool"
+        self.kernel, self.stride = tuple(node["kernel"]), tuple(node["stride"])
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        pool, fill = (functional.max_pool3d, -math.inf) if self.takes_max else (functional.avg_pool3d, 0.0)
+        return pool(functional.pad(input, self.sides, value=fill), self.kernel, self.stride)
+
+
 def _convolution(node: Node) -> nn.Module:
     options: dict[str, Any] = {key: node[key] for key in ("groups", "bias")}
     options |= {key: tuple(node[key]) for key in ("stride", "dilation")}
@@ -65,10 +78,10 @@ def _norm(node: Node) -> nn.Module:
 
 
 def _pool(node: Node) -> nn.Module:
-    kind, fill = (nn.MaxPool3d, -math.inf) if node.kind == "max_pool" else (nn.AvgPool3d, 0.0)
-    pool = kind(tuple(node["kernel"]), tuple(node["stride"]))
-    sides = _sides(*node.padding())
-    return nn.Sequential(nn.ConstantPad3d(sides, fill), pool) if any(sides) else pool
+    if any(_sides(*node.padding())):
+        return PaddedPool(node)
+    kind = nn.MaxPool3d if node.kind == "max_pool" else nn.AvgPool3d
+    return kind(tuple(node["kernel"]), tuple(node["stride"]))
 
 
 def module_of(node: Node) -> nn.Module:

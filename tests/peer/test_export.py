@@ -16,7 +16,7 @@ import torch
 from networks import MONAI_BLOCKS, monai_network
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from exchange_tool import OTHER_NETWORKS, exchange, predict, trained_model
+from exchange_tool import OTHER_NETWORKS, exchange, load, predict, trained_model
 from program import ROOT
 from shardseg_exchange import load_model
 from shardseg_exchange.pytorch import load_module, save_module
@@ -35,8 +35,9 @@ from small_models import SmallModel, smooth_noise
     ids=["batch", "instance", "group", "none", *OTHER_NETWORKS],
 )
 def test_an_export_gives_the_same_labels(tmp_path, keys):
-    run = trained_model(tmp_path, keys, steps=40)
-    image = np.random.default_rng(0).normal(0.5, 1, (24, 32, 40)).astype("f4")
+    run = trained_model(tmp_path, keys | {"optimizer.lr": 0.02, "loss.class_weights": "auto"}, steps=150)
+    seen = load(min((tmp_path / "data/imagesTr").iterdir()))
+    image = np.tile(seen, (2, 2, 3))[:24, :32, :40].astype("f4")
     np.save(tmp_path / "case.npy", image)
     labels, probabilities = predict(
         run, tmp_path / "case.npy", tmp_path / "out", "--set", "predict.patch=[24,32,40]"
