@@ -97,7 +97,7 @@ def test_warnings_of_underflow_and_of_a_class_at_zero(data, tmp_path):
     assert steps(tmp_path / "a")[-1]["underflow"] > 0.5
     background_only = {"loss.class_weights": [1, 0, 0], "loss.dice_weight": 0, "optimizer.lr": 0.2}
     done = train(data, tmp_path / "b", VALIDATED | background_only | {"train.steps": 15})
-    assert "the Dice of 'core' stays at 0" in done.stderr
+    assert "the Dice of 'core', 'rim' stays at 0" in done.stderr and done.stderr.count("stays at 0") == 1
 
 
 def test_fine_tuning_inherits_and_takes_other_classes(data, tmp_path):

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "data/dataset/problems.h"
 
 namespace shardseg::training {
 namespace {
@@ -23,16 +24,19 @@ void Health::observe(const kernels::StepRecord& record, const LossScaleConfig& s
 }
 
 void Health::observe(const infer::Summary& summary, bool final) {
+  std::vector<std::string> stuck;
   for (size_t i = 0; i < summary.structures.size(); ++i) {
     const std::string& name = summary.structures[i].name;
     int& count = validations_at_zero_[name];
     count = summary.mean_dice(i) == 0.0 ? count + 1 : 0;
-    if (count != kValidationsAtZero && !(final && count > 0 && count < kValidationsAtZero)) continue;
-    warn(
-        "the Dice of '{}' stays at 0. Check its labels, train for longer, or try loss.class_weights=auto and "
-        "a larger data.foreground.",
-        name);
+    if (count == kValidationsAtZero || (final && count > 0 && count < kValidationsAtZero))
+      stuck.push_back("'" + name + "'");
   }
+  if (stuck.empty()) return;
+  warn(
+      "the Dice of {} stays at 0. Check the labels, train for longer, or try loss.class_weights=auto and a "
+      "larger data.foreground.",
+      data::some_of(stuck));
 }
 
 std::string Health::explain_failure(Setup& setup, const std::string& cause) {
