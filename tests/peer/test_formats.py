@@ -157,7 +157,7 @@ def test_dicom_segmentations_are_refused(path):
 
 
 def read_n5(path):
-    store = tensorstore.open({"driver": "n5", "kvstore": {"driver": "file", "path": str(path)}})
+    store = tensorstore.open({"driver": "n5", "kvstore": {"driver": "file", "path": str(path.resolve())}})
     return store.result().read().result().T
 
 
