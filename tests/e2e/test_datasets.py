@@ -224,7 +224,8 @@ def test_folds_validate_each_case_once_and_keep_patients_together(tmp_path):
         for folder, voxels in zip(("images", "labels"), case(number), strict=True):
             save(data / folder / f"{name}.npy", voxels)
     folds = [
-        validated_cases(data, {"data.fold": n, "train.seed": n, "data.patient": "^(p[0-9]+)_"}) for n in range(5)
+        validated_cases(data, {"data.fold": n, "train.seed": n, "data.patient": "^(p[0-9]+)_"})
+        for n in range(5)
     ]
     assert sorted(name for fold in folds for name in fold) == names
     assert sum(len({name[:2] for name in fold}) for fold in folds) == 7

@@ -160,7 +160,10 @@ def test_arrays_that_are_not_obvious_are_listed_and_kept_for_prediction(tmp_path
     train(data, tmp_path / "run", {"data.image_key": "em", "data.label_key": "cells"} | HELD_OUT)
     words = ["--model", tmp_path / "run", "--set", "precision=fp32", "--out", tmp_path / "out"]
     shardseg("predict", *words, "--input", data)
-    with h5py.File(tmp_path / "out/case2.h5") as found, h5py.File(tmp_path / "run/validation/case2.h5") as kept:
+    with (
+        h5py.File(tmp_path / "out/case2.h5") as found,
+        h5py.File(tmp_path / "run/validation/case2.h5") as kept,
+    ):
         np.testing.assert_array_equal(found["labels"], kept["labels"])
     assert "skipped 1" in shardseg("predict", *words, "--input", data / "case2.h5/em").stdout
     assert "skipped" not in shardseg("predict", *words, "--input", data / "case2.h5/scribble").stdout
@@ -233,7 +236,12 @@ def test_what_is_left_out_is_named_once(tmp_path):
         (data / name).write_text("something else")
     save(data / "imagesVal/case5.nii.gz", case(5)[0])
     said = check(data).stderr
-    for pattern in (r"case3\.czi .* 1 more: .*case4\.czi", "numTraining of 5", "splits_final.pkl", "labelsVal is"):
+    for pattern in (
+        r"case3\.czi .* 1 more: .*case4\.czi",
+        "numTraining of 5",
+        "splits_final.pkl",
+        "labelsVal is",
+    ):
         assert len(re.findall(f"warning: .*{pattern}", said)) == 1, said
     assert said.count("warning") == 4
     write_json(data / "splits_final.json", [{"train": ["case0"], "val": ["case1"]}])
@@ -256,7 +264,15 @@ def test_a_sidecars_spacing_counts_as_a_headers_does(tmp_path):
         results.append((steps(run)[-1]["loss"], json.loads((run / "summary.json").read_text())["mean"]))
     assert results[0] == results[1]
 
-    words = ["predict", "--model", tmp_path / "tiff-run", "--set", "precision=fp32", "--out", tmp_path / "out"]
+    words = [
+        "predict",
+        "--model",
+        tmp_path / "tiff-run",
+        "--set",
+        "precision=fp32",
+        "--out",
+        tmp_path / "out",
+    ]
     words += ["--input", tmp_path / "tiff/imagesTr/case1_0000.tif"]
     assert "warning" not in shardseg(*words).stderr
     kept = tifffile.imread(tmp_path / "tiff-run/validation/case1.tif")

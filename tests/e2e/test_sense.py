@@ -25,7 +25,9 @@ def test_antialiased_masks_train_and_score_as_their_sharp_ones(tmp_path):
         return ndimage.gaussian_filter(255.0 * (label > 0), 0.6).round().astype(np.uint8)
 
     data = with_labels(tmp_path / "soft", soft)
-    sharp = with_labels(tmp_path / "sharp", lambda label: np.where(soft(label) > 127, 255, 0).astype(np.uint8))
+    sharp = with_labels(
+        tmp_path / "sharp", lambda label: np.where(soft(label) > 127, 255, 0).astype(np.uint8)
+    )
     assert "anti-aliased" in check(data).stderr
     assert losses(data) == losses(sharp)
     assert scores(tmp_path, sharp / "labels", data)["mean"].keys() == {"255"}
@@ -61,7 +63,10 @@ def test_a_background_that_is_not_the_surroundings(tmp_path):
     assert "set data.background_label=9" in check(data).stderr
     assert losses(data, {"data.background_label": 9}) == losses(plain(tmp_path / "plain"))
     assert "Choose one of them" in check(data, {"data.background_label": 4}, status=2).stderr
-    assert list(scores(tmp_path, data / "labels", data, "--set", "data.background_label=9")["mean"]) == ["0", "5"]
+    assert list(scores(tmp_path, data / "labels", data, "--set", "data.background_label=9")["mean"]) == [
+        "0",
+        "5",
+    ]
 
 
 def test_evaluate_takes_the_background_that_train_takes(tmp_path):
@@ -74,7 +79,9 @@ def test_evaluate_takes_the_background_that_train_takes(tmp_path):
 def test_regions_that_cannot_be_painted_get_an_order_that_can(tmp_path):
     regions = {"background": 0, "core": 1, "whole": [1, 2]}
     said = check(describe(plain(tmp_path), regions, regions_class_order=[1, 2])).stderr
-    assert "get 'core' wrong. List the regions as 'whole', 'core', with the regions_class_order [2, 1]" in said
+    assert (
+        "get 'core' wrong. List the regions as 'whole', 'core', with the regions_class_order [2, 1]" in said
+    )
     regions = {"background": 0, "whole": [1, 2], "core": 1}
     assert "warning" not in check(describe(tmp_path, regions, regions_class_order=[2, 1])).stderr
     assert "cannot be painted" in check(describe(tmp_path, regions, regions_class_order=[1, 1])).stderr
@@ -111,7 +118,9 @@ def test_a_patient_on_both_sides_is_noticed_and_the_remedy_works(tmp_path):
         for folder, voxels in zip(("images", "labels"), case(number), strict=True):
             save(tmp_path / folder / f"patient{number // 2}_frame{number % 2}.npy", voxels)
     remedy = re.search(r"--set '(data.patient=.*)'", check(tmp_path, {"data.validation": 0.5}).stderr)[1]
-    assert "warning" not in shardseg("check", tmp_path, "--set", "data.validation=0.5", "--set", remedy).stderr
+    assert (
+        "warning" not in shardseg("check", tmp_path, "--set", "data.validation=0.5", "--set", remedy).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -195,7 +204,9 @@ def test_padding_neither_hides_a_ct_nor_flattens_an_image_silently(tmp_path):
 
 
 def predict(folder, model, source, *flags, **options):
-    return shardseg("predict", "--model", model, "--input", source, "--out", folder / "out", *flags, **options)
+    return shardseg(
+        "predict", "--model", model, "--input", source, "--out", folder / "out", *flags, **options
+    )
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -225,7 +236,9 @@ def test_a_z_score_minds_outliers_and_not_the_unit(tmp_path):
 
 def test_a_model_without_a_record_is_judged_by_its_window(tmp_path):
     window = {"kind": "ct", "low": -50, "high": 200, "mean": 80, "deviation": 40}
-    model = SmallModel(preprocessing={"version": 1, "channels": [window]}).save(tmp_path / "model.safetensors")
+    model = SmallModel(preprocessing={"version": 1, "channels": [window]}).save(
+        tmp_path / "model.safetensors"
+    )
     image = hounsfield(*case(9))[0]
     save(tmp_path / "in/same.nii", image)
     save(tmp_path / "in/unit_range.nii", (image + 1000) / 1200)

@@ -38,7 +38,9 @@ def one_volume(root, image, label, **header):
 
 
 def regions(run):
-    return [entry.get("region") for entry in json.loads((run / "summary.json").read_text())["metric_per_case"]]
+    return [
+        entry.get("region") for entry in json.loads((run / "summary.json").read_text())["metric_per_case"]
+    ]
 
 
 @pytest.mark.parametrize("values", [{}, {"data.normalize": "ct", "data.spacing": [1, 1, 0.7]}])
@@ -104,11 +106,13 @@ def test_validating_nothing_is_never_silent(tmp_path):
 
 
 def test_a_run_from_before_slabs_resumes_on_the_whole_volume(tmp_path):
-    """Its checkpoint has no record of the training data, and it has already learnt from what a slab would hold."""
+    """Its checkpoint has no record of the training data, and it has learnt from what a slab would hold."""
     data = one_volume(tmp_path / "data", *case(0))
     train(data, tmp_path / "whole", {"model.widths": [4, 4]})
     shutil.copytree(FIRST_RELEASE, tmp_path / "run")
-    said = shardseg("train", "--data", data, "--out", tmp_path / "run", "--resume", *settings({"device": "cpu"}))
+    said = shardseg(
+        "train", "--data", data, "--out", tmp_path / "run", "--resume", *settings({"device": "cpu"})
+    )
     assert "Nothing is validated" in said.stderr and "has changed" not in said.stderr
     assert not (tmp_path / "run/summary.json").exists()
     found, expected = ([step["loss"] for step in steps(tmp_path / name)] for name in ("run", "whole"))
