@@ -15,13 +15,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+ROOTS = [Path(), Path("src"), Path("include")]
 TIDY = ["clang-tidy-14", "--quiet", "-p", "build", "--extra-arg=-w"]
+# A file that this build leaves out borrows another's flags, which may lack a root.
+TIDY += [f"--extra-arg=-I{root.resolve()}" for root in ROOTS]
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
 @cache
 def included_by(file: Path) -> list[Path]:
-    roots = [file.parent, Path(), Path("src"), Path("include")]
+    roots = [file.parent, *ROOTS]
     names = INCLUDE.findall(file.read_text())
     return [Path(os.path.relpath(root / name)) for name in names for root in roots if (root / name).is_file()]
 
