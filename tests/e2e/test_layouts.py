@@ -294,3 +294,8 @@ def test_slicers_segments_bring_their_names_and_their_faults(tmp_path):
     describe(data, LABELS)
     save_slicer(data / "labels/case1.seg.nrrd", [np.ones((3, 3, 3), np.uint8)], [("core", 0, 1)], (0, 0, 12))
     assert "beyond the extent" in check(data, status=2).stderr
+
+
+def test_the_odd_label_of_a_decathlon_list_is_the_one_named(tmp_path):
+    said = check(describe(plain(tmp_path), {"0": "background", "1": None, "2": "rim"}), status=2).stderr
+    assert "the label 1 is null" in said

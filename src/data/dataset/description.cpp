@@ -40,9 +40,13 @@ std::vector<Entry> read_entries(const Json& labels, const std::string& origin) {
   // The Decathlon maps values to names, and nnU-Net names to values.
   bool by_value = true;
   for (const auto& item : labels.items()) by_value &= item.value().is_string() && whole_number(item.key());
+  // One pair that fits only the Decathlon settles it, so that the error names the odd one out.
+  for (const auto& item : labels.items())
+    by_value |= whole_number(item.key()) && item.value().is_string() && !whole_number(item.value());
   std::vector<Entry> entries;
   for (const auto& item : labels.items()) {
-    const std::string name = name_in(by_value ? item.value() : Json(item.key()), origin + ": a label");
+    const std::string name =
+        name_in(by_value ? item.value() : Json(item.key()), origin + ": the label " + item.key());
     const std::string what = fmt::format("{}: the label '{}'", origin, name);
     entries.push_back({name, whole_numbers(by_value ? Json(item.key()) : item.value(), what)});
   }

@@ -54,8 +54,11 @@ void check_outline(const Json& graph) {
     refuse(R"(The graph lacks a list of "layers". Write it as docs/graph.md shows.)");
   }
   if (graph.value("version", Json(kGraphVersion)) != kGraphVersion) {
-    refuse("The graph has version {:.60}, and this shardseg reads version {}. Upgrade shardseg.",
-           dump_json(graph.at("version")), kGraphVersion);
+    const Json& version = graph.at("version");
+    refuse("The graph has version {:.60}, and this shardseg reads version {}. {}", dump_json(version),
+           kGraphVersion,
+           version.is_number() && version > kGraphVersion ? "Upgrade shardseg."
+                                                          : "Write that number, without quotes.");
   }
   for (const auto& item : graph.items()) {
     if (item.key() == "version" || item.key() == "layers" || item.key() == "outputs") continue;
