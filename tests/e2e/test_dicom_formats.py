@@ -68,6 +68,23 @@ def test_lossy_frames_in_several_fragments(tmp_path):
     assert "differs from the header" in refusal(path)
 
 
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [(b"\xff\xc4", b"\0\xc4"), (b"\xff\xc4", b"\xff\0"), (b"JFIF\0\1", b"JFIF\0\7")],
+    ids=["lost marker", "empty marker", "version"],
+)
+def test_a_damaged_jpeg_header_is_refused(tmp_path, sound, damaged):
+    plane = pattern(SHAPE, "u1")[0]
+    Image.fromarray(plane).save(buffer := io.BytesIO(), "JPEG")
+    path = save_image(tmp_path / "a.dcm", plane)
+    dataset = pydicom.dcmread(path)
+    dataset.add_new("PixelData", "OB", encaps.encapsulate([buffer.getvalue().replace(sound, damaged, 1)]))
+    dataset["PixelData"].is_undefined_length = True
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    dataset.save_as(path)
+    assert "no valid header" in refusal(path)
+
+
 def test_frames_have_their_own_position_and_scaling(tmp_path):
     voxels, slopes = pattern(SHAPE), [1, 2, 0.5, 4, 3]
     save_frames(tmp_path / "a.dcm", voxels, POSITIONS, slopes=slopes)

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <optional>
 
 #include "io/checks.h"
 #include "io/dicom/image.h"
@@ -41,18 +42,37 @@ struct Stated {
   int64_t bits = 0;
 };
 
-Stated stated_by_jpeg(std::string_view bytes) {
+/// A JFIF version or an Adobe colour transform that libjpeg does not know.
+bool is_unknown_jpeg_flavour(int64_t marker, std::string_view content) {
+  if (marker == 0xe0 && content.starts_with("JFIF")) return number_at(content, 5, 1) != 1;
+  return marker == 0xee && content.starts_with("Adobe") && number_at(content, 11, 1) > 1;
+}
+
+/// Nothing, unless all segments up to the first scan are in order: GDCM aborts if libjpeg warns of one.
+std::optional<Stated> stated_by_jpeg(std::string_view bytes) {
+  std::optional<Stated> stated;
   for (size_t at = 2; number_at(bytes, 0, 2) == 0xffd8 && number_at(bytes, at, 1) == 0xff;) {
     const int64_t marker = number_at(bytes, at + 1, 1);
-    if ((marker >= 0xc0 && marker <= 0xc3) || marker == 0xf7)
-      return {number_at(bytes, at + 5, 2), number_at(bytes, at + 7, 2), number_at(bytes, at + 9, 1),
-              number_at(bytes, at + 4, 1)};
-    at += marker == 0xff ? 1 : 2 + number_at(bytes, at + 2, 2);
+    if (marker == 0xff) {
+      ++at;
+      continue;
+    }
+    if (marker == 0xda) return stated;
+    const int64_t length = number_at(bytes, at + 2, 2);
+    const bool has_length = marker >= 0xc0 && (marker < 0xd0 || marker > 0xd9);
+    if (!has_length || length < 2) break;
+    const std::string_view content = bytes.substr(at + 4, length - 2);
+    if (is_unknown_jpeg_flavour(marker, content)) break;
+    if (!stated && (marker <= 0xc3 || marker == 0xf7)) {
+      stated = {number_at(content, 1, 2), number_at(content, 3, 2), number_at(content, 5, 1),
+                number_at(content, 0, 1)};
+    }
+    at += 2 + length;
   }
   return {};
 }
 
-Stated stated_by_jpeg_2000(std::string_view bytes) {
+std::optional<Stated> stated_by_jpeg_2000(std::string_view bytes) {
   const size_t at = bytes.find("\xff\x4f\xff\x51");
   if (at == bytes.npos) return {};
   const Stated stated{number_at(bytes, at + 12, 4) - number_at(bytes, at + 20, 4),
@@ -142,7 +162,9 @@ Block decompress_frame(const Elements& elements, const FrameFormat& format, std:
     return block;
   }
   const bool wavelets = syntax == Syntax::JPEG2000 || syntax == Syntax::JPEG2000Lossless;
-  const Stated stated = wavelets ? stated_by_jpeg_2000(packed) : stated_by_jpeg(packed);
+  const std::optional<Stated> found = wavelets ? stated_by_jpeg_2000(packed) : stated_by_jpeg(packed);
+  if (!found) refuse_damaged(elements.path, "a compressed frame has no valid header");
+  const Stated& stated = *found;
   if (stated.rows != format.rows || stated.columns != format.columns || stated.samples != format.samples ||
       (stated.samples != 1 && stated.samples != 3) || stated.bits < 2 || stated.bits > 16 ||
       ceil_div(stated.bits, 8) != sample_bytes(format.type)) {
