@@ -22,10 +22,16 @@ void append(data::VolumeList& volumes, const data::VolumeList& more) {
     volumes[name].insert(volumes[name].end(), files.begin(), files.end());
 }
 
+/// Its slices would otherwise pass for so many flat cases.
+bool is_predicted_stack(const fs::path& path) {
+  const fs::path folder = (fs::absolute(path) / "").lexically_normal().parent_path();
+  return !Receipt(folder.parent_path(), folder.filename()).origin().empty();
+}
+
 /// The volumes in its validation folder, if it has one, or else in `path` itself.
 data::VolumeList volumes_at(const fs::path& path, bool slices_are_one) {
   if (!fs::exists(data::outer_volume(path))) refuse("{} does not exist. Check the path.", path.string());
-  if (is_one_volume(path) || (slices_are_one && io::is_slice_folder(path)))
+  if (is_one_volume(path) || ((slices_are_one || is_predicted_stack(path)) && io::is_slice_folder(path)))
     return {{data::case_name(path), {path}}};
   data::VolumeList volumes;
   if (fs::is_directory(path / kValidationFolder)) volumes = data::list_volumes(path / kValidationFolder);

@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from datasets import LABELS, TINY, case, check, describe, losses, plain, save, scores, train, validated_cases
 from program import settings, shardseg, steps
+from small_models import SmallModel
 
 
 def write_json(path, value):
@@ -299,3 +300,16 @@ def test_slicers_segments_bring_their_names_and_their_faults(tmp_path):
 def test_the_odd_label_of_a_decathlon_list_is_the_one_named(tmp_path):
     said = check(describe(plain(tmp_path), {"0": "background", "1": None, "2": "rim"}), status=2).stderr
     assert "the label 1 is null" in said
+
+
+def test_a_predicted_stack_of_slices_is_scored_as_one_volume(tmp_path):
+    for folder, voxels in zip(("raw", "mask"), case(0), strict=True):
+        for d, plane in enumerate(voxels):
+            save(tmp_path / f"{folder}/{d:02}.tif", plane)
+    model = SmallModel().save(tmp_path / "model.safetensors")
+    shardseg("predict", "--model", model, "--input", tmp_path / "raw", "--out", tmp_path / "out")
+    found = [
+        scores(tmp_path, f"{tmp_path}/{pred}", tmp_path / "mask") for pred in ("out", "out/raw", "out/raw/")
+    ]
+    assert [len(summary["metric_per_case"]) for summary in found] == [1, 1, 1]
+    assert found[0]["mean"] == found[1]["mean"] == found[2]["mean"]
