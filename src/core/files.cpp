@@ -118,6 +118,10 @@ fs::path resolved(const fs::path& path) {
   return ((error ? whole.lexically_normal() : real) / "").parent_path();
 }
 
+fs::path spelt_out(const fs::path& path) {
+  return (fs::absolute(path) / "").lexically_normal().parent_path();
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   if (!folder.empty()) fs::create_directories(folder, error);

@@ -20,6 +20,8 @@ bool is_taken(const fs::path& path);
 std::vector<std::string> names_in(const fs::path& folder);
 /// The same for every spelling of a path, whether or not it exists.
 fs::path resolved(const fs::path& path);
+/// Absolute, without dots or a last slash. Unlike `resolved`, it follows no link.
+fs::path spelt_out(const fs::path& path);
 /// Throws InputError if the folder cannot be made.
 void make_folder(const fs::path& folder);
 

@@ -24,7 +24,7 @@ void append(data::VolumeList& volumes, const data::VolumeList& more) {
 
 /// Its slices would otherwise pass for so many flat cases.
 bool is_predicted_stack(const fs::path& path) {
-  const fs::path folder = (fs::absolute(path) / "").lexically_normal().parent_path();
+  const fs::path folder = spelt_out(path);
   return !Receipt(folder.parent_path(), folder.filename()).origin().empty();
 }
 

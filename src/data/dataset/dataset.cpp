@@ -351,7 +351,7 @@ Dataset find_dataset(const Source& source, const DataConfig& config, Problems& p
 }
 
 std::optional<LabelSet> find_labels(const fs::path& folder) {
-  const fs::path inner = (fs::absolute(folder) / "").lexically_normal().parent_path();
+  const fs::path inner = spelt_out(folder);
   for (const fs::path& candidate : {inner, inner.parent_path()}) {
     const fs::path file = find_entry(candidate, {"dataset.json"});
     Warnings ignored;

@@ -68,7 +68,7 @@ bool is_dataset_part(const fs::path& folder) {
            !find_entry(above, {"dataset.json", "imagesTr", "images"}).empty();
   };
   // Either the data set or the user's path may hold the link.
-  return is_part(resolved(folder)) || is_part((fs::absolute(folder) / "").lexically_normal().parent_path());
+  return is_part(resolved(folder)) || is_part(spelt_out(folder));
 }
 
 void require_outside(const Source& source, const fs::path& folder, const char* setting) {
