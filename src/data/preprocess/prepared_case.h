@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "data/dataset/case_files.h"
-#include "data/preprocess/case_grid.h"
+#include "data/preprocess/resampler.h"
 
 namespace shardseg::data {
 
@@ -35,7 +35,7 @@ class PreparedCase {
   /// Fills `values` as [channel][D][H][W] with a box of the network's grid, and with 0 where the box reaches
   /// outside it. A voxel's value does not depend on the box. Scratch stays below about kScratchBytes.
   void read(const Box& box, float* values);
-  static constexpr int64_t kScratchBytes = int64_t{28} << 20;
+  static constexpr int64_t kScratchBytes = Resampler::kScratchValues * int64_t{sizeof(float)} + (8 << 20);
 
  private:
   struct State;

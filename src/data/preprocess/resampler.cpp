@@ -8,7 +8,6 @@
 namespace shardseg::data {
 namespace {
 
-constexpr int64_t kScratchValues = int64_t{5} << 20;
 constexpr int64_t kThinnestPiece = 16;  // Thinner ones would mostly read their neighbours' voxels.
 constexpr int64_t kSplineReach = 11;    // Weights further out are below a millionth.
 

@@ -11,6 +11,9 @@ namespace shardseg::data {
 /// result has the same bits however the file is oriented.
 class Resampler {
  public:
+  /// The floats that one piece of a box may take.
+  static constexpr int64_t kScratchValues = int64_t{5} << 20;
+
   explicit Resampler(const CaseGrid& grid);
 
   /// Both call `read` for boxes of the file, in the file's order, and fill what `box` has of the grid.
