@@ -34,13 +34,14 @@ def test_an_import_predicts_as_its_origin_does(tmp_path, name):
     )
 
 
-def test_monais_windows_spacing_and_mirroring(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--memory", "140M"]], ids=str)
+def test_monais_windows_spacing_and_mirroring(tmp_path, flags):
     kept = KEPT / "dynunet_windows"
     options = ["--windows", "gaussian", "--overlap", 0.6, "--spacing", 1.7, 0.8, 2.2]
     exchange(
         "dynunet", kept / "checkpoint.pt", *DYNUNET[2:], *options, "--out", tmp_path / "model.safetensors"
     )
-    _, probabilities = predict(tmp_path, kept / "images", tmp_path / "out", "--mirror")
+    _, probabilities = predict(tmp_path, kept / "images", tmp_path / "out", "--mirror", *flags)
     np.testing.assert_allclose(probabilities, np.load(kept / "probabilities.npy"), atol=2e-3, equal_nan=False)
 
 
