@@ -49,17 +49,24 @@ def test_compression(tmp_path, codec, dtype):
     expect(tmp_path / "b.dcm", voxels, SPACING)
 
 
-def test_lossy_frames_in_several_fragments(tmp_path):
-    frames = []
-    for plane in pattern(SHAPE, "u1"):
-        Image.fromarray(plane).save(buffer := io.BytesIO(), "JPEG")
-        frames.append(buffer.getvalue())
-    path = save_image(tmp_path / "a.dcm", pattern(SHAPE, "u1"), NumberOfFrames=len(frames))
+def jpeg_of(plane):
+    Image.fromarray(plane).save(buffer := io.BytesIO(), "JPEG")
+    return buffer.getvalue()
+
+
+def put_jpegs(path, frames, **layout):
     dataset = pydicom.dcmread(path)
-    dataset.add_new("PixelData", "OB", encaps.encapsulate(frames, fragments_per_frame=3, has_bot=False))
+    dataset.add_new("PixelData", "OB", encaps.encapsulate(frames, **layout))
     dataset["PixelData"].is_undefined_length = True
     dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
     dataset.save_as(path)
+    return dataset
+
+
+def test_lossy_frames_in_several_fragments(tmp_path):
+    frames = [jpeg_of(plane) for plane in pattern(SHAPE, "u1")]
+    path = save_image(tmp_path / "a.dcm", pattern(SHAPE, "u1"), NumberOfFrames=len(frames))
+    dataset = put_jpegs(path, frames, fragments_per_frame=3, has_bot=False)
     copy(path, tmp_path / "b.npy", "float32")
     decoded = [np.asarray(Image.open(io.BytesIO(frame))) for frame in frames]
     np.testing.assert_allclose(np.load(tmp_path / "b.npy"), decoded, atol=1, equal_nan=False)
@@ -75,13 +82,8 @@ def test_lossy_frames_in_several_fragments(tmp_path):
 )
 def test_a_damaged_jpeg_header_is_refused(tmp_path, sound, damaged):
     plane = pattern(SHAPE, "u1")[0]
-    Image.fromarray(plane).save(buffer := io.BytesIO(), "JPEG")
     path = save_image(tmp_path / "a.dcm", plane)
-    dataset = pydicom.dcmread(path)
-    dataset.add_new("PixelData", "OB", encaps.encapsulate([buffer.getvalue().replace(sound, damaged, 1)]))
-    dataset["PixelData"].is_undefined_length = True
-    dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
-    dataset.save_as(path)
+    put_jpegs(path, [jpeg_of(plane).replace(sound, damaged, 1)])
     assert "no valid header" in refusal(path)
 
 
