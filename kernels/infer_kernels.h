@@ -5,6 +5,6 @@
 
 namespace shardseg::kernels {
 
-using InferOps = OpList<BlendTile, SampleField, ApplyHead, AddProbabilities, ChooseClass>;
+using InferOps = OpList<BlendTile, SwapChannels, SampleField, ApplyHead, AddProbabilities, ChooseClass>;
 
 }  // namespace shardseg::kernels

@@ -52,6 +52,34 @@ struct BlendTile {
   }
 };
 
+/// Lets channels trade places. The domain has one channel: a site does all of its voxel's.
+struct SwapChannels {
+  static constexpr const char* kName = "swap channels";
+  static constexpr Lanes kLanes = kScalar;
+
+  Domain domain;
+  View values;  // fp32
+  const int32_t* partners = nullptr;
+  int32_t channels = 0;
+
+  void operands(auto& use) const {
+    use.reads(partners, channels);
+    use.reads(values, Domain{domain.samples, domain.size, channels});
+    use.writes(values, Domain{domain.samples, domain.size, channels});
+  }
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    float* voxel = static_cast<float*>(values.data) + voxel_offset(values, at);
+    for (int32_t c = 0; c < channels; ++c) {
+      if (partners[c] <= c) continue;
+      const float mine = voxel[c];
+      voxel[c] = voxel[partners[c]];
+      voxel[partners[c]] = mine;
+    }
+  }
+};
+
 /// Linear interpolation along one axis, between two offsets in memory.
 struct Tap {
   int64_t first = 0;

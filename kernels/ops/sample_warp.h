@@ -40,10 +40,17 @@ struct SampleWarp {
     int64_t index = at.n;
     for (int a = 0; a < 3; ++a)
       index = index * (layout.owned.high[a] - layout.owned.low[a]) + voxel[a] - layout.owned.low[a];
-    classes[index] = found;
+    classes[index] = found == kOutside && is_taken_for_background(at, voxel, corner) ? int16_t{0} : found;
   }
 
  private:
+  SHARDSEG_HD bool is_taken_for_background(const Site& at, const int64_t (&voxel)[3],
+                                           const int32_t (&corner)[3]) const {
+    const SamplePlan& plan = staged.plan(at);
+    if (plan.assumed_background == 0 || find(row_at(at, corner[0], corner[1]), corner[2]) < 0) return false;
+    return plan.noise.uniform(~((voxel[0] << 40) + (voxel[1] << 20) + voxel[2])) < plan.assumed_background;
+  }
+
   SHARDSEG_HD void locate(const Site& at, const int64_t (&voxel)[3], int32_t (&corner)[3],
                           float (&beyond)[3]) const {
     const SamplePlan& plan = staged.plan(at);

@@ -23,7 +23,8 @@ struct SamplePlan {
   float matrix[3][3];
   float centre[3];
   float knots_per_voxel[3];
-  int32_t first_row[2];  // The table of source rows covers [first_row, first_row + rows) of D and H.
+  float assumed_background;  // The share of unlabelled voxels that get class 0.
+  int32_t first_row[2];      // The table of source rows covers [first_row, first_row + rows) of D and H.
   int32_t rows[2];
   int32_t filter_reach[3];
   int32_t wedge_reach[3];

@@ -70,6 +70,8 @@ class Model:
         network = {"version": FORMAT_VERSION, "model": asdict(self.network)}
         if self._stored_graph_holds():
             network = {key: self.stored[key] for key in ("version", "model", "graph")}
+        if "in_one_piece" in self.stored and self.labels == self.stored["labels"]:
+            network["in_one_piece"] = self.stored["in_one_piece"]
         return json.dumps(network | {key: getattr(self, key) for key in PLAIN_FIELDS}, allow_nan=False)
 
     def check(self) -> None:

@@ -12,12 +12,14 @@
 namespace shardseg::cli::evaluate_command {
 namespace {
 
+constexpr double kNoTolerance = std::numeric_limits<double>::lowest();
+
 struct {
   std::vector<std::string> predictions;
   std::string truth;
   std::string out;
   std::string ignore;
-  double tolerance = 1;
+  double tolerance = kNoTolerance;
   bool no_surfaces = false;
   bool shape_only = false;
   std::vector<std::string> assignments;
@@ -56,7 +58,8 @@ void keep_other_runs(const fs::path& stem) {
 }
 
 int run(const Group& world) {
-  if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0) {
+  if (!std::isfinite(arguments.tolerance) ||
+      (arguments.tolerance < 0 && arguments.tolerance != kNoTolerance)) {
     refuse("--tolerance must be a distance of 0 or more, but is {}.", arguments.tolerance);
   }
   const Config config = Config::load({}, arguments.assignments);
@@ -97,8 +100,8 @@ const Registration registration(
       {"--truth", &arguments.truth, "Labels with the same names, or their data set", true, "DIR"},
       {"--out", &arguments.out, "Write this JSON file, and a CSV beside it", false, "FILE"},
       {"--ignore-label", &arguments.ignore, "The value of unlabelled voxels in the truth", false, "N"},
-      {"--tolerance", &arguments.tolerance, "Of the surface Dice, in the files' unit (default 1)", false,
-       "X"},
+      {"--tolerance", &arguments.tolerance,
+       "Of the surface Dice, in the files' unit (default 1, or a voxel if longer)", false, "X"},
       {"--no-surfaces", &arguments.no_surfaces, "Leave out HD95 and surface Dice"},
       {"--shape-only", &arguments.shape_only, "Accept predictions whose headers have another geometry"},
       set_option(arguments.assignments)},

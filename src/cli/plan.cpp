@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "data/study/study.h"
 #include "infer/output/result_files.h"
+#include "runtime/threads.h"
 #include "shardseg/runtime.h"
 #include "train/fine_tuning.h"
 #include "train/planning/limits.h"
@@ -43,18 +44,21 @@ training::PlanTarget choose_target(Config& config, const Group& world) {
   if (config.hardware.device == DeviceKind::cpu) {
     own_memory = available_memory() / std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, ranks);
   }
-  return {static_cast<int>(ranks), memory.empty() ? own_memory : parse_bytes(memory), config.hardware.device};
+  const int threads = static_cast<int>(std::max<int64_t>(runtime::thread_count() * world.size() / ranks, 1));
+  return {static_cast<int>(ranks), memory.empty() ? own_memory : parse_bytes(memory), config.hardware.device,
+          training::usual_pace(config.hardware, threads)};
 }
 
 /// Of the data set, or else of cases as large as the patch.
-data::Fingerprint describe_data(Config& config, const Group& world) {
+data::Fingerprint describe_data(Config& config, const training::PlanTarget& target, const Group& world) {
   const training::StartingPoint start(config);
   const int described = (made_up.channels != kNotGiven ? 1 : 0) + (made_up.classes != kNotGiven ? 1 : 0);
   if (const data::Source source = data_flags.source(); source.given()) {
     if (described > 0)
       refuse("--channels and --classes stand in for a data set. With --data or --image, leave them out.");
     const data::Study study =
-        data::study_dataset(source, config, world, data::Reading::if_changed, start.preprocessing());
+        data::study_dataset(source, config, world, data::Reading::if_changed, start.preprocessing(),
+                            training::outlook_for(config, target));
     data::require_sound(study);
     return study.fingerprint;
   }
@@ -79,7 +83,7 @@ int run(const Group& world) {
   world.barrier();
   plan.target = choose_target(config, world);
   training::require_feasible(config, 1, plan.target.ranks, memory.empty() ? 0 : plan.target.memory_bytes);
-  const data::Fingerprint data = describe_data(config, world);
+  const data::Fingerprint data = describe_data(config, plan.target, world);
   if (!world.is_root()) return 0;
 
   plan.reasons = training::plan_training(config, data, plan.target);

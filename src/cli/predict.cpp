@@ -97,7 +97,8 @@ const Registration registration(
       {"--probabilities", &arguments.probabilities, "Also write a volume of probabilities per output"},
       {"--threshold", &arguments.threshold, "The probability that a label must exceed", false, "P[,P...]"},
       {"--largest-component", &arguments.largest_component,
-       "Keep only that, of each label or of all together", false, "each|foreground"},
+       "Keep only that, of each label or of all together; default: as the model has it", false,
+       "each|foreground|none"},
       {"--spacing", &arguments.spacing, "In place of the header's, in the model's unit", false, "D,H,W"},
       set_option(arguments.assignments)},
      run});

@@ -69,8 +69,9 @@ void Progress::update(int64_t done, const std::string& detail) {
   const double each = recent_seconds_ / std::max(recent_done_, 1.0);
   const std::string speed =
       each < 1 ? fmt::format("{:.1f} {}s/s", 1 / each, unit_) : fmt::format("{:.1f} s/{}", each, unit_);
-  const std::string time = last ? "took " + format_duration(elapsed_.seconds())
-                                : format_duration(each * static_cast<double>(total_ - done)) + " left";
+  const std::string time =
+      last ? "took " + format_duration(elapsed_.seconds())
+           : format_duration(seconds_left_.value_or(each * static_cast<double>(total_ - done))) + " left";
   const std::string text = fmt::format("{} {}/{}  {}{}{}  {}", unit_, done, total_, detail,
                                        detail.empty() ? "" : "  ", speed, time);
   if (terminal_ && !last) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "core/stopwatch.h"
@@ -17,6 +19,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   void set_total(int64_t total) { total_ = total; }
+  /// For a task that ends at a time, whatever its pace.
+  void set_seconds_left(double seconds) { seconds_left_ = std::max(seconds, 0.0); }
   void update(int64_t done, const std::string& detail = "");
 
  private:
@@ -26,6 +30,7 @@ class Progress {
   // Of late: older time counts less and less, so the estimate follows a machine whose load changes.
   double recent_seconds_ = 0;
   double recent_done_ = 0;
+  std::optional<double> seconds_left_;
   bool terminal_;
   bool shown_ = false;
   Stopwatch elapsed_;

@@ -8,12 +8,13 @@
 namespace shardseg::data {
 
 TrainingData::TrainingData(const Source& source, Config& config, const Group& world,
-                           const std::string& inherited_preprocessing, bool resumes) {
+                           const std::string& inherited_preprocessing, bool resumes, const Outlook& outlook) {
   const Study study =
-      study_dataset(source, config, world, Reading::if_changed, {inherited_preprocessing, resumes});
+      study_dataset(source, config, world, Reading::if_changed, {inherited_preprocessing, resumes}, outlook);
   require_sound(study);
   fingerprint_ = study.fingerprint;
   preprocessing_ = study.preprocessing.to_json();
+  mirror_partners_ = study.preprocessing.mirror_partners(labels().classes());
   cache_ = open_cache(study, config.data, world);
   cache_indices_ = study.split.training;
 
@@ -27,6 +28,9 @@ TrainingData::TrainingData(const Source& source, Config& config, const Group& wo
   }
   digest_ = digest.text();
   validation_ = study.validation;
+  validation_voxels_ = static_cast<double>(fingerprint_.voxels);
+  for (const int64_t index : study.split.training)
+    validation_voxels_ -= static_cast<double>(product(study.grids[index].shape));
 
   inform("Data: {} training and {} validation case(s), by {}; {} channel(s), {} classes, median shape {}.",
          training_.size(), validation_.size(), study.split.origin, channels(), labels().classes(),

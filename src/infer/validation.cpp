@@ -3,12 +3,121 @@
 #include "core/files.h"
 #include "core/log.h"
 #include "dist/job/agree.h"
+#include "infer/metrics/component_choice.h"
 #include "infer/metrics/judge.h"
 #include "infer/output/kept_predictions.h"
 #include "infer/output/output_names.h"
 #include "infer/segment/segmenter.h"
+#include "infer/store/components.h"
 
 namespace shardseg::infer {
+namespace {
+
+/// The memory that trying components may take beyond the budget.
+constexpr size_t kTrialBytes = size_t{256} << 20;
+
+class Validator {
+ public:
+  Validator(Runtime& runtime, const Config& config, const nn::Model& model,
+            const std::vector<data::CaseFiles>& cases, const ValidationOptions& options)
+      : runtime_(runtime),
+        settings_(config),
+        model_(model),
+        cases_(cases),
+        options_(options),
+        folder_(options.run.empty() ? "" : options.run / kValidationFolder) {
+    settings_.predict.probabilities = false;
+    for (int number = 1; number < model.labels.classes(); ++number) foreground_.push_back(number);
+    // A slab cuts structures in pieces.
+    tries_components_ = !folder_.empty() && model.labels.regions.empty() && !cases[0].part &&
+                        config.predict.largest_component == LargestComponent::automatic;
+  }
+
+  Summary predict() {
+    const std::vector<Member> members = make_members({&model_}, settings_);
+    Segmenter segmenter(runtime_, settings_, members, cases_, MemoryScope::prediction);
+    std::optional<Judge> judge;
+    dist::agree(runtime_.world, [&] {
+      dist::agree(segmenter.crew(), [&] {
+        judge.emplace(make_judge(options_.surfaces));
+        trial_.emplace(make_judge(false));
+        make_folder(folder_);
+      });
+      for (size_t i = 0; i < cases_.size(); ++i) {
+        if (!segmenter.takes(i)) continue;
+        const Segmentation result = segmenter.segment(cases_[i], folder_);
+        dist::agree(segmenter.crew(), [&] {
+          if (segmenter.crew().is_root()) take(cases_[i], result, *judge);
+        });
+      }
+    });
+    if (dist::on_any_rank(runtime_.world, overflowed_)) {
+      warn(
+          "The network's output was not finite in places, which validation counts as background. If that "
+          "lasts, lower optimizer.lr or set precision to bf16 or fp32.");
+    }
+    return judge->verdict(runtime_.world);
+  }
+
+  std::vector<int> choose_components(const Summary& plain) const {
+    if (dist::on_any_rank(runtime_.world, !tries_components_)) return {};
+    return classes_in_one_piece(model_.labels, plain, trial_->verdict(runtime_.world));
+  }
+
+  /// Rewrites the kept predictions, and scores them again.
+  Summary filter_kept(const std::vector<int>& classes) const {
+    std::optional<Judge> judge;
+    dist::agree(runtime_.world, [&] {
+      judge.emplace(make_judge(options_.surfaces));
+      for (const Kept& kept : kept_) {
+        Segmentation result{
+            kept.info, read_classes(*io::open_volume(kept.file), kept.file, folder_, model_.labels.values)};
+        ClassVolume& labels = result.labels;
+        labels.classes = keep_largest_components(labels.classes, classes, true);
+        KeptPredictions(options_.run).add(*kept.files, result);
+        judge->add(kept.files->name, labels, kept.info, kept.file, *kept.files);
+      }
+    });
+    return judge->verdict(runtime_.world);
+  }
+
+ private:
+  struct Kept {
+    const data::CaseFiles* files;
+    io::VolumeInfo info;
+    fs::path file;
+  };
+
+  Judge make_judge(bool surfaces) const {
+    return {{model_.labels, std::nullopt, surfaces, settings_.predict.tolerance}, cases_[0].label};
+  }
+
+  void take(const data::CaseFiles& files, const Segmentation& result, Judge& judge) {
+    const fs::path file = folder_.empty() ? "" : KeptPredictions(options_.run).add(files, result);
+    judge.add(files.name, result.labels, result.file_info, file, files);
+    overflowed_ = overflowed_ || result.not_finite > 0;
+    if (largest_components_bytes(result.file_info.shape) > kTrialBytes) tries_components_ = false;
+    if (!tries_components_) return;
+    kept_.push_back({&files, result.file_info, file});
+    const ClassVolume filtered{result.labels.values,
+                               keep_largest_components(result.labels.classes, foreground_, true)};
+    trial_->add(files.name, filtered, result.file_info, file, files);
+  }
+
+  Runtime& runtime_;
+  Config settings_;
+  const nn::Model& model_;
+  const std::vector<data::CaseFiles>& cases_;
+  const ValidationOptions& options_;
+  fs::path folder_;
+  std::vector<int> foreground_;
+  bool tries_components_ = false;
+  bool overflowed_ = false;
+  std::optional<Judge> trial_;  // Of the largest component of each class.
+  std::vector<Kept> kept_;      // By this rank.
+};
+
+}  // namespace
 
 void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
                       const std::vector<data::CaseFiles>& cases) {
@@ -18,40 +127,14 @@ void check_validation(Runtime& runtime, const Config& config, const nn::Model& m
       .choose_team_size(outline_cases(runtime.world, cases, members, config.predict));
 }
 
-Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
-                 const std::vector<data::CaseFiles>& cases, const ValidationOptions& options) {
+Validation validate(Runtime& runtime, const Config& config, const nn::Model& model,
+                    const std::vector<data::CaseFiles>& cases, const ValidationOptions& options) {
   if (cases.empty()) return {};
-  Config settings = config;
-  settings.predict.probabilities = false;
-  const std::vector<Member> members = make_members({&model}, settings);
-  Segmenter segmenter(runtime, settings, members, cases, MemoryScope::prediction);
-  const fs::path folder = options.run.empty() ? "" : options.run / kValidationFolder;
-  std::optional<Judge> judge;
-  int64_t not_finite = 0;
-  dist::agree(runtime.world, [&] {
-    dist::agree(segmenter.crew(), [&] {
-      judge.emplace(JudgeOptions{model.labels, std::nullopt, options.surfaces, config.predict.tolerance},
-                    cases[0].label);
-      make_folder(folder);
-    });
-    for (size_t i = 0; i < cases.size(); ++i) {
-      if (!segmenter.takes(i)) continue;
-      const Segmentation result = segmenter.segment(cases[i], folder);
-      dist::agree(segmenter.crew(), [&] {
-        if (!segmenter.crew().is_root()) return;
-        const fs::path file = folder.empty() ? "" : KeptPredictions(options.run).add(cases[i], result);
-        judge->add(cases[i].name, result.labels, result.file_info, file, cases[i]);
-        not_finite += result.not_finite;
-      });
-    }
-  });
-  const std::vector<int64_t> counts = runtime.world.all_gather_value(not_finite);
-  if (*std::max_element(counts.begin(), counts.end()) > 0) {
-    warn(
-        "The network's output was not finite in places, which validation counts as background. If that "
-        "lasts, lower optimizer.lr or set precision to bf16 or fp32.");
-  }
-  return judge->verdict(runtime.world);
+  Validator validator(runtime, config, model, cases, options);
+  Validation result{validator.predict()};
+  result.in_one_piece = validator.choose_components(result.summary);
+  if (!result.in_one_piece.empty()) result.summary = validator.filter_kept(result.in_one_piece);
+  return result;
 }
 
 }  // namespace shardseg::infer

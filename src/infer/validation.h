@@ -11,7 +11,8 @@
 namespace shardseg::infer {
 
 struct ValidationOptions {
-  std::filesystem::path run;  // Keeps the predictions, in its validation folder. If empty, none is kept.
+  std::filesystem::path run;  // Keeps the predictions, in its validation folder. If empty, none is kept, and
+                              // no components are tried.
   bool surfaces = true;       // HD95 and surface Dice, which a periodic validation can do without.
 };
 
@@ -20,9 +21,15 @@ struct ValidationOptions {
 void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
                       const std::vector<data::CaseFiles>& cases);
 
+struct Validation {
+  Summary summary;
+  /// The classes that gain if only their largest component is kept. `summary` and the files then have that.
+  std::vector<int> in_one_piece;
+};
+
 /// Predicts whole volumes, or their slabs, and scores them, as `predict` and then `evaluate` would under
 /// `config.predict`. Collective, and all ranks get the same result, or the same InputError or Stopped.
-Summary validate(Runtime& runtime, const Config& config, const nn::Model& model,
-                 const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
+Validation validate(Runtime& runtime, const Config& config, const nn::Model& model,
+                    const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
 
 }  // namespace shardseg::infer

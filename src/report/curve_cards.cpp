@@ -11,6 +11,7 @@ namespace shardseg::report {
 namespace {
 
 constexpr size_t kMostClassCurves = 10;
+constexpr size_t kPointsPerReach = 25;
 
 std::string chart_card(Chart chart, const History& history, const std::string& note) {
   chart.x_from = 0;
@@ -60,8 +61,10 @@ std::string loss_scale_card(const History& history, const RunFacts& facts) {
 std::string curve_cards(const History& history, const RunFacts& facts) {
   const int64_t span = history.loss.span();
   const std::string merged = span > 1 ? fmt::format(" Mean and range of every {} steps.", grouped(span)) : "";
-  std::string html = chart_card({.title = "Loss", .curves = {{"loss", &history.loss}}, .y_from = 0}, history,
-                                "On training patches." + merged);
+  const Series smooth = history.loss.smoothed(history.loss.points().size() / kPointsPerReach);
+  std::string html = chart_card(
+      {.title = "Loss", .curves = {{"loss", &history.loss, kGrey}, {"smoothed", &smooth}}, .y_from = 0},
+      history, "On training patches." + merged);
   html += dice_card(history);
   html += chart_card({.title = "Learning rate", .curves = {{"rate", &history.lr}}, .y_from = 0}, history, "");
   html += chart_card({.title = "Gradient norm",

@@ -14,6 +14,19 @@ Series::Point merge(const Series::Point& a, const Series::Point& b) {
 
 }  // namespace
 
+Series Series::smoothed(size_t reach) const {
+  Series smooth;
+  for (size_t i = 0; i < points_.size(); ++i) {
+    // A window that lay on one side only would lag behind a steep start.
+    const size_t half = std::min(reach, i);
+    Point window = points_[i - half];
+    for (size_t k = i - half + 1; k <= i + half && k < points_.size(); ++k)
+      window = merge(window, points_[k]);
+    smooth.add(points_[i].x, window.mean);
+  }
+  return smooth;
+}
+
 void Series::add(double x, double y) {
   if (!std::isfinite(x) || !std::isfinite(y)) return;
   last_ = y;

@@ -21,6 +21,9 @@ class Series {
   /// Drops a value that is not finite.
   void add(double x, double y);
 
+  /// The mean of each point and of `reach` on either side, as far as there are any.
+  Series smoothed(size_t reach) const;
+
   const std::vector<Point>& points() const { return points_; }
   bool empty() const { return points_.empty(); }
   /// How many values a full point stands for.

@@ -78,8 +78,7 @@ StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
   }
 }
 
-nn::Weights StartingPoint::take_weights(const nn::Network& network, uint64_t seed) {
-  nn::Weights weights = nn::initial_weights(network, seed);
+nn::Weights StartingPoint::take_weights(const nn::Network& network, nn::Weights weights) {
   if (!given()) return weights;
   std::vector<std::string> fresh;
   for (auto& [name, tensor] : weights) {

@@ -17,8 +17,8 @@ class StartingPoint {
   /// Empty unless the file describes a model.
   const std::string& preprocessing() const { return preprocessing_; }
 
-  /// Seeded weights, replaced by the file's where name and shape agree. Says which were kept.
-  nn::Weights take_weights(const nn::Network& network, uint64_t seed);
+  /// `weights`, replaced by the file's where name and shape agree. Says which were kept.
+  nn::Weights take_weights(const nn::Network& network, nn::Weights weights);
 
  private:
   std::string path_;

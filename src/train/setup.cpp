@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "nn/file/outputs.h"
+#include "nn/file/parameters.h"
 #include "runtime/threads.h"
 #include "train/agreement.h"
 #include "train/planning/limits.h"
@@ -49,7 +50,9 @@ Setup::Setup(Config config, const data::Source& source, const Group& world,
 
 PlanTarget Setup::target() const {
   const std::vector<size_t> memory = runtime_.world.all_gather_value(runtime_.device->info().memory_bytes);
-  return {runtime_.world.size(), *std::min_element(memory.begin(), memory.end()), config_.hardware.device};
+  const double pace = std::ranges::min(
+      runtime_.world.all_gather_value(usual_pace(config_.hardware, runtime::thread_count())));
+  return {runtime_.world.size(), std::ranges::min(memory), config_.hardware.device, pace};
 }
 
 data::TrainingData Setup::open_data(const data::Source& source,
@@ -57,7 +60,7 @@ data::TrainingData Setup::open_data(const data::Source& source,
   require_feasible(config_, 1, runtime_.world.size(), target().memory_bytes);
   data::TrainingData data(source, config_, runtime_.world,
                           continuation ? continuation->preprocessing : start_.preprocessing(),
-                          continuation.has_value());
+                          continuation.has_value(), outlook_for(config_, target()));
   if (continuation) continuation->require_same_task(data);
   return data;
 }
@@ -76,7 +79,16 @@ StepSpec Setup::plan() {
   return StepSpec::of(config_, data_.channels(), data_.labels(), world.size(), world.rank());
 }
 
-void Setup::initialize() { stepper_.reset(start_.take_weights(spec_.network, config_.train.seed)); }
+void Setup::initialize() {
+  const nn::Network& network = spec_.network;
+  nn::Weights weights = nn::initial_weights(network, config_.train.seed);
+  for (const int head : config_.model.prior ? network.heads : std::vector<int>()) {
+    const auto bias = weights.find(network.layers[head].name + ".bias");
+    if (bias != weights.end())
+      bias->second.values = nn::prior_logits(data_.labels(), config_.loss.kind, data_.class_voxels());
+  }
+  stepper_.reset(start_.take_weights(network, std::move(weights)));
+}
 
 nn::Model Setup::model_without_weights() const {
   const Config& c = config();

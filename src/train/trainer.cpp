@@ -11,6 +11,7 @@
 #include "dist/job/ending.h"
 #include "infer/validation.h"
 #include "train/lr_finder.h"
+#include "train/planning/planner_method.h"
 #include "train/run/run_folder.h"
 #include "train/run/training_loop.h"
 #include "train/step/optimizer.h"
@@ -18,14 +19,12 @@
 namespace shardseg::training {
 namespace {
 
-/// Shorter runs validate at their end only, unless a rule needs more.
-constexpr int64_t kLongRun = 2000;
-
 void settle_validation(Config& config, const data::TrainingData& data) {
   TrainConfig& train = config.train;
   const bool judged = train.target_dice > 0 || train.patience > 0;
-  if (!config.is_given("train.validate_every") && (judged || train.steps >= kLongRun)) {
-    train.validate_every = std::clamp<int64_t>(train.steps / (judged ? 20 : 10), 1, judged ? 250 : INT64_MAX);
+  if (!config.is_given("train.validate_every")) {
+    train.validate_every = judged ? std::clamp<int64_t>(train.steps / 20, 1, 250)
+                                  : validation_interval(config, data.fingerprint(), data.validation_voxels());
   }
   if (judged && (data.validation_cases().empty() || train.validate_every == 0)) {
     refuse(

@@ -124,7 +124,7 @@ TEST(Preprocessing, LabelsVoteAndComeBackToTheirVoxels) {
   io::Geometry geometry = spaced({1, 1, 1});
   geometry.direction = {{{0, -1, 0}, {-1, 0, 0}, {0, 0, 1}}};
   const Box content{{1, 0, 2}, {6, 7, 8}};
-  const data::CaseGrid grid = data::make_grid({6, 7, 9}, geometry, content, preprocessing, "");
+  const data::CaseGrid grid = data::make_grid({6, 7, 9}, geometry, {content}, preprocessing, "");
   const auto label = [](const Int3& v) {
     return static_cast<int16_t>(noise(v) > 0 ? 7 : data::kIgnoredClass);
   };

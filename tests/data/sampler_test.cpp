@@ -93,6 +93,27 @@ TEST(Sampler, PaddingIsCentredZeroAndIgnored) {
   });
 }
 
+TEST(Sampler, AssumedBackgroundTakesItsShareOfUnlabelledVoxelsOnAnyShard) {
+  const PlainDataset set;
+  set.add("a", {16, 32, 32}, address, [](const Int3& v) { return v[2] < 3 ? v[2] % 2 : 9; });
+  Config config = set.config({"data.patch=[16,32,40]", "data.ignore_label=9", "data.assume_background=0.25"});
+  const data::TrainingData data(set.folder(), config, Group());
+  const Batch whole = draw(data, config, 0);
+  const Box shard{{3, 5, 7}, {9, 30, 22}};
+  const Batch part = draw(data, config, 0, shard);
+  for_each_voxel(shard, [&](const Int3& v) { ASSERT_EQ(part.class_at(v), whole.class_at(v)); });
+  double assumed = 0;
+  for_each_voxel(whole.box, [&](const Int3& v) {
+    const int64_t w = v[2] - 4;
+    if (w >= 3 && w < 32) {
+      assumed += whole.class_at(v) == 0 ? 1 : 0;
+    } else {
+      ASSERT_EQ(whole.class_at(v), w >= 0 && w < 3 ? w % 2 : data::kIgnoredClass);
+    }
+  });
+  EXPECT_NEAR(assumed / (16 * 32 * 29), 0.25, 0.02);
+}
+
 TEST(Sampler, EachShuffleHoldsEveryCaseOnce) {
   const PlainDataset set;
   for (int n = 0; n < 6; ++n) {

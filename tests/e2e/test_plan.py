@@ -32,7 +32,7 @@ def test_the_strides_divide_a_given_patch(data, patch):
 def test_thick_slices_get_flat_kernels_and_turn_in_their_plane(tmp_path):
     for folder, voxels in zip(("images", "labels"), case(0, (12, 96, 96)), strict=True):
         save(tmp_path / folder / "a.nii", voxels, spacing=(5, 1, 1))
-    config = plan(tmp_path)["config"]
+    config = plan(tmp_path, {"device": "cuda"})["config"]
     assert config["data"]["patch"] == [12, 96, 96]
     assert config["model"]["strides"][:4] == [[1, 1, 1], [1, 2, 2], [1, 2, 2], [2, 2, 2]]
     assert config["model"]["kernels"][:3] == [[1, 3, 3], [1, 3, 3], [3, 3, 3]]

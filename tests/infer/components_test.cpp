@@ -39,7 +39,7 @@ TEST(Components, OneOfTheLargestOfEachClassStays) {
     }
     infer::BoxStore<int16_t> store(whole.size(), 1, {});
     store.add(whole, classes.data());
-    const std::vector<int16_t> kept = infer::keep_largest_components(store, true).read(whole);
+    const std::vector<int16_t> kept = infer::keep_largest_components(store, {1, 2}, true).read(whole);
 
     const std::vector<size_t> sizes = component_sizes(whole, classes);
     std::array<size_t, 3> largest{};

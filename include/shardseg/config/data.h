@@ -34,6 +34,7 @@ struct AugmentConfig {
   Effect missing_wedge{0, 40, 60};
   AxisSet rotation_axes{true, true, true};
   AxisSet mirror{true, true, true};
+  std::vector<std::array<int64_t, 2>> swap;  // Labels that trade places in a mirror image.
 
   static AugmentConfig none();
   bool enabled() const;
@@ -42,6 +43,8 @@ struct AugmentConfig {
 enum class Normalize : uint8_t { automatic, zscore, ct, none };
 /// What validation keeps from training: whole cases, or a slab of each.
 enum class Holdout : uint8_t { automatic, cases, slabs };
+/// The network's axis that every case's thick slices are stacked along.
+enum class ThickAxis : uint8_t { automatic, none, d, h, w };
 
 struct DataConfig {
   Int3 patch{};  // Zero until planned.
@@ -75,6 +78,10 @@ struct DataConfig {
 
   Holdout holdout = Holdout::automatic;
   std::optional<int64_t> validation_gap;  // Planes between a slab and what is trained on.
+
+  ThickAxis thick_axis = ThickAxis::automatic;
+  std::optional<Double3> shrink;  // How much coarser the network's grid is than the files' usual one.
+  double assume_background = 0;   // The share of unlabelled voxels that a sample takes for background.
 };
 
 }  // namespace shardseg

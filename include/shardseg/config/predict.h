@@ -7,7 +7,7 @@
 namespace shardseg {
 
 enum class PredictMode : uint8_t { automatic, tiles, exact };
-enum class LargestComponent : uint8_t { none, each, foreground };
+enum class LargestComponent : uint8_t { none, each, foreground, automatic };
 
 /// For `predict`, and for validation. docs/prediction.md describes the keys.
 struct PredictConfig {
@@ -19,9 +19,9 @@ struct PredictConfig {
   std::vector<int64_t> mirror_axes;  // Empty for those that training mirrored.
   bool probabilities = false;
   std::vector<double> threshold;  // None, one for all, or one per foreground label.
-  LargestComponent largest_component = LargestComponent::none;
+  LargestComponent largest_component = LargestComponent::automatic;  // What the model brings.
   std::vector<double> spacing;  // None, or [D, H, W] in place of the header's.
-  double tolerance = 1;         // Of validation's surface Dice.
+  double tolerance = -1;        // Of validation's surface Dice. Negative for 1, or a voxel if that is longer.
 };
 
 }  // namespace shardseg

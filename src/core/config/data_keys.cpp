@@ -67,6 +67,25 @@ Key axes_key(const char* name, AxisSet& axes) {
   return {name, R"(a list of the axes "d", "h" and "w")", read, write};
 }
 
+Key swap_key(std::vector<std::array<int64_t, 2>>& pairs) {
+  const auto read = [&pairs](const Json& value) {
+    pairs.clear();
+    std::set<int64_t> seen;
+    const auto is_new_label = [&](const Json& label) {
+      return label.is_number_integer() && seen.insert(label.get<int64_t>()).second;
+    };
+    if (!value.is_array()) return is_word(value, "none");
+    for (const Json& pair : value) {
+      if (!pair.is_array() || pair.size() != 2 || !is_new_label(pair[0]) || !is_new_label(pair[1]))
+        return false;
+      pairs.push_back(pair);
+    }
+    return true;
+  };
+  return {"swap", "pairs of labels, each label once, as in [[1, 2], [3, 4]]", read,
+          [&pairs] { return Json(pairs); }};
+}
+
 void declare_effect(Keys& keys, AugmentConfig& augment, const EffectKey& about) {
   Effect& effect = augment.*about.field;
   const std::string name = about.name;
@@ -103,6 +122,7 @@ void declare_augment(Keys& keys, AugmentConfig& augment) {
   for (const EffectKey& effect : kEffects) declare_effect(keys, augment, effect);
   declare_augment_key(keys, augment, axes_key("rotation.axes", augment.rotation_axes));
   declare_augment_key(keys, augment, axes_key("mirror", augment.mirror));
+  declare_augment_key(keys, augment, swap_key(augment.swap));
 }
 
 void declare_validation(Keys& keys, DataConfig& data) {
@@ -143,6 +163,20 @@ void declare_spacing(Keys& keys, std::optional<Double3>& spacing) {
   };
   const auto write = [&spacing] { return *spacing == Double3{} ? Json("none") : Json(*spacing); };
   keys.custom({"data.spacing", "[D, H, W], three numbers from 0, none", read, write}).or_auto(spacing);
+}
+
+void declare_shrink(Keys& keys, std::optional<Double3>& shrink) {
+  const auto read = [&shrink](const Json& value) {
+    shrink = Double3{1, 1, 1};
+    if (!value.is_array() || value.size() != 3) return is_word(value, "none");
+    for (int a = 0; a < 3; ++a) {
+      if (!is_within(value[a], 1, 64)) return false;
+      (*shrink)[a] = value[a].get<double>();
+    }
+    return true;
+  };
+  const auto write = [&shrink] { return *shrink == Double3{1, 1, 1} ? Json("none") : Json(*shrink); };
+  keys.custom({"data.shrink", "[D, H, W], three factors from 1 to 64, none", read, write}).or_auto(shrink);
 }
 
 void declare_switch(Keys& keys, const char* name, std::optional<bool>& field) {
@@ -192,6 +226,7 @@ void declare_keys(Keys& keys, DataConfig& data) {
   keys.integer("data.batch", data.batch, {1, 1 << 20})
       .or_auto([&data] { data.batch = DataConfig().batch; }, [] { return false; });
   keys.number("data.foreground", data.foreground, kFraction);
+  keys.number("data.assume_background", data.assume_background, kFraction);
   keys.text("data.image_key", data.image_key);
   keys.text("data.label_key", data.label_key);
   declare_whole(keys, "data.ignore_label", data.ignore_label);
@@ -205,6 +240,8 @@ void declare_keys(Keys& keys, DataConfig& data) {
   keys.text("data.splits", data.splits);
   keys.text("data.patient", data.patient);
   declare_spacing(keys, data.spacing);
+  declare_shrink(keys, data.shrink);
+  keys.choice("data.thick_axis", data.thick_axis, {"auto", "none", "d", "h", "w"});
   keys.number("data.max_resampling", data.max_resampling, {1, 1e6});
   keys.choice("data.normalize", data.normalize, {"auto", "zscore", "ct", "none"});
   declare_switch(keys, "data.reorient", data.reorient);

@@ -28,8 +28,10 @@ void declare_keys(Keys& keys, PredictConfig& predict) {
   keys.flag("predict.mirror", predict.mirror);
   keys.integers("predict.mirror_axes", predict.mirror_axes, {0, 2}).or_auto(predict.mirror_axes);
   keys.flag("predict.probabilities", predict.probabilities);
-  keys.choice("predict.largest_component", predict.largest_component, {"none", "each", "foreground"});
-  keys.number("predict.tolerance", predict.tolerance);
+  keys.choice("predict.largest_component", predict.largest_component, {"none", "each", "foreground", "auto"});
+  keys.number("predict.tolerance", predict.tolerance)
+      .or_auto([&predict] { predict.tolerance = PredictConfig().tolerance; },
+               [&predict] { return predict.tolerance == PredictConfig().tolerance; });
 
   Key& threshold = keys.numbers("predict.threshold", predict.threshold, kFraction);
   threshold.expects = "a number from 0 to 1, or a list with one per foreground label";

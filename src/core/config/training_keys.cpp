@@ -16,6 +16,8 @@ void declare_keys(Keys& keys, ModelConfig& model) {
   keys.number("model.slope", model.slope, kFraction);
   keys.number("model.dropout", model.dropout, kBelowOne);
   keys.flag("model.deep_supervision", model.deep_supervision);
+  keys.choice("model.preset", model.preset, {"none", "resenc_m", "resenc_l", "resenc_xl"});
+  keys.flag("model.prior", model.prior);
   keys.object("model.graph", model.graph);
   keys.text("model.init", model.init);
   keys.texts("model.freeze", model.freeze);

@@ -147,6 +147,7 @@ std::string content_digest(const Study& study) {
     digest.add(pack(rule.kind)).add(pack(std::array{rule.low, rule.high, rule.mean, rule.deviation}));
   }
   digest.add(pack(study.labels.values)).add(study.labels.ignore.value_or(INT64_MIN));
+  if (study.preprocessing.ignores_empty) digest.add("ignores empty");
   if (study.labels.threshold) digest.add(pack(*study.labels.threshold));
   for (size_t i = 0; i < study.grids.size(); ++i) {
     const CaseGrid& grid = study.grids[i];

@@ -1,6 +1,7 @@
 #include "data/dataset/image_statistics.h"
 
-#include <bit>
+#include <algorithm>
+#include <ranges>
 
 #include "core/random.h"
 
@@ -9,10 +10,20 @@ namespace {
 
 constexpr size_t kMostSampled = 1024;
 constexpr size_t kFewestSampled = 16;
+constexpr int64_t kMostStrays = 32;
+constexpr int64_t kVoxelsPerStray = 1000;
 
-bool is_whole(float value) {
-  const auto whole = static_cast<float>(std::abs(value) < 0x1p31F ? static_cast<int32_t>(value) : 0);
-  return std::bit_cast<uint32_t>(whole) == std::bit_cast<uint32_t>(value);
+/// How many planes from the start of `planes` on hold nothing, or strays that a gap follows.
+template <class Planes>
+int64_t stray_planes(const Planes& planes, int64_t allowed) {
+  int64_t strays = 0;
+  for (int64_t seen = 0; const int64_t voxels : planes) {
+    allowed -= voxels;
+    if (allowed < 0) break;
+    ++seen;
+    if (voxels == 0) strays = seen;
+  }
+  return strays;
 }
 
 }  // namespace
@@ -63,43 +74,22 @@ std::vector<float> VoxelSample::of_channel(int64_t channel) const {
   return values;
 }
 
-void ChannelSums::add(const float* values, int64_t count) {
-  ChannelSums part;
-  for (int64_t i = 0; i < count; ++i) {
-    const float value = values[i];
-    if (!std::isfinite(value)) {
-      ++part.not_finite;
-      continue;
-    }
-    part.not_whole += is_whole(value) ? 0 : 1;
-    part.sum += value;
-    part.squares += static_cast<double>(value) * value;
-    part.min = std::min(part.min, value);
-    part.max = std::max(part.max, value);
+Box ImageStatistics::body() const {
+  if (content.empty()) return content;
+  const int64_t allowed = std::min(kMostStrays, nonzero / kVoxelsPerStray);
+  Box box;
+  for (int a = 0; a < 3; ++a) {
+    box.low[a] = stray_planes(filled_planes[a], allowed);
+    box.high[a] =
+        std::ssize(filled_planes[a]) - stray_planes(filled_planes[a] | std::views::reverse, allowed);
   }
-  merge(part);
-}
-
-void ChannelSums::merge(const ChannelSums& other) {
-  sum += other.sum;
-  squares += other.squares;
-  min = std::min(min, other.min);
-  max = std::max(max, other.max);
-  not_finite += other.not_finite;
-  not_whole += other.not_whole;
-}
-
-double ChannelSums::mean(int64_t voxels) const {
-  return sum / static_cast<double>(std::max<int64_t>(voxels - not_finite, 1));
-}
-
-double ChannelSums::deviation(int64_t voxels) const {
-  const double mean_square = squares / static_cast<double>(std::max<int64_t>(voxels - not_finite, 1));
-  return std::sqrt(std::max(mean_square - mean(voxels) * mean(voxels), 0.0));
+  return box;
 }
 
 void ImageStatistics::add(const Box& box, int64_t channel_count, const float* values) {
   channels.resize(channel_count);
+  contents.resize(channel_count);
+  for (int a = 0; a < 3; ++a) filled_planes[a].resize(std::max<size_t>(filled_planes[a].size(), box.high[a]));
   const int64_t width = box.size()[2];
   std::vector<uint8_t> filled(width);
   for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
@@ -108,10 +98,16 @@ void ImageStatistics::add(const Box& box, int64_t channel_count, const float* va
       for (int64_t c = 0; c < channel_count; ++c) {
         const float* row = values + c * box.voxels();
         channels[c].add(row, width);
+        contents[c].add(row, width);
         for (int64_t w = 0; w < width; ++w) filled[w] |= row[w] != 0 ? 1 : 0;
       }
       sample.offer({d, h, box.low[2]}, width, channel_count, values, box.voxels());
-      nonzero += std::count(filled.begin(), filled.end(), 1);
+      const int64_t count = std::count(filled.begin(), filled.end(), 1);
+      nonzero += count;
+      filled_planes[0][d] += count;
+      filled_planes[1][h] += count;
+      int64_t* columns = &filled_planes[2][box.low[2]];
+      for (int64_t w = 0; w < width; ++w) columns[w] += filled[w];
       const int64_t first = std::find(filled.begin(), filled.end(), 1) - filled.begin();
       const int64_t end = filled.rend() - std::find(filled.rbegin(), filled.rend(), 1);
       content = enclose(content, {{d, h, box.low[2] + first}, {d + 1, h + 1, box.low[2] + end}});
@@ -123,7 +119,16 @@ void ImageStatistics::merge(const ImageStatistics& other) {
   content = enclose(content, other.content);
   nonzero += other.nonzero;
   channels.resize(std::max(channels.size(), other.channels.size()));
-  for (size_t c = 0; c < other.channels.size(); ++c) channels[c].merge(other.channels[c]);
+  contents.resize(channels.size());
+  for (size_t c = 0; c < other.channels.size(); ++c) {
+    channels[c].merge(other.channels[c]);
+    contents[c].merge(other.contents[c]);
+  }
+  for (int a = 0; a < 3; ++a) {
+    const std::vector<int64_t>& planes = other.filled_planes[a];
+    filled_planes[a].resize(std::max(filled_planes[a].size(), planes.size()));
+    for (size_t i = 0; i < planes.size(); ++i) filled_planes[a][i] += planes[i];
+  }
   sample.merge(other.sample);
 }
 

@@ -1,26 +1,11 @@
 #pragma once
 
-#include <cmath>
 #include <vector>
 
+#include "data/dataset/channel_sums.h"
 #include "shardseg/box.h"
 
 namespace shardseg::data {
-
-/// Of the finite values.
-struct ChannelSums {
-  double sum = 0;
-  double squares = 0;
-  float min = INFINITY;
-  float max = -INFINITY;
-  int64_t not_finite = 0;
-  int64_t not_whole = 0;  // Those whose bits no int32 gives, such as 0.5 and -0.
-
-  void add(const float* values, int64_t count);
-  void merge(const ChannelSums& other);
-  double mean(int64_t voxels) const;
-  double deviation(int64_t voxels) const;
-};
 
 struct Interval {
   float low = 0;
@@ -55,7 +40,15 @@ struct ImageStatistics {
   Box content;          // Around the voxels where any channel is not 0.
   int64_t nonzero = 0;  // Their number.
   std::vector<ChannelSums> channels;
+  std::vector<ContentSums> contents;  // Per channel.
   VoxelSample sample;
+  std::array<std::vector<int64_t>, 3>
+      filled_planes;  // The voxels that are not 0, in each plane of each axis.
+  /// The spacing that the voxels suggest, where the file's own says nothing. See texture.h.
+  Double3 apparent_spacing{1, 1, 1};
+
+  /// `content` without a few stray voxels that empty planes part from the rest.
+  Box body() const;
 
   /// Sorted, and without what padding or saturation may be: 0, and the channel's lowest and highest value.
   std::vector<float> sampled_values(int64_t channel) const;
@@ -68,7 +61,8 @@ struct ImageStatistics {
 
   template <class A>
   void fields(A& archive) {
-    archive(content, nonzero, channels, sample);
+    archive(content, nonzero, channels, contents, sample, filled_planes[0], filled_planes[1],
+            filled_planes[2], apparent_spacing);
   }
 };
 

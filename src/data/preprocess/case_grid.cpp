@@ -3,6 +3,9 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "data/dataset/image_statistics.h"
+#include "data/dataset/texture.h"
+#include "data/preprocess/upright.h"
 #include "io/checks.h"
 #include "io/geometry.h"
 
@@ -11,6 +14,8 @@ namespace {
 
 /// Slices this many times thicker than the finest spacing are not interpolated, as in nnU-Net.
 constexpr double kThickSlices = 3;
+/// From this ratio on, a case has an axis of slices.
+constexpr double kThickerSlices = 1.5;
 /// MONAI leaves a volume as it is whose spacing is this near to the one asked for.
 constexpr double kSameSpacing = 1e-3;
 
@@ -64,26 +69,26 @@ Blend CaseGrid::to_content(int axis, int64_t index) const {
   return blend_at(index, shape[axis], content_size(axis), nearest[axis]);
 }
 
-CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
+Appearance appearance_of(const ImageStatistics& statistics, const Preprocessing& preprocessing) {
+  return {preprocessing.ignores_empty ? statistics.body() : statistics.content, statistics.apparent_spacing};
+}
+
+std::optional<int> thick_file_axis(const io::Geometry& geometry, const Appearance& appearance) {
+  return thick_axis_of(states_proportions(geometry) ? *geometry.spacing : appearance.spacing, kThickerSlices);
+}
+
+CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Appearance& appearance,
                      const Preprocessing& preprocessing) {
-  Int3 upright{0, 1, 2};
-  const bool turn = preprocessing.reorient && geometry.direction;
-  // How far the file's axis points along the upright axis. D is the world's z.
-  const auto along = [&](int64_t file_axis, int64_t axis) {
-    return (*geometry.direction)[file_axis][2 - axis];
-  };
-  double best = -1;
-  for (Int3 order{0, 1, 2}; turn;) {
-    const double fit =
-        std::abs(along(order[0], 0)) + std::abs(along(order[1], 1)) + std::abs(along(order[2], 2));
-    if (fit > best) upright = order;
-    best = std::max(best, fit);
-    if (!std::next_permutation(order.begin(), order.end())) break;
-  }
-  CaseGrid grid{file_shape, preprocessing.crop && !content.empty() ? content : Box::of_size(file_shape)};
+  std::optional<Stacking> stacking;
+  if (const std::optional<int> thick = thick_file_axis(geometry, appearance);
+      thick && preprocessing.thick_axis)
+    stacking = {*thick, *preprocessing.thick_axis};
+  const Turn upright = turn_upright(preprocessing.reorient ? geometry : io::Geometry(), stacking);
+  const bool crops = preprocessing.crop && !appearance.content.empty();
+  CaseGrid grid{file_shape, crops ? appearance.content : Box::of_size(file_shape)};
   for (int a = 0; a < 3; ++a) {
-    grid.axes[a] = upright[preprocessing.axes[a]];
-    grid.flipped[a] = turn && along(grid.axes[a], preprocessing.axes[a]) < 0;
+    grid.axes[a] = upright.axes[preprocessing.axes[a]];
+    grid.flipped[a] = upright.flipped[preprocessing.axes[a]];
     grid.shape[a] = grid.content_size(a);
   }
   return grid;
@@ -98,11 +103,17 @@ std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseG
   return spacing;
 }
 
-CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
+CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Appearance& appearance,
                    const Preprocessing& preprocessing, const std::string& origin, const char* remedy) {
-  CaseGrid grid = orient_grid(file_shape, geometry, content, preprocessing);
+  CaseGrid grid = orient_grid(file_shape, geometry, appearance, preprocessing);
   const std::optional<Double3> spacing = network_spacing(geometry, grid, preprocessing.unit);
-  if (!spacing || !preprocessing.spacing) return grid;
+  if (!spacing || !preprocessing.spacing) {
+    for (int a = 0; a < 3; ++a) {
+      const double size = resampled_size(grid.shape[a], 1 / preprocessing.shrink[a], grid.interpolation);
+      grid.shape[a] = std::max<int64_t>(1, static_cast<int64_t>(size));
+    }
+    return grid;
+  }
   Double3 target = *preprocessing.spacing;
   for (int a = 0; a < 3; ++a) target[a] = target[a] > 0 ? target[a] : (*spacing)[a];
   const Conventions& conventions = preprocessing.conventions;
@@ -121,7 +132,8 @@ CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const B
     const bool flat = file_shape[grid.axes[a]] == 1;
     if (flat || (*preprocessing.spacing)[a] == 0) continue;
     const double factor = (*spacing)[a] / target[a];
-    least_change = std::min(least_change, std::max(factor, 1 / factor));
+    const double unplanned = factor * preprocessing.shrink[a];
+    least_change = std::min({least_change, std::max(factor, 1 / factor), std::max(unplanned, 1 / unplanned)});
     only_shrinks = only_shrinks && factor < 1 && factor * conventions.max_shrinking >= 1;
     if (anchored) grid.step[a] = 1 / factor;
     const double size = resampled_size(grid.shape[a], factor, grid.interpolation);

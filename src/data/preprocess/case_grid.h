@@ -6,6 +6,8 @@
 
 namespace shardseg::data {
 
+struct ImageStatistics;
+
 /// Linear interpolation along one axis: (1 - weight) of voxel `first`, and `weight` of voxel `second`.
 struct Blend {
   int64_t first = 0;
@@ -35,15 +37,25 @@ struct CaseGrid {
   Blend to_content(int axis, int64_t index) const;
 };
 
-/// The grid before resampling. `content` is where any channel is not 0.
-CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
+/// What the voxels, and not the header, say of how a case is to be laid out.
+struct Appearance {
+  Box content;  // What cropping keeps. If empty, all.
+  Double3 spacing{1, 1, 1};
+};
+Appearance appearance_of(const ImageStatistics& statistics, const Preprocessing& preprocessing);
+
+/// The file's axis along which thick slices are stacked, if it has any.
+std::optional<int> thick_file_axis(const io::Geometry& geometry, const Appearance& appearance);
+
+/// The grid before resampling.
+CaseGrid orient_grid(const Int3& file_shape, const io::Geometry& geometry, const Appearance& appearance,
                      const Preprocessing& preprocessing);
 /// A file's spacing along the network's axes, in `unit`. An unknown unit is taken to be that one.
 std::optional<Double3> network_spacing(const io::Geometry& geometry, const CaseGrid& grid,
                                        io::LengthUnit unit);
 
 /// Throws InputError, naming `origin`, if that would resample by more than `max_resampling` on every axis.
-CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Box& content,
+CaseGrid make_grid(const Int3& file_shape, const io::Geometry& geometry, const Appearance& appearance,
                    const Preprocessing& preprocessing, const std::string& origin,
                    const char* remedy = "Correct the header, or give --spacing");
 

@@ -6,6 +6,7 @@
 #include "core/voxels.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
+#include "data/dataset/texture.h"
 #include "data/preprocess/resampler.h"
 #include "data/preprocess/scalings.h"
 #include "data/preprocess/seen_geometry.h"
@@ -67,7 +68,8 @@ struct PreparedCase::State {
 
   void prepare(const Preprocessing& preprocessing, const io::Geometry& geometry,
                const ImageStatistics& statistics) {
-    grid = make_grid(images.info().shape, geometry, statistics.content, preprocessing, origin);
+    grid = make_grid(images.info().shape, geometry, appearance_of(statistics, preprocessing), preprocessing,
+                     origin);
     resampler.emplace(grid);
     scalings = scalings_of(preprocessing, statistics, grid);
     int64_t not_finite = 0;
@@ -84,7 +86,7 @@ struct PreparedCase::State {
     if (preprocessing.spacing && !geometry.spacing) {
       warnings.push_back(fmt::format(
           "{} has no spacing, so it is taken to have the model's, {}. Give --spacing if it differs.", origin,
-          io::lengths_text(*preprocessing.spacing, preprocessing.unit)));
+          io::lengths_text(preprocessing.usual_spacing(), preprocessing.unit)));
     }
   }
 
@@ -112,7 +114,9 @@ PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preproce
   make_grid(
       file_info().shape, geometry, {}, preprocessing, state_->origin,
       spacing ? "Correct --spacing, which is in the model's unit" : "Correct the header, or give --spacing");
-  const ImageStatistics statistics = state_->measure();
+  ImageStatistics statistics = state_->measure();
+  if (preprocessing.thick_axis && !states_proportions(geometry))
+    statistics.apparent_spacing = apparent_spacing(state_->images, statistics.body());
   state_->prepare(preprocessing, geometry, statistics);
   for (const auto& doubt : state_->images.doubts()) state_->warnings.push_back(doubt.second);
   for (const std::string& trait :

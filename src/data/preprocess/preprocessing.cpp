@@ -1,6 +1,7 @@
 #include "data/preprocess/preprocessing.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/json.h"
@@ -9,7 +10,7 @@
 namespace shardseg::data {
 namespace {
 
-constexpr int kPreprocessingVersion = 1;
+constexpr int kPreprocessingVersion = 2;
 constexpr std::array<const char*, 5> kNormalizations{"none", "zscore", "masked_zscore", "ct", "unit_range"};
 constexpr std::array<const char*, 7> kUnits{"unknown",    "angstrom",   "nanometre", "micrometre",
                                             "millimetre", "centimetre", "metre"};
@@ -60,7 +61,14 @@ Preprocessing read_preprocessing(const Json& json) {
   read.axes = json.value("axes", read.axes);
   require(std::is_permutation(read.axes.begin(), read.axes.end(), Int3{0, 1, 2}.begin()),
           "axes must hold 0, 1 and 2");
+  if (json.contains("thick_axis")) read.thick_axis = json["thick_axis"];
+  require(read.thick_axis.value_or(0) >= 0 && read.thick_axis.value_or(0) < 3,
+          "thick_axis must be 0, 1 or 2");
   read.crop = json.value("crop", read.crop);
+  read.ignores_empty = json.value("ignores_empty", read.ignores_empty);
+  read.shrink = json.value("shrink", read.shrink);
+  for (const double factor : read.shrink) require(factor >= 1 && factor <= 64, "shrink must be from 1 to 64");
+  read.swap = json.value("swap", read.swap);
   for (const Json& item : json.value("channels", Json::array())) {
     const ChannelNormalization channel{from_word<Normalization>(kNormalizations, item.at("kind")),
                                        item.value("low", 0.0), item.value("high", 0.0),
@@ -83,8 +91,26 @@ Preprocessing read_preprocessing(const Json& json) {
 
 }  // namespace
 
+Double3 Preprocessing::usual_spacing() const {
+  Double3 usual = spacing.value_or(shrink);
+  for (int a = 0; a < 3; ++a) usual[a] /= shrink[a];
+  return usual;
+}
+
+std::vector<int> Preprocessing::mirror_partners(int classes) const {
+  std::vector<int> partners(swap.empty() ? 0 : classes);
+  std::iota(partners.begin(), partners.end(), 0);
+  for (const auto& [one, other] : swap) {
+    if (std::min(one, other) < 1 || std::max(one, other) >= classes)
+      refuse("The model's preprocessing swaps a class that it lacks. Copy or export the model again.");
+    std::swap(partners[one], partners[other]);
+  }
+  return partners;
+}
+
 std::string Preprocessing::to_json() const {
-  Json json{{"version", kPreprocessingVersion}, {"reorient", reorient}, {"axes", axes}, {"crop", crop}};
+  const int version = thick_axis || shrinks() || !swap.empty() ? kPreprocessingVersion : 1;
+  Json json{{"version", version}, {"reorient", reorient}, {"axes", axes}, {"crop", crop}};
   for (const ChannelNormalization& channel : channels) {
     Json item{{"kind", kNormalizations.at(static_cast<size_t>(channel.kind))}};
     if (channel.kind == Normalization::ct) {
@@ -95,7 +121,11 @@ std::string Preprocessing::to_json() const {
     }
     json["channels"].push_back(item);
   }
+  if (thick_axis) json["thick_axis"] = *thick_axis;
+  if (ignores_empty) json["ignores_empty"] = true;
   if (spacing) json["spacing"] = *spacing;
+  if (shrinks()) json["shrink"] = shrink;
+  if (!swap.empty()) json["swap"] = swap;
   json["unit"] = kUnits.at(static_cast<size_t>(unit));
   json["max_resampling"] = max_resampling;
   json["mirror"] = mirror;
@@ -107,8 +137,8 @@ std::string Preprocessing::to_json() const {
 Preprocessing Preprocessing::from_json(const std::string& json) {
   if (json.empty()) return {};
   const Json parsed = parse_json(json, "The model's preprocessing");
-  if (parsed.contains("version") && parsed["version"] != kPreprocessingVersion) {
-    refuse("The model's preprocessing has version {}, and this shardseg reads version {}. Upgrade shardseg.",
+  if (parsed.contains("version") && parsed["version"] != 1 && parsed["version"] != kPreprocessingVersion) {
+    refuse("The model's preprocessing has version {}, and this shardseg reads up to {}. Upgrade shardseg.",
            dump_json(parsed["version"]), kPreprocessingVersion);
   }
   try {

@@ -7,8 +7,8 @@ using kernels::Scaling;
 
 constexpr double kSmallestDeviation = 1e-30;
 
-Scaling scaling_of(const ChannelNormalization& rule, const ChannelSums& sums, int64_t cropped,
-                   int64_t nonzero) {
+Scaling scaling_of(const ChannelNormalization& rule, const ChannelSums& sums,
+                   const std::optional<ContentSums::Moments>& content, int64_t cropped, int64_t nonzero) {
   Scaling scaling{rule.kind == Normalization::masked_zscore};
   const auto standardise = [&](double mean, double deviation) {
     scaling.mean = static_cast<float>(mean);
@@ -21,7 +21,16 @@ Scaling scaling_of(const ChannelNormalization& rule, const ChannelSums& sums, in
   switch (rule.kind) {
     case Normalization::none: break;
     case Normalization::zscore:
-    case Normalization::masked_zscore: standardise(sums.mean(voxels), sums.deviation(voxels)); break;
+    case Normalization::masked_zscore:
+      if (!content) {
+        standardise(sums.mean(voxels), sums.deviation(voxels));
+        break;
+      }
+      standardise(content->mean, content->deviation);
+      // What was left out may lie any number of deviations away.
+      scaling.low = content->min;
+      scaling.high = content->max;
+      break;
     case Normalization::unit_range: standardise(sums.min, sums.max - sums.min); break;
     case Normalization::ct:
       standardise(rule.mean, rule.deviation > 0 ? rule.deviation : 1);
@@ -39,7 +48,9 @@ std::vector<Scaling> scalings_of(const Preprocessing& preprocessing, const Image
   for (const ChannelSums& sums : statistics.channels) {
     const ChannelNormalization rule =
         preprocessing.channels.empty() ? ChannelNormalization() : preprocessing.channels[scalings.size()];
-    scalings.push_back(scaling_of(rule, sums, grid.content.voxels(), statistics.nonzero));
+    const auto content =
+        preprocessing.ignores_empty ? statistics.contents[scalings.size()].moments(sums) : std::nullopt;
+    scalings.push_back(scaling_of(rule, sums, content, grid.content.voxels(), statistics.nonzero));
   }
   return scalings;
 }

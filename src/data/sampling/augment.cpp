@@ -140,11 +140,20 @@ kernels::Tone draw_tone(const AugmentConfig& augment, Random random, const Chann
 
 }  // namespace
 
+bool is_mirror_image(const kernels::SamplePlan& plan) {
+  const auto& m = plan.matrix;
+  float determinant = 0;
+  for (int a = 0; a < 3; ++a)
+    determinant += m[0][a] * (m[1][(a + 1) % 3] * m[2][(a + 2) % 3] - m[1][(a + 2) % 3] * m[2][(a + 1) % 3]);
+  return determinant < 0;
+}
+
 Double3 draw_augmentation(const DataConfig& config, const CachedCase& source, Random random,
                           const StagedSample& sample) {
   const AugmentAxes axes(config);
   kernels::SamplePlan& plan = sample.plan() = {};
   for (int a = 0; a < 3; ++a) plan.centre[a] = static_cast<float>(config.patch[a] - 1) / 2;
+  plan.assumed_background = static_cast<float>(config.assume_background);
   plan.noise = random.fork("voxels");
   draw_matrix(config.augment, axes, random, plan);
   draw_filters(config.augment, axes, random, sample);

@@ -10,6 +10,9 @@ namespace shardseg::data {
 Double3 draw_augmentation(const DataConfig& config, const CachedCase& source, Random random,
                           const StagedSample& sample);
 
+/// Two flips only turn a body around.
+bool is_mirror_image(const kernels::SamplePlan& plan);
+
 /// Rows of `2 * layout_reach + 1` taps for the positions [first, end) of the patch: a Gaussian blur, then a
 /// round trip through a grid of `zoom` times as many voxels. `sigma` 0 and `zoom` 1 change nothing.
 void write_filter_taps(double sigma, double zoom, int64_t first, int64_t end, int64_t layout_reach,

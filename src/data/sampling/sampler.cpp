@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <numeric>
+#include <span>
 
 #include "data/sampling/augment.h"
 #include "data/sampling/source_rows.h"
@@ -43,6 +44,19 @@ int64_t voxels_of(const CachedCase& source, const std::vector<int>& classes) {
 }  // namespace
 
 struct Sampler::State {
+  void swap_sides(const StagedSample& sample, const StagedBatch& batch, int64_t voxels) const {
+    const kernels::SamplePlan& plan = sample.plan();
+    if (partners.empty() || !is_mirror_image(plan)) return;
+    const auto swap = [&]<class Class>(Class* first) {
+      for (Class& number : std::span(first, voxels)) {
+        if (number != kIgnoredClass) number = static_cast<Class>(partners[static_cast<uint16_t>(number)]);
+      }
+    };
+    std::byte* classes = batch.data + plan.classes_at;
+    plan.class_bytes == 1 ? swap(reinterpret_cast<int8_t*>(classes))
+                          : swap(reinterpret_cast<int16_t*>(classes));
+  }
+
   /// The classes of which the crop is centred on one voxel. None lets it lie anywhere.
   std::vector<int> choose_target(const CachedCase& source, int64_t draw, Random chance) const {
     // Spread evenly over the draws, so that no run of batches goes without foreground.
@@ -58,6 +72,7 @@ struct Sampler::State {
       if (!present.empty()) return present[chance.below(0, std::ssize(present))]->classes;
     }
     // Where labels are partial, a crop anywhere would often teach nothing.
+    if (config.assume_background > 0 && chance.below(5, 2) == 0) return {};
     std::vector<int> all(source.class_voxels.size());
     std::iota(all.begin(), all.end(), 0);
     const int64_t labelled = voxels_of(source, all);
@@ -85,6 +100,7 @@ struct Sampler::State {
   int64_t first_sample;
   int64_t samples;
   std::vector<Region> foreground = data.labels().foreground();
+  std::vector<int> partners = data.mirror_partners();
   CaseOrder order{random, data.training_cases().size()};
 };
 
@@ -107,7 +123,9 @@ size_t Sampler::fill(int64_t pass, std::byte* staging) const {
     const StagedSample sample{staging + n * state.layout.header_bytes, state.layout};
     const Double3 bend =
         draw_augmentation(state.config, source, state.random.fork("augment").fork(draw), sample);
-    stage_source(state.data.cache(), source, state.choose_corner(source, draw), bend, sample, batch);
+    const int64_t voxels =
+        stage_source(state.data.cache(), source, state.choose_corner(source, draw), bend, sample, batch);
+    state.swap_sides(sample, batch, voxels);
   }
   return batch.used;
 }

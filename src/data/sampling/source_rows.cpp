@@ -195,12 +195,12 @@ class StagedSource {
 
 }  // namespace
 
-void stage_source(const Cache& cache, const CachedCase& source, const Int3& corner, const Double3& bend,
-                  const StagedSample& sample, StagedBatch& batch) {
+int64_t stage_source(const Cache& cache, const CachedCase& source, const Int3& corner, const Double3& bend,
+                     const StagedSample& sample, StagedBatch& batch) {
   const Int3 back = per_axis([&](int a) { return -corner[a]; });
   const Footprint footprint(sample, bend);
   const Box bounds = footprint.bounds().intersect(Box::of_size(source.shape).shift(back));
-  if (bounds.empty()) return;
+  if (bounds.empty()) return 0;
   const StagedSource staged(source, footprint, bounds, sample, batch);
   thread_local std::vector<BrickPlanes> scratch;
   const Box all = bounds.shift(corner).coarsen(source.brick);
@@ -219,6 +219,7 @@ void stage_source(const Cache& cache, const CachedCase& source, const Int3& corn
     staged.copy(strip, bricks, corner);
   });
   cache.check_classes(source, staged.classes, staged.voxels);
+  return staged.voxels;
 }
 
 }  // namespace shardseg::data

@@ -83,12 +83,13 @@ std::vector<int64_t> count_resampled(const Study& study, int64_t index) {
 
 std::vector<std::string> labels_cropped_away(const CaseSurvey& found, const LabelSet& labels) {
   std::vector<std::string> names;
+  const Box kept = found.image.body();
   for (const LabelCount& count : found.labels) {
     const std::optional<int16_t> number = labels.class_of(static_cast<float>(count.value));
-    if (number > 0 && !found.image.content.empty() && !found.image.content.contains(count.extent) &&
-        static_cast<double>(count.blank) > kMostCroppedAway * static_cast<double>(count.voxels)) {
+    if (number <= 0 || kept.empty() || kept.contains(count.extent)) continue;
+    const bool has_strays = found.image.content.contains(count.extent);
+    if (has_strays || static_cast<double>(count.blank) > kMostCroppedAway * static_cast<double>(count.voxels))
       names.push_back("'" + labels.names[*number] + "'");
-    }
   }
   return names;
 }
@@ -146,11 +147,12 @@ std::string resampling_harm(const Study& study, const std::vector<std::vector<in
   for (size_t c = 0; c < harmed.size(); ++c) {
     if (harmed[c]) names.push_back("'" + study.labels.names[c] + "'");
   }
-  return fmt::format(
-      "Resampling to the spacing {} removes over half of {}, in {} case(s): {}. Set a finer data.spacing, or "
-      "none.",
-      io::lengths_text(study.preprocessing.spacing.value(), study.preprocessing.unit), some_of(names),
-      cases.size(), some_of(cases));
+  const std::optional<Double3>& spacing = study.preprocessing.spacing;
+  return fmt::format("{} removes over half of {}, in {} case(s): {}. Set a finer {}, or none.",
+                     spacing
+                         ? "Resampling to the spacing " + io::lengths_text(*spacing, study.preprocessing.unit)
+                         : "Shrinking",
+                     some_of(names), cases.size(), some_of(cases), spacing ? "data.spacing" : "data.shrink");
 }
 
 }  // namespace shardseg::data

@@ -1,12 +1,22 @@
 #include "data/study/chooser.h"
 
 #include "core/fail.h"
+#include "data/dataset/texture.h"
 #include "data/preprocess/seen_geometry.h"
+#include "data/preprocess/upright.h"
 
 namespace shardseg::data {
 namespace {
 
 constexpr double kAnisotropy = 3;
+
+bool refers_to_axes(const Config& config) {
+  constexpr std::array kKeys{
+      "data.patch",    "data.spacing",  "data.shrink", "data.augment.mirror", "data.augment.rotation.axes",
+      "model.strides", "model.kernels", "model.graph", "predict.patch",       "predict.mirror_axes"};
+  return config.data.augment.missing_wedge.on() ||
+         std::ranges::any_of(kKeys, [&](const char* key) { return config.is_given(key); });
+}
 
 }  // namespace
 
@@ -17,6 +27,43 @@ void PreprocessingChooser::choose_unit() const {
       units.push_back(found->geometry.unit);
   }
   if (!units.empty()) chosen.unit = most_common(units);
+}
+
+void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const {
+  constexpr auto kFirstAxis = static_cast<int64_t>(ThickAxis::d);
+  const bool asked = data.thick_axis != ThickAxis::automatic;
+  if (asked ? data.thick_axis != ThickAxis::none && !chosen.thick_axis : open && chosen.reorient) {
+    std::vector<int64_t> lying_on;
+    for (const CaseSurvey* found : cases) {
+      const std::optional<int> thick = thick_file_axis(found->geometry, appearance_of(found->image, chosen));
+      const Int3 axes = upright(*found).axes;
+      if (thick) lying_on.push_back(std::ranges::find(axes, *thick) - axes.begin());
+    }
+    if (asked ? !lying_on.empty() : 2 * lying_on.size() > cases.size()) {
+      const int64_t usual = most_common(lying_on);
+      const int64_t axis =
+          asked ? static_cast<int64_t>(data.thick_axis) - kFirstAxis : (keeps_order ? usual : 0);
+      chosen.thick_axis = chosen.axes[usual];
+      const Int3 order = order_with({usual, axis});
+      chosen.axes = per_axis([&](int a) { return chosen.axes[order[a]]; });
+      if (!asked) {
+        note(fmt::format("data.thick_axis {}: {} of {} cases have thick slices, which all go on one axis",
+                         "dhw"[axis], lying_on.size(), cases.size()));
+      }
+    }
+  }
+  if (data.thick_axis == ThickAxis::none) chosen.thick_axis.reset();
+  const int64_t axis = std::ranges::find(chosen.axes, chosen.thick_axis.value_or(0)) - chosen.axes.begin();
+  data.thick_axis = chosen.thick_axis ? static_cast<ThickAxis>(kFirstAxis + axis) : ThickAxis::none;
+}
+
+Double3 PreprocessingChooser::apparent_proportions() const {
+  std::array<std::vector<double>, 3> steps;
+  for (const CaseSurvey* found : cases) {
+    const Int3 axes = upright(*found).axes;
+    for (int a = 0; a < 3; ++a) steps[a].push_back(found->image.apparent_spacing[axes[a]]);
+  }
+  return {quantile(steps[0]), quantile(steps[1]), quantile(steps[2])};
 }
 
 /// The median. Where slices are thick and few, a finer one among them, which loses less (nnU-Net's rule).
@@ -47,10 +94,12 @@ std::optional<Double3> PreprocessingChooser::typical_spacing() const {
 
 void PreprocessingChooser::choose_spacing(bool open) const {
   const std::optional<Double3> typical = typical_spacing();
+  const std::optional<Double3> before = chosen.spacing;
   if (data.spacing) {
     chosen.spacing = *data.spacing == Double3{} ? std::nullopt : data.spacing;
   } else if (open) {
     chosen.spacing = typical;
+    for (int a = 0; typical && data.shrink && a < 3; ++a) (*chosen.spacing)[a] *= (*data.shrink)[a];
     note(typical
              ? fmt::format("data.spacing {}: typical of the cases", io::lengths_text(*typical, chosen.unit))
              : "data.spacing none: no file states a spacing");
@@ -60,6 +109,18 @@ void PreprocessingChooser::choose_spacing(bool open) const {
     study.fingerprint.spacing[a] =
         (*data.spacing)[a] > 0 ? (*data.spacing)[a] : typical.value_or(Double3{1, 1, 1})[a];
   }
+  chosen.shrink = data.shrink.value_or(open || chosen.spacing != before ? Double3{1, 1, 1} : chosen.shrink);
+  const Double3 usual = chosen.usual_spacing();
+  const Double3 apparent = apparent_proportions();
+  if (typical.value_or(Double3{1, 1, 1}) == Double3{1, 1, 1}) {
+    for (int a = 0; a < 3; ++a) {
+      study.fingerprint.spacing[a] = (usual[a] > 0 ? usual[a] : 1) * chosen.shrink[a] * apparent[a];
+      if (apparent[a] > 1 && open)
+        note(
+            fmt::format("data: by their voxels, the slices are about {:.0f} times as thick as those are wide",
+                        apparent[a]));
+    }
+  }
   for (const CaseSurvey* found : cases) {
     if (!chosen.spacing || found->geometry.spacing) continue;
     const std::string file = file_of(*found);
@@ -67,7 +128,7 @@ void PreprocessingChooser::choose_spacing(bool open) const {
         file, fmt::format(
                   "{} has no spacing, so it is taken to be {}. If it is not, write it into the header, or as "
                   R"({{"spacing": [D, H, W]}} into <case>.json beside it.)",
-                  file, io::lengths_text(*chosen.spacing, chosen.unit)));
+                  file, io::lengths_text(usual, chosen.unit)));
   }
 }
 
@@ -86,7 +147,8 @@ bool PreprocessingChooser::cropping_is_harmless() const {
   return true;
 }
 
-void choose_preprocessing(Study& study, Config& config, const std::string& inherited) {
+void choose_preprocessing(Study& study, Config& config, const std::string& inherited,
+                          const Outlook& outlook) {
   DataConfig& data = config.data;
   Preprocessing& chosen = study.preprocessing;
   PreprocessingChooser chooser{study, data, chosen};
@@ -108,11 +170,16 @@ void choose_preprocessing(Study& study, Config& config, const std::string& inher
     chooser.note("data: preprocessed as for the model that training starts from");
   }
   data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);
+  if (open) chosen.ignores_empty = true;
+  chooser.choose_thick_axis(open, refers_to_axes(config));
   if (!data.crop) data.crop = open ? chooser.cropping_is_harmless() : chosen.crop;
   chosen.crop = *data.crop;
   chosen.max_resampling = data.max_resampling;
   if (chosen.unit == io::LengthUnit::unknown) chooser.choose_unit();
+  const bool may_shrink = open && !data.spacing && !data.shrink;
   chooser.choose_spacing(open);
+  study.shapes = class_shapes(study);
+  chooser.choose_shrink(may_shrink ? outlook : Outlook());
   chooser.choose_normalization();
 }
 

@@ -12,12 +12,19 @@ bool has_contrast_only_against_zero(const CaseSurvey& found);
 struct PreprocessingChooser {
   bool cropping_is_harmless() const;
   void choose_unit() const;
+  /// With `keeps_order`, settings refer to the axes, so slices stay on the one where most cases have them.
+  void choose_thick_axis(bool open, bool keeps_order) const;
   /// Without `open`, only data.spacing changes what `chosen` has.
   void choose_spacing(bool open) const;
+  /// Coarsens the spacing, if `outlook` may and the structures allow it.
+  void choose_shrink(const Outlook& outlook) const;
   /// A channel keeps what `chosen` has for it, unless data.normalize asks for another kind.
   void choose_normalization() const;
 
   std::optional<Double3> typical_spacing() const;
+  Double3 apparent_proportions() const;
+  /// At the spacing that is chosen so far.
+  Int3 median_shape() const;
   bool looks_like_ct(int64_t channel) const;
   ChannelNormalization choose_channel(int64_t channel) const;
 
@@ -26,7 +33,7 @@ struct PreprocessingChooser {
     return study.dataset.cases[&found - study.survey.cases.data()].images[0].string();
   }
   CaseGrid upright(const CaseSurvey& found) const {
-    return orient_grid(found.shape, found.geometry, found.image.content, chosen);
+    return orient_grid(found.shape, found.geometry, appearance_of(found.image, chosen), chosen);
   }
 
   Study& study;

@@ -1,6 +1,7 @@
 #include "data/study/label_counts.h"
 
 #include "core/fail.h"
+#include "core/voxels.h"
 #include "data/dataset/image_statistics.h"
 #include "data/labels.h"
 
@@ -14,7 +15,34 @@ int64_t start_of(int64_t bin, int64_t length) { return ceil_div(bin * length, kP
 
 }  // namespace
 
+void LabelShape::add(const Box& run, const Box& box, const float* values) {
+  const float* first = values + offset_in(box, run.low);
+  const int64_t length = run.voxels();
+  const Int3 strides{box.size()[1] * box.size()[2], box.size()[2], 1};
+  for (int a = 0; a < 3; ++a) {
+    const auto size = static_cast<double>(run.size()[a]);
+    const double middle = static_cast<double>(run.low[a]) + (size - 1) / 2;
+    places[a] += static_cast<double>(length) * middle;
+    squares[a] += static_cast<double>(length) * (middle * middle + size * size / 12);
+    if (run.low[a] == box.low[a] && a < 2) continue;
+    followers[a] += length;
+    entries[a] += a == 2 ? 1 : length - std::count(first - strides[a], first - strides[a] + length, *first);
+  }
+}
+
+void LabelShape::merge(const LabelShape& other) {
+  for (int a = 0; a < 3; ++a) {
+    places[a] += other.places[a];
+    squares[a] += other.squares[a];
+    followers[a] += other.followers[a];
+    entries[a] += other.entries[a];
+  }
+  intensities.resize(std::max(intensities.size(), other.intensities.size()));
+  for (size_t c = 0; c < other.intensities.size(); ++c) intensities[c] += other.intensities[c];
+}
+
 void LabelCount::merge(const LabelCount& other) {
+  shape.merge(other.shape);
   voxels += other.voxels;
   runs += other.runs;
   ramps += other.ramps;

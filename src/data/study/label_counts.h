@@ -7,6 +7,24 @@
 
 namespace shardseg::data {
 
+/// The sums from which a label's place, size, thickness and look follow, along the file's axes.
+struct LabelShape {
+  Double3 places{};
+  Double3 squares{};
+  Int3 followers{};                 // Voxels whose predecessor along the axis was read together with them.
+  Int3 entries{};                   // Those of them whose predecessor has another value.
+  std::vector<double> intensities;  // Per channel.
+
+  /// `run` lies in `box`, whose labels `values` holds.
+  void add(const Box& run, const Box& box, const float* values);
+  void merge(const LabelShape& other);
+
+  template <class A>
+  void fields(A& archive) {
+    archive(places, squares, followers, entries, intensities);
+  }
+};
+
 /// Where one value of a label file occurs. A run is a stretch of it along W.
 struct LabelCount {
   int64_t value = 0;
@@ -17,6 +35,7 @@ struct LabelCount {
   int64_t blank = 0;   // Voxels where every channel of the image is 0.
   Box extent;
   std::vector<int64_t> profile;  // If asked for: its voxels in each of kProfileBins stretches of each axis.
+  LabelShape shape;              // Of foreground only.
 
   void merge(const LabelCount& other);
   /// Counts only the stretches that lie wholly within [first, end) of an axis of `length`.
@@ -24,7 +43,7 @@ struct LabelCount {
 
   template <class A>
   void fields(A& archive) {
-    archive(value, voxels, runs, ramps, border, blank, extent, profile);
+    archive(value, voxels, runs, ramps, border, blank, extent, profile, shape);
   }
 };
 

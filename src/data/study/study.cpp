@@ -28,8 +28,9 @@ std::vector<CaseGrid> lay_grids(Study& study, const Survey& survey) {
     const CaseSurvey& found = survey.cases[i];
     if (!found.errors.empty()) continue;
     try {
-      grids[i] = make_grid(found.shape, found.geometry, found.image.content, study.preprocessing,
-                           study.dataset.cases[i].images[0].string(), "Correct the header, or data.spacing");
+      grids[i] = make_grid(found.shape, found.geometry, appearance_of(found.image, study.preprocessing),
+                           study.preprocessing, study.dataset.cases[i].images[0].string(),
+                           "Correct the header, or data.spacing");
     } catch (const InputError& error) {
       study.problems.errors.emplace_back(error.what());
     }
@@ -79,7 +80,7 @@ std::vector<std::string> shortened(std::vector<std::string> lines, size_t most, 
 }  // namespace
 
 Study study_dataset(const Source& source, Config& config, const Group& world, Reading reading,
-                    const Inheritance& inherited) {
+                    const Inheritance& inherited, const Outlook& outlook) {
   require_modest_pattern(config.data.patient);
   if (!config.data.cache.empty()) require_outside(source, config.data.cache, "data.cache");
   Study study;
@@ -117,8 +118,8 @@ Study study_dataset(const Source& source, Config& config, const Group& world, Re
   if (study.problems.errors.empty()) check_split(study, asked);
   if (study.fingerprint.cases == 0) return study;
 
-  choose_preprocessing(study, config, inherited.preprocessing);
-  choose_augmentation(study, config);
+  choose_preprocessing(study, config, inherited.preprocessing, outlook);
+  choose_augmentation(study, config, outlook);
   study.grids = lay_grids(study, study.survey);
   measure_shapes(study);
   if (!study.problems.errors.empty()) return study;

@@ -2,6 +2,7 @@
 
 #include "data/dataset/split.h"
 #include "data/preprocess/case_grid.h"
+#include "data/study/class_shapes.h"
 #include "data/study/fingerprint.h"
 #include "data/study/survey.h"
 #include "shardseg/config.h"
@@ -25,7 +26,8 @@ struct Study {
   std::vector<CaseFiles> validation;
   std::vector<int64_t> validation_voxels;  // Of each class in the slabs, roughly.
   Preprocessing preprocessing;
-  std::vector<CaseGrid> grids;  // As Dataset::cases.
+  std::vector<ClassShape> shapes;  // Of the foreground classes that occur.
+  std::vector<CaseGrid> grids;     // As Dataset::cases.
   Fingerprint fingerprint;
 };
 
@@ -42,7 +44,7 @@ struct Inheritance {
 
 /// Runs all checks on every rank of `world`, and fills in the choices that follow from the data alone.
 Study study_dataset(const Source& source, Config& config, const Group& world, Reading reading,
-                    const Inheritance& inherited = {});
+                    const Inheritance& inherited = {}, const Outlook& outlook = {});
 
 /// One message with the first `most` errors.
 std::string list_errors(const Study& study, size_t most);
@@ -57,8 +59,8 @@ bool needs_slabs(const Study& study, const DataConfig& config);
 /// Fills in the split, and returns what is left of the cases for training.
 std::vector<CaseFiles> cut_slabs(Study& study, const DataConfig& config);
 void check_split(Study& study, const DataConfig& config);
-void choose_preprocessing(Study& study, Config& config, const std::string& inherited);
-void choose_augmentation(Study& study, Config& config);
+void choose_preprocessing(Study& study, Config& config, const std::string& inherited, const Outlook& outlook);
+void choose_augmentation(Study& study, Config& config, const Outlook& outlook);
 void check_preprocessing(Study& study);
 
 /// Each class's voxels on the network's grid, for the cases that resampling shrinks. The cache has them too.

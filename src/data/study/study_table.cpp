@@ -46,7 +46,8 @@ std::string shape_table(const Study& study) {
   for (size_t i = 0; i < study.grids.size(); ++i) {
     const CaseSurvey& found = whole_cases(study)[i];
     if (!found.errors.empty()) continue;
-    const CaseGrid upright = orient_grid(found.shape, found.geometry, {}, study.preprocessing);
+    const CaseGrid upright =
+        orient_grid(found.shape, found.geometry, {{}, found.image.apparent_spacing}, study.preprocessing);
     const std::optional<Double3> spacing = network_spacing(found.geometry, upright, study.preprocessing.unit);
     for (int a = 0; a < 3; ++a) {
       sizes[a].push_back(upright.shape[a]);

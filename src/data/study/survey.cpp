@@ -6,6 +6,7 @@
 #include "core/packing.h"
 #include "core/voxels.h"
 #include "data/dataset/case_images.h"
+#include "data/dataset/texture.h"
 #include "data/sharing/tasks.h"
 #include "data/study/label_scheme.h"
 #include "io/blocks.h"
@@ -100,8 +101,9 @@ struct Scan {
       const int64_t row = offset_in(box, start);
       for (int64_t first = 0, end = 0; first < width; first = end) {
         LabelCount& count = counter.add_run(start, &labels[row], width, first, end);
-        if (count.value != rule.background && count.value != rule.labels.ignore)
-          measure_foreground(row + first, row + end, count);
+        if (count.value == rule.background || count.value == rule.labels.ignore) continue;
+        count.shape.add(Box{{0, 0, first}, {1, 1, end}}.shift(start), box, labels.data());
+        measure_foreground(row + first, row + end, count);
       }
     });
   }
@@ -116,9 +118,13 @@ struct Scan {
       count.blank += c == channels ? 1 : 0;
     }
     if (rule.histograms) foreground.resize(channels);
+    count.shape.intensities.resize(channels);
     for (int64_t c = 0; c < channels; ++c) {
       const float* run = &values[c * voxels + first];
-      found.foreground[c].add(run, end - first);
+      ChannelSums sums;
+      sums.add(run, end - first);
+      found.foreground[c].merge(sums);
+      count.shape.intensities[c] += sums.sum;
       for (int64_t i = 0; rule.histograms && i < end - first; ++i) {
         if (std::isfinite(run[i])) foreground[c].add(run[i]);
       }
@@ -152,6 +158,24 @@ void merge(CaseSurvey& all, const CaseSurvey& part, const CaseFiles& files) {
     LabelCounter counter(files.label, all.shape, false, all.labels);
     for (const LabelCount& count : part.labels) counter[count.value].merge(count);
   });
+}
+
+void probe_spacings(const Dataset& dataset, Survey& survey, const Group& world) {
+  std::vector<size_t> unknown;
+  for (size_t i = 0; i < survey.cases.size(); ++i) {
+    const CaseSurvey& found = survey.cases[i];
+    if (found.errors.empty() && found.channels > 0 && !states_proportions(found.geometry))
+      unknown.push_back(i);
+  }
+  if (unknown.empty()) return;
+  const auto probe = [&](int64_t task) {
+    CaseImages images(dataset.cases[unknown[task]]);
+    return pack(apparent_spacing(images, survey.cases[unknown[task]].image.body()));
+  };
+  const std::vector<std::string> spacings = share_tasks(std::vector<int64_t>(unknown.size(), 1), world,
+                                                        "looking for thick slices", [&] { return probe; });
+  for (size_t task = 0; task < unknown.size(); ++task)
+    survey.cases[unknown[task]].image.apparent_spacing = unpack<Double3>(spacings[task]);
 }
 
 }  // namespace
@@ -196,6 +220,7 @@ Survey survey_dataset(const Dataset& dataset, const SurveyRule& given_rule, cons
   for (const std::string& bytes : world.all_gather(pack(foreground))) {
     merge(survey.foreground, unpack<std::vector<Histogram>>(bytes));
   }
+  probe_spacings(dataset, survey, world);
   return survey;
 }
 

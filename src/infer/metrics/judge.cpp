@@ -42,7 +42,6 @@ Judge::Judge(JudgeOptions options, const fs::path& first_truth)
     listed_values_.insert(options_.labels->values.begin(), options_.labels->values.end());
     summary_.structures = structures_of(*options_.labels, options_.ignore);
   }
-  summary_.tolerance = options_.tolerance;
 }
 
 std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs::path& file) const {
@@ -93,10 +92,14 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
   io::Geometry measure =
       data::settled_geometry(truth_files, info.geometry.spacing ? info.geometry : grid.geometry);
   if (unit_ != io::LengthUnit::unknown) measure = io::in_unit(measure, unit_);
-  CaseScores& scores = scored.cases.emplace_back(
-      score_volumes(predicted, expected,
-                    {scored.structures, options_.ignore, options_.surfaces, options_.tolerance,
-                     measure.spacing.value_or(Double3{1, 1, 1})}));
+  const Double3 spacing = measure.spacing.value_or(Double3{1, 1, 1});
+  double tolerance = options_.tolerance < 0 ? 1 : options_.tolerance;
+  for (int a = 0; a < 3 && options_.tolerance < 0; ++a) {
+    if (info.shape[a] > 1) tolerance = std::max(tolerance, spacing[a]);
+  }
+  CaseScores& scores = scored.cases.emplace_back(score_volumes(
+      predicted, expected, {scored.structures, options_.ignore, options_.surfaces, tolerance, spacing}));
+  scores.tolerance = tolerance;
   scores.name = name;
   scores.prediction = file.empty() ? file : fs::absolute(file).lexically_normal();
   scores.truth = fs::absolute(truth).lexically_normal();
@@ -115,7 +118,7 @@ Summary Judge::verdict(const Group& group) const {
     }
   }
   std::sort(pooled.cases.begin(), pooled.cases.end(), [](auto& a, auto& b) { return a.name < b.name; });
-  Summary ordered{pooled.structures, {}, options_.tolerance};
+  Summary ordered{pooled.structures};
   if (!options_.labels) {
     std::sort(ordered.structures.begin(), ordered.structures.end(),
               [](auto& a, auto& b) { return a.values < b.values; });

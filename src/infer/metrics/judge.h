@@ -13,7 +13,7 @@ struct JudgeOptions {
   std::optional<data::LabelSet> labels;  // Without them, every value but the background is a structure.
   std::optional<int64_t> ignore;         // Where the labels name none.
   bool surfaces = true;
-  double tolerance = 1;
+  double tolerance = -1;    // Negative for 1, or each case's longest voxel edge if that is more.
   bool shape_only = false;  // Spacing, orientation and origin need not agree.
   data::LabelSet inferred;  // Without `labels`: what the truth itself says of its background and names.
 };

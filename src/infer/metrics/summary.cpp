@@ -43,6 +43,12 @@ std::optional<double> Summary::foreground_dice() const {
   return std::nullopt;
 }
 
+std::pair<double, double> Summary::tolerances() const {
+  if (cases.empty()) return {1, 1};
+  const auto [least, most] = std::ranges::minmax_element(cases, {}, &CaseScores::tolerance);
+  return {least->tolerance, most->tolerance};
+}
+
 void Summary::add(const Summary& other) {
   const auto absent = [](const CaseScores& scored) { return Score{.true_negative = scored.voxels}; };
   std::map<Structure, size_t> known;

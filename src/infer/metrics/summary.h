@@ -48,6 +48,7 @@ struct CaseScores {
   int64_t voxels = 0;         // Those that are not ignored.
   std::vector<Score> scores;  // One per structure.
   std::optional<Box> region;  // Where only this box of the truth was predicted, such as a slab.
+  double tolerance = 1;       // Of the surface Dice.
 
   /// Over the structures that have a Dice.
   std::optional<double> mean_dice() const;
@@ -57,8 +58,9 @@ struct CaseScores {
 struct Summary {
   std::vector<Structure> structures;
   std::vector<CaseScores> cases;
-  double tolerance = 1;  // Of the surface Dice.
 
+  /// The least and the most that the cases' surface Dice allows.
+  std::pair<double, double> tolerances() const;
   /// Over the cases. Empty for a structure that is absent from all truths and predictions.
   std::optional<double> mean_dice(size_t structure) const;
   /// Over the structures that have a mean. Empty if there was nothing to find, which says nothing of a model.

@@ -57,6 +57,7 @@ Json case_json(const CaseScores& scored, const Keys& keys) {
              {"reference_file", scored.truth.string()},
              {"unit", scored.unit},
              {"voxels", scored.voxels},
+             {"tolerance", scored.tolerance},
              {"metrics", std::move(scores)}};
   if (scored.region) entry["region"] = {{"first", scored.region->low}, {"end", scored.region->high}};
   return entry;
@@ -107,9 +108,12 @@ std::string summary_json(const Summary& summary) {
   }
   Json cases = Json::array();
   for (const CaseScores& scored : summary.cases) cases.push_back(case_json(scored, keys));
-  const Json document{{"version", kFormatVersion},          {"foreground_mean", foreground},
-                      {"mean", std::move(means)},           {"std", std::move(deviations)},
-                      {"tolerance", summary.tolerance},     {"labels", std::move(labels)},
+  const Json document{{"version", kFormatVersion},
+                      {"foreground_mean", foreground},
+                      {"mean", std::move(means)},
+                      {"std", std::move(deviations)},
+                      {"tolerance", summary.tolerances().second},
+                      {"labels", std::move(labels)},
                       {"metric_per_case", std::move(cases)}};
   return dump_json(document, 2) + "\n";
 }
@@ -121,13 +125,14 @@ Summary parse_summary(const std::string& json, const std::string& origin) {
       refuse("{} has version {}, and this shardseg reads version {}. Upgrade shardseg.", origin,
              dump_json(document.at("version")), kFormatVersion);
     }
-    Summary summary{.tolerance = document.at("tolerance").get<double>()};
+    Summary summary;
     for (const Json& label : document.at("labels")) {
       summary.structures.push_back(
           {label.at("name").get<std::string>(), label.at("values").get<std::vector<int64_t>>()});
     }
     for (const Json& entry : document.at("metric_per_case")) {
       summary.cases.push_back(case_from(entry, summary.structures));
+      summary.cases.back().tolerance = entry.value("tolerance", document.at("tolerance").get<double>());
     }
     return summary;
   } catch (const Json::exception& error) {

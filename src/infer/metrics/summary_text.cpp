@@ -65,9 +65,11 @@ std::string summary_table(const Summary& summary) {
   }
   rows.push_back(overall);
 
+  const auto [least, most] = summary.tolerances();
   return fmt::format("{}\n{} case{}, mean ±standard deviation. Distances in {}, surface Dice within {}.",
                      format_table(rows), summary.cases.size(), summary.cases.size() == 1 ? "" : "s",
-                     distance_units(summary), summary.tolerance);
+                     distance_units(summary),
+                     least == most ? fmt::format("{:g}", most) : fmt::format("{:g} to {:g}", least, most));
 }
 
 }  // namespace shardseg::infer

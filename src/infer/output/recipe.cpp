@@ -24,6 +24,7 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
     digest.add(recipe.to_json())
         .add(member.preprocessing.to_json())
         .add(dump_json(data::labels_to_json(model.labels)));
+    for (const int number : model.in_one_piece) digest.add(number);
     for (const auto& [name, tensor] : model.weights) {
       digest.add(name).add_bytes(tensor.values.data(), tensor.values.size() * sizeof(float));
     }

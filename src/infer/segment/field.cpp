@@ -7,11 +7,13 @@
 namespace shardseg::infer {
 
 Field::Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, const Int3& tile,
-             const Int3& size, int64_t channels)
+             const Int3& size, int64_t channels, const std::vector<int32_t>& partners)
     : device_(device),
       content_(grid.content),
       memory_(device.allocate(product(size) * channels * sizeof(float))),
-      ring_{memory_.get(), DType::fp32, 1, Box::of_size(size), channels} {
+      ring_{memory_.get(), DType::fp32, 1, Box::of_size(size), channels},
+      partners_(partners.empty() ? nullptr : upload_table(device, partners)),
+      partner_count_(static_cast<int32_t>(partners.size())) {
   const Int3 stride = ring_.view().stride;
   for (int a = 0; a < 3; ++a) {
     const auto offset = [&](int64_t voxel) { return (a == 0 ? voxel % size[0] : voxel) * stride[a]; };
@@ -75,7 +77,12 @@ void Field::blend(const Tensor& output, const kernels::Activation& activation, c
       op.holders[a] = holders_[a];
     }
     op.least = least_weight_;
+    // The sums go over to the mirror image's numbering while it is added.
+    const bool swaps = partners_ && std::ranges::count(tile.flips, true) % 2 == 1;
+    const kernels::SwapChannels swap{{1, part.size(), 1}, sum, as<int32_t>(partners_), partner_count_};
+    if (swaps) device_.launch(swap, Stream::compute);
     device_.launch(op, Stream::compute);
+    if (swaps) device_.launch(swap, Stream::compute);
   });
 }
 

@@ -26,8 +26,9 @@ struct Tile {
 /// ring that holds the latest planes.
 class Field {
  public:
+  /// `partners` says which output each becomes in a mirror image, unless it is empty.
   Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, const Int3& tile, const Int3& size,
-        int64_t channels);
+        int64_t channels, const std::vector<int32_t>& partners);
 
   /// Waits for the device, which may still be using the memory.
   ~Field();
@@ -56,6 +57,8 @@ class Field {
   std::array<int32_t, 3> holders_{};
   float least_weight_ = 0;
   std::array<Memory, 3> taps_;  // By the file's axes.
+  Memory partners_;
+  int32_t partner_count_;
   Box box_;
   int64_t opened_ = 0;
 };

@@ -1,5 +1,8 @@
 #include "infer/segment/member.h"
 
+#include <numeric>
+#include <ranges>
+
 #include "core/fail.h"
 #include "core/log.h"
 
@@ -48,6 +51,12 @@ Member member_of(const nn::Model& model, const Config& config) {
   member.patch = config.predict.patch == Int3{} ? model.patch : config.predict.patch;
   member.overlap = conventions.overlap.value_or(config.predict.overlap);
   member.mirrors = mirrors_of(config.predict, member.preprocessing);
+  if (member.mirrors.size() == 1) return member;
+  const int first = model.output == LossKind::softmax ? 0 : 1;
+  const std::vector<int> partners = member.preprocessing.mirror_partners(model.labels.classes());
+  for (const int partner : partners | std::views::drop(first)) member.partners.push_back(partner - first);
+  if (std::ssize(member.partners) > model.outputs())
+    refuse("The model's preprocessing swaps classes that have no outputs. Copy or export the model again.");
   return member;
 }
 
@@ -79,6 +88,17 @@ bool predict_the_same(const nn::Model& a, const nn::Model& b) {
 }
 
 }  // namespace
+
+std::vector<int> classes_kept_whole(const std::vector<Member>& members, const PredictConfig& predict) {
+  if (predict.largest_component == LargestComponent::none) return {};
+  std::vector<int> classes(members[0].model->labels.classes() - 1);
+  std::iota(classes.begin(), classes.end(), 1);
+  if (predict.largest_component != LargestComponent::automatic) return classes;
+  for (const Member& member : members)
+    std::erase_if(
+        classes, [&](int number) { return !std::ranges::binary_search(member.model->in_one_piece, number); });
+  return classes;
+}
 
 std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids) {
   std::vector<Tiling> tilings;

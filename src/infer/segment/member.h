@@ -16,14 +16,15 @@ struct Member {
   PredictMode mode = PredictMode::tiles;
   Int3 patch{};
   double overlap = 0;
-  bool sees_everything = false;  // Exact mode must run the whole volume at once.
-  std::vector<Flips> mirrors;    // The first flips nothing, and the last every axis that any does.
+  bool sees_everything = false;   // Exact mode must run the whole volume at once.
+  std::vector<Flips> mirrors;     // The first flips nothing, and the last every axis that any does.
+  std::vector<int32_t> partners;  // What each output becomes in a mirror image. Empty if none is swapped.
 
   /// Blending, mirroring and resampling are linear, and so is the head. Where it has fewer inputs than
   /// outputs, those are blended and the head comes last: memory then stops growing with the classes.
   bool defers_head() const {
     const int64_t inputs = network.linear_head_inputs();
-    return inputs > 0 && pad_channels(inputs) < pad_channels(model->outputs());
+    return partners.empty() && inputs > 0 && pad_channels(inputs) < pad_channels(model->outputs());
   }
   int64_t field_channels() const {
     return pad_channels(defers_head() ? network.linear_head_inputs() : model->outputs());
@@ -34,6 +35,10 @@ struct Member {
 inline size_t foreground_outputs(const nn::Model& model) {
   return model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
 }
+
+/// The classes of which only the largest component is kept: as `predict` asks, or else those that all models
+/// bring.
+std::vector<int> classes_kept_whole(const std::vector<Member>& members, const PredictConfig& predict);
 
 /// One case on the grid of each model.
 using CaseGrids = std::vector<data::CaseGrid>;

@@ -46,7 +46,7 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
       members_(members),
       type_(config.hardware.precision.value()),
       scope_(scope),
-      finds_components_(config.predict.largest_component != LargestComponent::none) {
+      finds_components_(!classes_kept_whole(members, config.predict).empty()) {
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {

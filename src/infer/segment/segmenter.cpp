@@ -96,11 +96,12 @@ void Segmenter::collect(Segmentation& result) const {
   for (const int64_t voxels : crew_.all_gather_value(std::exchange(result.not_finite, 0))) {
     result.not_finite += voxels;
   }
-  if (settings_.largest_component == LargestComponent::none) return;
+  const std::vector<int> chosen = classes_kept_whole(members_, settings_);
+  if (chosen.empty()) return;
   dist::agree(crew_, [&] {
     if (!crew_.is_root()) return;
-    result.labels.classes =
-        keep_largest_components(result.labels.classes, settings_.largest_component == LargestComponent::each);
+    result.labels.classes = keep_largest_components(
+        result.labels.classes, chosen, settings_.largest_component != LargestComponent::foreground);
   });
 }
 

@@ -13,7 +13,7 @@ TileSweep::TileSweep(TileRunner& runner, size_t member, data::PreparedCase& imag
       keeps_image_(plan.keeps_image),
       window_(image),
       field_(runner.device(), image.grid(), tiling, tile_, plan.footprints[member].field,
-             runner.member(member).field_channels()) {}
+             runner.member(member).field_channels(), runner.member(member).partners) {}
 
 Box TileSweep::needed(const Box& walk) const {
   Box box;

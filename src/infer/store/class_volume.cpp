@@ -21,14 +21,15 @@ Int3 reading_size(const io::VolumeReader& reader) {
 }  // namespace
 
 ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
-                         const std::filesystem::path& scratch) {
+                         const std::filesystem::path& scratch, const std::vector<int64_t>& known) {
   const io::VolumeInfo& info = reader.info();
   if (info.channels != 1) {
     refuse("{} has {} channels, and labels have one. Save one label per voxel.", file.string(),
            info.channels);
   }
-  ClassVolume volume{{}, {info.shape, 1, scratch}};
+  ClassVolume volume{known, {info.shape, 1, scratch}};
   std::unordered_map<int64_t, int16_t> numbers;
+  for (const int64_t value : known) numbers.try_emplace(value, numbers.size());
   const auto class_of = [&](float value) {
     const std::optional<int64_t> label = data::whole_label(value);
     if (!label) {

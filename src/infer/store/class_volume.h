@@ -11,9 +11,10 @@ struct ClassVolume {
   BoxStore<int16_t> classes;
 };
 
-/// Numbers the labels in the order that it meets them. Throws InputError if `file` holds no labels.
+/// Numbers the `known` labels first, and others as it meets them. Throws InputError if `file` holds no
+/// labels.
 ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
-                         const std::filesystem::path& scratch);
+                         const std::filesystem::path& scratch, const std::vector<int64_t>& known = {});
 
 /// With the geometry of `like`, in the smallest type that holds the labels.
 void write_classes(const std::filesystem::path& file, const ClassVolume& volume, io::VolumeInfo like);

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/stop.h"
+#include "data/labels.h"
 
 namespace shardseg::infer {
 namespace {
@@ -96,17 +97,17 @@ struct Trail {
   std::map<int16_t, Ending> largest;  // Per group.
 };
 
-Trail trace_components(const BoxStore<int16_t>& classes, bool per_class) {
+Trail trace_components(const BoxStore<int16_t>& classes, const std::vector<int>& chosen, bool per_class) {
+  std::vector<int16_t> group_of(data::kMostClasses + 1);
+  for (const int number : chosen) group_of.at(number) = static_cast<int16_t>(per_class ? number : 1);
   const Int3& shape = classes.shape();
   Trail trail{Spill(classes.scratch())};
   Plane before;
-  // The plane past the last one reads as background, which ends every component.
+  // The plane past the last one is background, which ends every component.
   for (int64_t d = 0; d <= shape[0]; ++d) {
     stop_if_requested();
     std::vector<int16_t> groups = classes.read(Box::of_size(shape).planes(d, d + 1));
-    if (!per_class) {
-      for (int16_t& group : groups) group = std::min<int16_t>(group, 1);
-    }
+    for (int16_t& group : groups) group = d < shape[0] ? group_of.at(group) : int16_t{0};
     std::vector<int32_t> successor;
     Plane plane = advance(before, groups, shape[1], shape[2], successor);
     for (int32_t c = 0; c < static_cast<int32_t>(successor.size()); ++c) {
@@ -123,13 +124,14 @@ Trail trace_components(const BoxStore<int16_t>& classes, bool per_class) {
 
 }  // namespace
 
-BoxStore<int16_t> keep_largest_components(const BoxStore<int16_t>& classes, bool per_class) {
+BoxStore<int16_t> keep_largest_components(const BoxStore<int16_t>& classes, const std::vector<int>& chosen,
+                                          bool per_class) {
   const Int3& shape = classes.shape();
   if (2 * shape[1] * shape[2] > INT32_MAX) {
     refuse("Planes of {} x {} are too large to find components in. Leave out --largest-component.", shape[1],
            shape[2]);
   }
-  const Trail trail = trace_components(classes, per_class);
+  const Trail trail = trace_components(classes, chosen, per_class);
   BoxStore<int16_t> kept(shape, 1, classes.scratch());
   std::vector<bool> stays_after;
   for (int64_t d = shape[0] - 1; d >= 0; --d) {

@@ -55,16 +55,19 @@ Model described_model(const Json& description, const std::string& origin) {
   if (channels < 1 || channels > 65536)
     refuse("{} claims {} input channels. Copy it again.", origin, channels);
   const Json preprocessing = description.value("preprocessing", Json());
-  return {config.model,
-          config.loss.kind,
-          config.data.patch,
-          channels,
-          data::labels_from_json(description.at("labels"), origin),
-          preprocessing.is_null() ? "" : dump_json(preprocessing),
-          {},
-          description.contains("graph") || description.at("version") != kUnetVersion
-              ? dump_json(description.at("graph"))
-              : ""};
+  Model model{config.model,
+              config.loss.kind,
+              config.data.patch,
+              channels,
+              data::labels_from_json(description.at("labels"), origin),
+              preprocessing.is_null() ? "" : dump_json(preprocessing),
+              {},
+              description.contains("graph") || description.at("version") != kUnetVersion
+                  ? dump_json(description.at("graph"))
+                  : ""};
+  model.in_one_piece = description.value("in_one_piece", model.in_one_piece);
+  std::ranges::sort(model.in_one_piece);
+  return model;
 }
 
 }  // namespace
@@ -112,13 +115,12 @@ void save_model(const fs::path& path, const Model& model) {
   config.model = model.network;
   config.loss.kind = model.output;
   Json settings = parse_json(config.to_json(), "The config");
-  settings["model"].erase("init");
-  settings["model"].erase("freeze");
+  for (const char* of_training : {"init", "freeze", "preset", "prior"}) settings["model"].erase(of_training);
   const bool is_first_version = is_unet(model.network) && model.network.dropout == 0;
   if (is_first_version) {
     for (const char* newer : {"graph", "expansions", "dropout"}) settings["model"].erase(newer);
   }
-  const Json description{
+  Json description{
       {"version", is_first_version ? kUnetVersion : kFormatVersion},
       {"model", settings["model"]},
       {"output", settings["loss"]["kind"]},
@@ -128,6 +130,7 @@ void save_model(const fs::path& path, const Model& model) {
       {"preprocessing",
        model.preprocessing.empty() ? Json() : parse_json(model.preprocessing, "The preprocessing")},
       {"graph", parse_json(model.build().graph, "The graph")}};
+  if (!model.in_one_piece.empty()) description["in_one_piece"] = model.in_one_piece;
   write_safetensors(path, model.weights, {{kMetadataKey, dump_json(description)}});
 }
 

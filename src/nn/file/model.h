@@ -21,6 +21,7 @@ struct Model {
   Weights weights;
   std::string
       graph;  // As a file stored it. It then overrules `network`, whose builder may have changed since.
+  std::vector<int> in_one_piece;  // Ascending: the classes of which prediction keeps the largest component.
 
   int64_t outputs() const { return output_count(labels, output); }
   Network build() const {

@@ -33,4 +33,19 @@ std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKi
   return weights;
 }
 
+std::vector<float> prior_logits(const data::LabelSet& labels, LossKind kind,
+                                const std::vector<int64_t>& class_voxels) {
+  // A class that started rarer than this would take long to be predicted at all.
+  constexpr double kRarest = 1e-3;
+  const double all = std::accumulate(class_voxels.begin(), class_voxels.end(), 1.0);
+  std::vector<float> logits;
+  for (const std::vector<int>& members : output_classes(labels, kind)) {
+    double share = 0;
+    for (const int member : members) share += static_cast<double>(class_voxels[member]) / all;
+    share = std::clamp(share, kRarest, 1 - kRarest);
+    logits.push_back(static_cast<float>(std::log(kind == LossKind::softmax ? share : share / (1 - share))));
+  }
+  return logits;
+}
+
 }  // namespace shardseg::nn

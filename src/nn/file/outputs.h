@@ -14,4 +14,8 @@ int64_t output_count(const data::LabelSet& labels, LossKind kind);
 std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKind kind,
                                             const std::vector<int64_t>& class_voxels);
 
+/// The logit of each output that a network should give before it has seen the image.
+std::vector<float> prior_logits(const data::LabelSet& labels, LossKind kind,
+                                const std::vector<int64_t>& class_voxels);
+
 }  // namespace shardseg::nn

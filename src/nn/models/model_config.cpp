@@ -29,7 +29,8 @@ void require_nothing_beside_graph(const ModelConfig& model) {
                                                        {"groups", model.groups != ModelConfig().groups},
                                                        {"slope", model.slope != ModelConfig().slope},
                                                        {"deep_supervision", model.deep_supervision},
-                                                       {"dropout", model.dropout != 0}};
+                                                       {"dropout", model.dropout != 0},
+                                                       {"preset", model.preset != Preset::none}};
   for (const auto& [key, is_used] : used) {
     if (is_used)
       refuse("model.graph gives the whole network, so model.{} would be ignored. Leave one of them out.",

@@ -7,6 +7,7 @@
 #include "nn/graph/layout.h"
 #include "nn/models/model_config.h"
 #include "train/planning/limits.h"
+#include "train/planning/planner_method.h"
 #include "train/planning/planner_reasons.h"
 #include "train/step/estimate.h"
 
@@ -19,32 +20,22 @@ constexpr double kShrink = 0.75;
 constexpr double kSmallestPatch = 16 * 16 * 16;
 /// A GPU idles while the host reads its metrics and logs them.
 constexpr int64_t kGpuStepsPerExecution = 8;
-constexpr int64_t kThinPatch = 3;
-constexpr double kFineTuningRate = 0.1;  // Starting from trained weights calls for smaller steps.
-
-PlanBudget budget_for(const PlanTarget& target) {
-  // A CPU is short of time and not of memory, so its plan is small, and the same for any number of ranks.
-  if (target.device != DeviceKind::cuda) {
-    return {.shape = {.patch_voxels = 64 * 64 * 64, .first_width = 16, .widest = 256, .levels = 5},
-            .batch_voxels = 200e3,
-            .passes = 150,
-            .fewest_steps = 1000,
-            .most_steps = 10000};
-  }
-  // nnU-Net's 128^3 for each GPU, and up to 192^3 for a large one.
-  const double gibibytes = static_cast<double>(target.memory_bytes) / (1 << 30);
-  const double voxels = 128.0 * 128 * 128 * std::clamp(gibibytes / 16, 1.0, 3.375) * target.ranks;
-  return {.shape = {.patch_voxels = voxels, .first_width = 32, .widest = 320, .levels = 7},
-          .batch_voxels = kSmallestBatch * voxels,
-          .passes = 2000,
-          .fewest_steps = 10000,
-          .most_steps = 250000};
-}
+/// With fewer voxels to itself, a GPU spends a step on waiting for its neighbours.
+constexpr int64_t kSmallestGpuShard = 96 * 96 * 96;
+// The steps from which a larger size pays: usually, where the smaller sees too little, and for the full size.
+constexpr double kBriefSteps = 4000;
+constexpr double kStepsForContext = 1200;
+constexpr double kFullSteps = 20000;
+constexpr double kFewestTimedSteps = 20;
 
 class Planner {
  public:
   Planner(const Config& asked, const data::Fingerprint& data, const PlanTarget& target)
-      : asked_(asked), data_(data), target_(target), budget_(budget_for(target)) {}
+      : asked_(asked), data_(data), target_(target), budget_(usual_budget(asked, target)) {
+    if (is_timed() && plans_network(asked) && asked.model.preset == Preset::none) size_to_time();
+  }
+
+  Int3 patch() const { return unplaced_draft().data.patch; }
 
   /// Gives up what costs the least first: a large batch, then time, then context.
   Config fit() {
@@ -72,6 +63,7 @@ class Planner {
 
  private:
   bool is_open(const char* key) const { return !asked_.is_given(key); }
+  bool is_timed() const { return asked_.train.max_minutes > 0 && is_open("train.steps"); }
   bool on_gpu() const { return target_.device == DeviceKind::cuda; }
   nn::Network network_of(const Config& config) const {
     return nn::build_network(config.model, data_.channels, nn::output_count(data_.labels, config.loss.kind));
@@ -99,18 +91,22 @@ class Planner {
     return round_up(most, replicas);
   }
 
-  Config draft() const {
+  /// All but the length and the layout.
+  Config unplaced_draft() const {
     Config config = asked_;
     if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
     plan_shape(config, data_, budget_.shape);
+    if (is_open("data.batch")) config.data.batch = planned_batch(config);
+    plan_method(config, asked_, data_, budget_);
+    return config;
+  }
+
+  Config draft() const {
+    Config config = unplaced_draft();
     const auto patch_voxels = static_cast<double>(product(config.data.patch));
-    if (is_open("data.batch")) {
-      const double suited =
-          std::min(budget_.batch_voxels, kDataPerBatch * static_cast<double>(data_.voxels)) / patch_voxels;
-      const int64_t batch = std::max(static_cast<int64_t>(suited) / 2 * 2, kSmallestBatch);
-      config.data.batch = batch_within(std::min(batch, budget_.largest_batch));
-    }
-    if (is_open("train.steps")) {
+    if (is_timed()) {
+      config.train.steps = std::llround(std::clamp(steps_in_time(config), kFewestTimedSteps, 1e9));
+    } else if (is_open("train.steps")) {
       const double step_voxels =
           patch_voxels * static_cast<double>(config.data.batch * config.train.accumulate);
       const auto steps =
@@ -121,8 +117,6 @@ class Planner {
     if (on_gpu() && is_open("train.steps_per_execution") && config.train.steps_per_execution == 1) {
       config.train.steps_per_execution = kGpuStepsPerExecution;
     }
-    plan_method(config);
-    plan_rotation(config.data);
     if (config.parallel.shards == Int3{}) {
       const nn::Network network = network_of(config);
       config.parallel.shards =
@@ -132,30 +126,41 @@ class Planner {
     return config;
   }
 
-  void plan_method(Config& config) const {
-    if (!config.model.init.empty() && is_open("optimizer.lr")) config.optimizer.lr *= kFineTuningRate;
-    if (!on_gpu() || !asked_.model.widths.empty() || !asked_.model.graph.empty()) return;
-    if (is_open("model.deep_supervision")) config.model.deep_supervision = config.model.widths.size() > 2;
-    // AdamW gets further in a short run, so SGD is for a U-Net at the planner's own full length only.
-    if (is_open("optimizer.kind") && is_open("optimizer.lr") && is_open("train.steps") &&
-        config.train.max_minutes == 0 && config.model.init.empty() && nn::is_unet(config.model)) {
-      config.optimizer.kind = OptimizerKind::sgd;
-      config.optimizer.lr = 0.01;
-    }
+  /// Of one rank that does the whole step.
+  double steps_in_time(Config config) const {
+    config.hardware.device = target_.device;
+    config.parallel.shards = {1, 1, 1};
+    return steps_within(config.train.max_minutes, estimate_step(config, data_.channels, data_.labels, 1).step,
+                        target_);
   }
 
-  /// Tilting a thin patch would turn most of it out of the volume.
-  void plan_rotation(DataConfig& config) const {
-    const auto [thinnest, longest] = std::minmax_element(config.patch.begin(), config.patch.end());
-    AugmentConfig& augment = config.augment;
-    if (*longest <= kThinPatch * *thinnest || !augment.enabled() || !is_open("data.augment.rotation.axes")) {
-      return;
+  /// The largest that still gets enough steps.
+  void size_to_time() {
+    const std::vector<PlanBudget> ladder = budget_ladder(asked_, target_);
+    size_t chosen = 0;
+    for (; chosen + 1 < ladder.size(); ++chosen) {
+      budget_ = ladder[chosen];
+      const double brief_steps = data_.shows_context(patch()) ? kBriefSteps : kStepsForContext;
+      budget_ = ladder[chosen + 1];
+      if (steps_in_time(unplaced_draft()) < (budget_.brief ? brief_steps : kFullSteps)) break;
     }
-    augment.rotation_axes = {};
-    augment.rotation_axes[thinnest - config.patch.begin()] = true;
-    if (is_open("data.augment.rotation.range") && !data_.sided) {
-      augment.rotation = {augment.rotation.probability, -180, 180};
-    }
+    budget_ = ladder[chosen];
+  }
+
+  int64_t planned_batch(const Config& config) const {
+    const int64_t patch_voxels = product(config.data.patch);
+    // Norm statistics of a few single slices would be too noisy, however little data there is.
+    const bool flat = budget_.brief && std::ranges::min(config.data.patch) == 1;
+    const double suited =
+        std::min(budget_.batch_voxels, flat ? INFINITY : kDataPerBatch * static_cast<double>(data_.voxels));
+    int64_t batch = std::max(static_cast<int64_t>(suited) / patch_voxels / 2 * 2, kSmallestBatch);
+    batch = std::min(batch, budget_.largest_batch);
+    if (!on_gpu() || asked_.parallel.shards != Int3{} || budget_.largest_batch < PlanBudget::kLargestBatch)
+      return batch_within(batch);
+    // A patch is cut only as far as that pays. The other GPUs are replicas, and each needs a sample.
+    int64_t shards = std::clamp<int64_t>(patch_voxels / kSmallestGpuShard, 1, target_.ranks);
+    while (target_.ranks % shards != 0) --shards;
+    return round_up(batch, target_.ranks / shards);
   }
 
   const Config& asked_;
@@ -165,6 +170,22 @@ class Planner {
 };
 
 }  // namespace
+
+data::Outlook outlook_for(const Config& asked, const PlanTarget& target) {
+  if (!plans_network(asked)) return {};
+  // Until the data is known, a large volume stands in for it.
+  const data::Fingerprint large{
+      .labels = data::labels_of_values({0, 1}), .median_shape = {256, 256, 256}, .voxels = INT32_MAX};
+  Config unsized;
+  unsized.train.max_minutes = asked.is_given("train.steps") ? 0 : asked.train.max_minutes;
+  unsized.model.preset = asked.model.preset;
+  data::Outlook outlook{Planner(unsized, large, target).budget().brief};
+  if (asked.data.patch == Int3{} && asked.model.strides.empty() && asked.model.kernels.empty())
+    outlook.patch_for = [asked, target](const data::Fingerprint& data) {
+      return Planner(asked, data, target).patch();
+    };
+  return outlook;
+}
 
 std::vector<std::string> plan_training(Config& config, const data::Fingerprint& data,
                                        const PlanTarget& target) {

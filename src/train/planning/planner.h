@@ -4,15 +4,12 @@
 #include <vector>
 
 #include "data/study/fingerprint.h"
-#include "shardseg/config.h"
+#include "train/planning/plan_budget.h"
 
 namespace shardseg::training {
 
-struct PlanTarget {
-  int ranks = 1;
-  size_t memory_bytes = 0;  // Of one rank. 0 sets no limit.
-  DeviceKind device = DeviceKind::cpu;
-};
+/// For the choices of preprocessing, which come first.
+data::Outlook outlook_for(const Config& asked, const PlanTarget& target);
 
 /// Fills in what `config` leaves open, and returns a line with the reason for each choice. What cannot fit
 /// the memory comes back as small as it gets. Throws InputError if the given values contradict each other.

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "data/dataset/texture.h"
 #include "nn/file/outputs.h"
 #include "nn/graph/network.h"
 #include "nn/models/model_config.h"
@@ -12,6 +13,8 @@ namespace shardseg::training {
 namespace {
 
 constexpr int64_t kSmallestMap = 4;  // No axis is halved below this.
+constexpr double kThickRatio = 3;
+constexpr std::array<int64_t, 4> kResEncBlocks{1, 3, 4, 6};
 
 /// The largest box within `voxels` that is a cube in space, as far as the median case allows.
 Int3 widest_view(const data::Fingerprint& data, double voxels) {
@@ -29,6 +32,25 @@ Int3 widest_view(const data::Fingerprint& data, double voxels) {
     (static_cast<double>(product(view(length))) <= voxels ? fits : too_long) = length;
   }
   return view(fits);
+}
+
+/// One slice of thick ones, if the budget is too small to learn from their neighbours.
+Int3 planned_view(const Config& config, data::Fingerprint data, const ShapeBudget& budget) {
+  std::optional<int> across = slice_axis(data);
+  if (const auto flat = std::ranges::find(data.median_shape, 1); flat != data.median_shape.end())
+    across = flat - data.median_shape.begin();
+  const bool open = plans_network(config) && config.model.strides.empty() && config.model.kernels.empty();
+  if (!across || budget.plane_voxels == 0 || !open) return widest_view(data, budget.patch_voxels);
+  data.median_shape[*across] = 1;
+  return widest_view(data, std::min(budget.plane_voxels, budget.patch_voxels));
+}
+
+void take_preset(Config& config) {
+  ModelConfig& model = config.model;
+  if (!config.is_given("model.block")) model.block = BlockKind::residual;
+  if (!config.is_given("model.norm")) model.norm = NormKind::instance;
+  for (size_t level = model.blocks.empty() ? 0 : SIZE_MAX; level < model.widths.size(); ++level)
+    model.blocks.push_back(kResEncBlocks[std::min(level, kResEncBlocks.size() - 1)]);
 }
 
 /// Of the axes that are longer than `size`.
@@ -73,12 +95,16 @@ std::vector<Int3> plan_kernels(const std::vector<Int3>& strides, const Int3& pat
 
 }  // namespace
 
+std::optional<int> slice_axis(const data::Fingerprint& data) {
+  return data::thick_axis_of(data.spacing, kThickRatio);
+}
+
 void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget& budget) {
   ModelConfig& model = config.model;
   const bool patch_fixed = config.data.patch != Int3{};
-  const Int3 view = patch_fixed ? config.data.patch : widest_view(data, budget.patch_voxels);
+  const Int3 view = patch_fixed ? config.data.patch : planned_view(config, data, budget);
   nn::take_block_defaults(config);
-  if (model.widths.empty() && model.graph.empty()) {
+  if (plans_network(config)) {
     // Any list that was given fixes the number of levels.
     const size_t levels = std::max({model.kernels.size(), model.blocks.size(), model.expansions.size(),
                                     model.decoder_blocks.empty() ? 0 : model.decoder_blocks.size() + 1});
@@ -92,6 +118,7 @@ void plan_shape(Config& config, const data::Fingerprint& data, const ShapeBudget
       model.widths.push_back(round_up(width, model.norm == NormKind::group ? model.groups : 1));
     }
   }
+  if (model.preset != Preset::none) take_preset(config);
   nn::complete(model);
   const nn::Network network =
       nn::build_network(model, data.channels, nn::output_count(data.labels, config.loss.kind));

@@ -44,7 +44,8 @@ bool TrainingLoop::any_rank_has_a_signal() const {
 /// Leaves time for the final validation, whose length is a guess until one has run.
 double TrainingLoop::seconds_left() const {
   const double budget = 60 * config_.train.max_minutes;
-  return budget - seconds() - std::max(0.03 * budget, 1.5 * validation_seconds_);
+  return budget - seconds() -
+         std::max((validation_seconds_ > 0 ? 0.01 : 0.03) * budget, 2.5 * validation_seconds_);
 }
 
 int64_t TrainingLoop::group_end() const {
@@ -95,11 +96,14 @@ void TrainingLoop::give_up() {
   throw Error(failure_);
 }
 
-infer::Summary TrainingLoop::validate_model(const nn::Model& model, bool final) {
+infer::Summary TrainingLoop::validate_model(nn::Model model, bool final) {
   const Stopwatch watch;
-  infer::Summary summary = infer::validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
-                                           {final ? options_.out : fs::path(), final});
+  auto [summary, in_one_piece] =
+      infer::validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
+                      {final ? options_.out : fs::path(), final});
   validation_seconds_ = watch.seconds();
+  model.in_one_piece = in_one_piece;
+  if (!in_one_piece.empty() && world_.is_root()) nn::save_model(options_.out / "model.safetensors", model);
   if (log_ && state_.validated_step != step()) log_->add_validation(step(), summary, validation_seconds_);
   state_.validated_step = step();
   const std::optional<double> dice = summary.foreground_dice();
@@ -172,7 +176,7 @@ TrainResult TrainingLoop::finish() {
   if (!state_.end_reason.empty()) inform("Training ends at step {}: {}.", step(), state_.end_reason);
   checkpoint();
   checkpoints_.wait();
-  const nn::Model model = setup_.model();
+  nn::Model model = setup_.model();
   dist::agree(world_, [&] {
     if (!world_.is_root()) return;
     clear_last_validation(options_.out);
@@ -183,7 +187,7 @@ TrainResult TrainingLoop::finish() {
   TrainResult result{TrainEnd::finished, step()};
   if (validates()) {
     set_status("validating");
-    const infer::Summary summary = validate_model(model, true);
+    const infer::Summary summary = validate_model(std::move(model), true);
     if (world_.is_root()) infer::write_summary(options_.out / "summary.json", summary);
     result.dice = summary.foreground_dice();
   }
@@ -243,6 +247,7 @@ TrainResult TrainingLoop::train() {
       train.steps = fitter_.fit(step(), world_.all_gather_value(seconds_left())[0], train.steps);
       progress.set_total(train.steps);
     }
+    if (state_.steps_are_fitted) progress.set_seconds_left(60 * train.max_minutes - seconds());
     progress.update(step(), fmt::format("loss {:.4f}", shown_loss_));
     state_.validation_is_due = goes_on() && validates() && is_due(train.validate_every);
     if (state_.validation_is_due) validate_and_judge();

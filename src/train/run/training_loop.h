@@ -35,7 +35,7 @@ class TrainingLoop {
   /// Throws Stopped, on all ranks, if it is given up.
   void run_group();
   [[noreturn]] void give_up();
-  infer::Summary validate_model(const nn::Model& model, bool final);
+  infer::Summary validate_model(nn::Model model, bool final);
   void validate_and_judge();
   void checkpoint();
   void set_status(const std::string& status, const std::string& reason = "");

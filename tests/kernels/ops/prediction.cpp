@@ -106,6 +106,24 @@ TEST_P(OpTest, SampleFieldInterpolatesAcrossTurnedAxes) {
   EXPECT_TRUE(close(result.read(), expected, 1e-5));
 }
 
+TEST_P(OpTest, SwapChannelsTradesPartnersAndLeavesTheRest) {
+  constexpr int64_t kChannels = 8;
+  const Box box = Box::of_size({2, 3, 5});
+  const std::vector<int32_t> partners{0, 4, 2, 5, 1, 3};
+  const Values before = random_values(box.voxels() * kChannels, 1);
+  const DeviceArray values = array(before);
+  const Memory table = to_device(device(), partners);
+  launch(SwapChannels{{1, box.size(), 1},
+                      values.tensor(1, box, kChannels).view(),
+                      reinterpret_cast<const int32_t*>(table.get()),
+                      static_cast<int32_t>(partners.size())});
+  Values expected = before;
+  for (int64_t row = 0; row < std::ssize(before); row += kChannels) {
+    for (size_t c = 0; c < partners.size(); ++c) expected[row + c] = before[row + partners[c]];
+  }
+  EXPECT_TRUE(close(values.read(), expected, 0));
+}
+
 TEST_P(OpTest, ApplyHeadIsAMatrixProductWithABias) {
   constexpr int64_t kVoxels = 37;
   constexpr int64_t kInputs = 24;
