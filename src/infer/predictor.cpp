@@ -12,6 +12,7 @@
 #include "core/stop.h"
 #include "core/text.h"
 #include "data/dataset/inputs.h"
+#include "data/dataset/problems.h"
 #include "data/dataset/sidecar.h"
 #include "infer/output/output_folder.h"
 #include "infer/output/receipt.h"
@@ -52,6 +53,15 @@ void announce(const infer::Segmenter& segmenter, const infer::Member& member, co
          plan.blocks(), plan.blocks() == 1 ? "" : "s", format_bytes(plan.bytes));
   if (plan.slowdown > kNotableSlowdown)
     inform("With more memory this could be {:.1f}x as fast.", plan.slowdown);
+}
+
+void announce_filter(const std::vector<infer::Member>& members, const PredictConfig& predict) {
+  std::vector<std::string> names;
+  for (const int number : infer::classes_kept_whole(members, predict))
+    names.push_back("'" + members[0].model->labels.names[number] + "'");
+  if (names.empty() || predict.largest_component != LargestComponent::automatic) return;
+  inform("The model keeps only the largest component of {}. To keep all, give --largest-component none.",
+         data::some_of(names));
 }
 
 /// What a result depends on, though the digest of its files would not show it. Mostly nothing.
@@ -227,6 +237,7 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
   }
   infer::Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope);
   if (!indices.empty()) make_folder(out);
+  announce_filter(state_->members, config.predict);
   batch.outdate_earlier_results();
   batch.predict(segmenter, indices);
   return batch.outcomes();

@@ -156,18 +156,48 @@ TEST(Preprocessing, ConvertsUnitsAndRefusesAbsurdResampling) {
   EXPECT_EQ(wrong.read(R"({"spacing": [2, 2, 2], "max_resampling": 10})").size(), 8);
 }
 
+TEST(Preprocessing, SlantedSlicesGoOnOneAxisAndAreNeverMirrored) {
+  const data::Preprocessing preprocessing{.reorient = true, .thick_axis = 0};
+  for (int seed = 0; seed < 200; ++seed) {
+    // A reflection in a random plane, of a frame whose handedness alternates.
+    const Random random(seed);
+    const Double3 normal{random.normal(0), random.normal(1), random.normal(2)};
+    const double square = normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2];
+    std::array<Double3, 3> direction{};
+    for (int k = 0; k < 9; ++k) {
+      const int row = k / 3;
+      direction[row][k % 3] = ((row == k % 3 ? 1 : 0) - 2 * normal[row] * normal[k % 3] / square) *
+                              (row == 0 && seed % 2 == 1 ? -1 : 1);
+    }
+    Double3 spacing{1, 1, 1};
+    spacing[seed % 3] = 5;
+    io::Geometry geometry = spaced(spacing);
+    geometry.direction = direction;
+    const data::CaseGrid grid = data::orient_grid({8, 8, 8}, geometry, {}, preprocessing);
+    EXPECT_EQ(grid.axes[0], seed % 3);
+    const bool odd_order = (grid.axes[0] + 1) % 3 != grid.axes[1];
+    // Upright, D, H and W point along z, y and x, which is one reflection too.
+    EXPECT_EQ((std::ranges::count(grid.flipped, true) + (odd_order ? 1 : 0) + seed) % 2, 0) << seed;
+  }
+}
+
 TEST(Preprocessing, SurvivesJsonAndRefusesDamage) {
-  const data::Preprocessing full{true,
-                                 {2, 0, 1},
-                                 true,
-                                 {{data::Normalization::ct, -1, 2, 0.5, 3}},
-                                 Double3{1, 2, 3},
-                                 io::LengthUnit::angstrom,
-                                 7,
-                                 {true, false, true}};
+  const data::Preprocessing full{.reorient = true,
+                                 .thick_axis = 2,
+                                 .axes = {2, 0, 1},
+                                 .crop = true,
+                                 .ignores_empty = true,
+                                 .channels = {{data::Normalization::ct, -1, 2, 0.5, 3}},
+                                 .spacing = Double3{1, 2, 3},
+                                 .shrink = {1, 2, 1.5},
+                                 .unit = io::LengthUnit::angstrom,
+                                 .max_resampling = 7,
+                                 .mirror = {true, false, true},
+                                 .swap = {{1, 2}}};
   EXPECT_EQ(data::Preprocessing::from_json(full.to_json()).to_json(), full.to_json());
-  for (const char* json : {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, -1, 1]})",
-                           R"({"channels": [{"kind": "x"}]})", "[1]", R"({"version": 2})"}) {
+  for (const char* json :
+       {R"({"axes": [0, 0, 1]})", R"({"spacing": [1, -1, 1]})", R"({"channels": [{"kind": "x"}]})", "[1]",
+        R"({"version": 3})", R"({"thick_axis": 3})", R"({"shrink": [1, 0, 1]})"}) {
     EXPECT_THAT(refusal([&] { data::Preprocessing::from_json(json); }),
                 HasSubstr("The model's preprocessing"))
         << json;

@@ -95,7 +95,7 @@ def test_plan_and_check_see_fine_tuning_as_train_does(data, tmp_path):
     frozen = tmp_path / "plan.json"
     planned = plan(data, values, "--out", frozen)["config"]
     assert (planned["model"]["widths"], planned["data"]["spacing"]) == ([8, 8], [2, 2, 2])
-    assert planned["optimizer"]["lr"] == pytest.approx(plan(data)["config"]["optimizer"]["lr"] / 10)
+    assert planned["optimizer"]["lr"] == pytest.approx(0.0003)
     for name, words in (("direct", settings(values)), ("frozen", [frozen])):
         shardseg("train", *words, "--data", data, "--out", tmp_path / name)
         assert json.loads((tmp_path / name / "config.json").read_text()) == planned

@@ -197,8 +197,13 @@ def padded(value):
 
 def test_padding_neither_hides_a_ct_nor_flattens_an_image_silently(tmp_path):
     assert plan(plain(tmp_path, change=padded(-8192)))["config"]["data"]["normalize"] == "ct"
-    plain(tmp_path, change=padded(1e6))
-    said = check(tmp_path).stderr
+    assert "no contrast" not in check(plain(tmp_path, change=padded(1e6))).stderr
+
+    def with_an_outlier(image, label):
+        image[0, 0, 0] = 1e6
+        return image, label
+
+    said = check(plain(tmp_path, change=with_an_outlier)).stderr
     assert said.count("almost no contrast") == 1 and "data.normalize=ct" in said
     assert "warning" not in check(tmp_path, {"data.normalize": "ct"}).stderr
 

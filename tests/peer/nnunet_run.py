@@ -34,7 +34,6 @@ def take_plan(plan, config):
         "patch_size": config["data"]["patch"][axes],
         "batch_size": config["data"]["batch"],
         "spacing": config["data"]["spacing"][axes],
-        "batch_dice": config["loss"]["batch_dice"],
     }
     plan["architecture"]["arch_kwargs"] |= {
         "n_stages": levels,

@@ -31,18 +31,24 @@ void PreprocessingChooser::choose_unit() const {
 
 void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const {
   constexpr auto kFirstAxis = static_cast<int64_t>(ThickAxis::d);
+  const auto setting = [&] {
+    if (!chosen.thick_axis) return ThickAxis::none;
+    return static_cast<ThickAxis>(kFirstAxis +
+                                  (std::ranges::find(chosen.axes, chosen.thick_axis) - chosen.axes.begin()));
+  };
   const bool asked = data.thick_axis != ThickAxis::automatic;
-  if (asked ? data.thick_axis != ThickAxis::none && !chosen.thick_axis : open && chosen.reorient) {
+  if (data.thick_axis == ThickAxis::none) chosen.thick_axis.reset();
+  if (asked ? data.thick_axis != setting() : open && chosen.reorient) {
     std::vector<int64_t> lying_on;
     for (const CaseSurvey* found : cases) {
       const std::optional<int> thick = thick_file_axis(found->geometry, appearance_of(found->image, chosen));
       const Int3 axes = upright(*found).axes;
-      if (thick) lying_on.push_back(std::ranges::find(axes, *thick) - axes.begin());
+      if (thick) lying_on.push_back(std::ranges::find(axes, thick) - axes.begin());
     }
-    if (asked ? !lying_on.empty() : 2 * lying_on.size() > cases.size()) {
-      const int64_t usual = most_common(lying_on);
-      const int64_t axis =
-          asked ? static_cast<int64_t>(data.thick_axis) - kFirstAxis : (keeps_order ? usual : 0);
+    if (asked || 2 * lying_on.size() > cases.size()) {
+      int64_t axis = asked ? static_cast<int64_t>(data.thick_axis) - kFirstAxis : 0;
+      const int64_t usual = lying_on.empty() ? axis : most_common(lying_on);
+      if (!asked && keeps_order) axis = usual;
       chosen.thick_axis = chosen.axes[usual];
       const Int3 order = order_with({usual, axis});
       chosen.axes = per_axis([&](int a) { return chosen.axes[order[a]]; });
@@ -52,9 +58,7 @@ void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const 
       }
     }
   }
-  if (data.thick_axis == ThickAxis::none) chosen.thick_axis.reset();
-  const int64_t axis = std::ranges::find(chosen.axes, chosen.thick_axis.value_or(0)) - chosen.axes.begin();
-  data.thick_axis = chosen.thick_axis ? static_cast<ThickAxis>(kFirstAxis + axis) : ThickAxis::none;
+  data.thick_axis = setting();
 }
 
 Double3 PreprocessingChooser::apparent_proportions() const {
@@ -112,7 +116,7 @@ void PreprocessingChooser::choose_spacing(bool open) const {
   chosen.shrink = data.shrink.value_or(open || chosen.spacing != before ? Double3{1, 1, 1} : chosen.shrink);
   const Double3 usual = chosen.usual_spacing();
   const Double3 apparent = apparent_proportions();
-  if (typical.value_or(Double3{1, 1, 1}) == Double3{1, 1, 1}) {
+  if (typical ? *typical == Double3{1, 1, 1} : !chosen.spacing) {
     for (int a = 0; a < 3; ++a) {
       study.fingerprint.spacing[a] = (usual[a] > 0 ? usual[a] : 1) * chosen.shrink[a] * apparent[a];
       if (apparent[a] > 1 && open)

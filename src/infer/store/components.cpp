@@ -128,7 +128,7 @@ BoxStore<int16_t> keep_largest_components(const BoxStore<int16_t>& classes, cons
                                           bool per_class) {
   const Int3& shape = classes.shape();
   if (2 * shape[1] * shape[2] > INT32_MAX) {
-    refuse("Planes of {} x {} are too large to find components in. Leave out --largest-component.", shape[1],
+    refuse("Planes of {} x {} are too large to find components in. Give --largest-component none.", shape[1],
            shape[2]);
   }
   const Trail trail = trace_components(classes, chosen, per_class);

@@ -69,8 +69,7 @@ double usual_pace(const DeviceConfig& hardware, int threads) {
 }
 
 double steps_within(double minutes, const exec::ProgramCost& step, const PlanTarget& target) {
-  return 60 * minutes * target.pace * target.ranks /
-         (2 * step.products + kOperationsPerByte * step.moved_bytes);
+  return 60 * minutes * target.pace / (2 * step.products + kOperationsPerByte * step.moved_bytes);
 }
 
 PlanBudget usual_budget(const Config& asked, const PlanTarget& target) {

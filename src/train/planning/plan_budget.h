@@ -15,7 +15,7 @@ struct PlanTarget {
 /// What such a device usually reaches. It is not timed, so that the same job gets the same plan.
 double usual_pace(const DeviceConfig& hardware, int threads);
 
-/// How many steps of that cost, on one rank alone, the target does in `minutes`.
+/// How many steps the target does in `minutes`, if each costs a rank that much.
 double steps_within(double minutes, const exec::ProgramCost& step, const PlanTarget& target);
 
 /// What suits a device and its time, less what the planner has given up to fit the memory.

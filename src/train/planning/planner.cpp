@@ -126,12 +126,10 @@ class Planner {
     return config;
   }
 
-  /// Of one rank that does the whole step.
   double steps_in_time(Config config) const {
     config.hardware.device = target_.device;
-    config.parallel.shards = {1, 1, 1};
-    return steps_within(config.train.max_minutes, estimate_step(config, data_.channels, data_.labels, 1).step,
-                        target_);
+    return steps_within(config.train.max_minutes,
+                        estimate_step(config, data_.channels, data_.labels, target_.ranks).step, target_);
   }
 
   /// The largest that still gets enough steps.

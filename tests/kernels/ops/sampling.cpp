@@ -84,7 +84,7 @@ struct Source {
 /// Sample 0 is mirrored and holds floats. 1 is turned and holds bytes, and 2 is bent too and holds 16 bits.
 Source stage_source(Batch& batch, int64_t n) {
   SamplePlan& plan = batch.plan(n);
-  plan = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, -1}}, {3.5F, 3.5F, 4.5F}, {0.5F, 0.5F, 0.5F}, {1, 0}, {6, 6}};
+  plan = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, -1}}, {3.5F, 3.5F, 4.5F}, {0.5F, 0.5F, 0.5F}, 0, {1, 0}, {6, 6}};
   plan.blended = n > 0;
   plan.bent = n == 2;
   for (int i = 0; plan.blended && i < 9; ++i) plan.matrix[i / 3][i % 3] += Random(n).uniform(i, -0.4F, 0.4F);
