@@ -1,9 +1,7 @@
 #include "data/study/chooser.h"
 
 #include "core/fail.h"
-#include "data/dataset/texture.h"
 #include "data/preprocess/seen_geometry.h"
-#include "data/preprocess/upright.h"
 
 namespace shardseg::data {
 namespace {
@@ -27,47 +25,6 @@ void PreprocessingChooser::choose_unit() const {
       units.push_back(found->geometry.unit);
   }
   if (!units.empty()) chosen.unit = most_common(units);
-}
-
-void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const {
-  constexpr auto kFirstAxis = static_cast<int64_t>(ThickAxis::d);
-  const auto setting = [&] {
-    if (!chosen.thick_axis) return ThickAxis::none;
-    return static_cast<ThickAxis>(kFirstAxis +
-                                  (std::ranges::find(chosen.axes, chosen.thick_axis) - chosen.axes.begin()));
-  };
-  const bool asked = data.thick_axis != ThickAxis::automatic;
-  if (data.thick_axis == ThickAxis::none) chosen.thick_axis.reset();
-  if (asked ? data.thick_axis != setting() : open && chosen.reorient) {
-    std::vector<int64_t> lying_on;
-    for (const CaseSurvey* found : cases) {
-      const std::optional<int> thick = thick_file_axis(found->geometry, appearance_of(found->image, chosen));
-      const Int3 axes = upright(*found).axes;
-      if (thick) lying_on.push_back(std::ranges::find(axes, thick) - axes.begin());
-    }
-    if (asked || 2 * lying_on.size() > cases.size()) {
-      int64_t axis = asked ? static_cast<int64_t>(data.thick_axis) - kFirstAxis : 0;
-      const int64_t usual = lying_on.empty() ? axis : most_common(lying_on);
-      if (!asked && keeps_order) axis = usual;
-      chosen.thick_axis = chosen.axes[usual];
-      const Int3 order = order_with({usual, axis});
-      chosen.axes = per_axis([&](int a) { return chosen.axes[order[a]]; });
-      if (!asked) {
-        note(fmt::format("data.thick_axis {}: {} of {} cases have thick slices, which all go on one axis",
-                         "dhw"[axis], lying_on.size(), cases.size()));
-      }
-    }
-  }
-  data.thick_axis = setting();
-}
-
-Double3 PreprocessingChooser::apparent_proportions() const {
-  std::array<std::vector<double>, 3> steps;
-  for (const CaseSurvey* found : cases) {
-    const Int3 axes = upright(*found).axes;
-    for (int a = 0; a < 3; ++a) steps[a].push_back(found->image.apparent_spacing[axes[a]]);
-  }
-  return {quantile(steps[0]), quantile(steps[1]), quantile(steps[2])};
 }
 
 /// The median. Where slices are thick and few, a finer one among them, which loses less (nnU-Net's rule).

@@ -14,8 +14,9 @@ constexpr double kAmpleChord = 12;
 constexpr double kLeastChord = 6;
 constexpr double kScribbleChord = 3;
 constexpr double kScribbledShare = 0.05;
-/// A class whose extent is so many chords long is many objects, or a web, and needs no view of the whole.
+// A class that extends over so many chords, or fills so little of its box, is many objects or a web.
 constexpr double kScatteredChords = 12;
+constexpr double kScatteredFill = 0.03;
 constexpr double kContextChords = 3;
 
 /// Across the axes that are not much coarser than the finest: slices say little of a structure's thickness.
@@ -34,7 +35,8 @@ double thinnest_chord(const std::vector<ClassShape>& shapes, const Double3& spac
 }
 
 bool is_scattered(const ClassShape& shape) {
-  return std::ranges::max(shape.extent) > kScatteredChords * std::ranges::max(shape.chord);
+  return std::ranges::max(shape.extent) > kScatteredChords * std::ranges::max(shape.chord) ||
+         shape.volume < kScatteredFill * shape.extent[0] * shape.extent[1] * shape.extent[2];
 }
 
 /// The length that holds all compact classes together, and a few times the thickness of scattered ones.

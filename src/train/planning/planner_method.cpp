@@ -12,6 +12,7 @@ constexpr double kFineTuningRate = 0.1;  // Starting from trained weights calls 
 constexpr double kBriefRate = 0.006;
 constexpr double kBriefDecay = 0.05;
 constexpr double kBriefBeta2 = 0.98;
+constexpr double kBriefClip = 1;
 constexpr double kOften = 0.5;
 constexpr double kStrongestZoom = 0.5;
 constexpr double kAssumedBackground = 0.02;
@@ -54,7 +55,7 @@ void plan_brief_run(Config& config, const Config& asked) {
   choose("optimizer.lr", optimizer.lr, kBriefRate);
   choose("optimizer.weight_decay", optimizer.weight_decay, kBriefDecay);
   choose("optimizer.beta2", optimizer.beta2, kBriefBeta2);
-  choose("optimizer.clip", optimizer.clip, 1.0);
+  choose("optimizer.clip", optimizer.clip, kBriefClip);
 }
 
 /// Covers the zoom that the cases may differ by.

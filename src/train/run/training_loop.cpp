@@ -48,6 +48,13 @@ double TrainingLoop::seconds_left() const {
          std::max((validation_seconds_ > 0 ? 0.01 : 0.03) * budget, 2.5 * validation_seconds_);
 }
 
+/// Fitted steps end anywhere, and often just after a planned validation.
+bool TrainingLoop::last_validation_is_near() const {
+  const TrainConfig& train = config_.train;
+  return state_.steps_are_fitted && !config_.is_given("train.validate_every") &&
+         4 * (train.steps - step()) < train.validate_every;
+}
+
 int64_t TrainingLoop::group_end() const {
   const TrainConfig& train = config_.train;
   int64_t end = std::min(train.steps, step() + train.steps_per_execution);
@@ -249,7 +256,8 @@ TrainResult TrainingLoop::train() {
     }
     if (state_.steps_are_fitted) progress.set_seconds_left(60 * train.max_minutes - seconds());
     progress.update(step(), fmt::format("loss {:.4f}", shown_loss_));
-    state_.validation_is_due = goes_on() && validates() && is_due(train.validate_every);
+    state_.validation_is_due =
+        goes_on() && validates() && is_due(train.validate_every) && !last_validation_is_near();
     if (state_.validation_is_due) validate_and_judge();
     if (goes_on() && is_due(train.checkpoint_every)) checkpoint();
     checkpoints_.poll();

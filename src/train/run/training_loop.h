@@ -27,6 +27,7 @@ class TrainingLoop {
   bool validates() const { return !setup_.data().validation_cases().empty(); }
   double seconds() const { return earlier_seconds_ + clock_.seconds(); }
   double seconds_left() const;
+  bool last_validation_is_near() const;
 
   bool any_rank_has_a_signal() const;
 
