@@ -34,7 +34,15 @@ foreach(tile 2 4)
 endforeach()
 shardseg_winograd(Bf16 2 16 ${avx512_flags} -mavx512bf16)
 
-shardseg_isa_objects(gathered kernels/cpu/isa/gathered.cpp X86_FLAGS ${avx2_flags} DEFINITIONS SHARDSEG_LANES=8)
+function(shardseg_gathered isa lanes)
+  shardseg_isa_objects(gathered_${isa} kernels/cpu/isa/gathered.cpp X86_FLAGS ${ARGN} DEFINITIONS
+                       SHARDSEG_GATHERED=kGathered${isa} SHARDSEG_LANES=${lanes})
+endfunction()
+shardseg_gathered(Avx2 8 ${avx2_flags})
+shardseg_gathered(Avx512 16 ${avx512_flags})
+shardseg_gathered(Bf16 16 ${avx512_flags} -mavx512bf16)
+# GCC 12 raises this falsely inside its own vector intrinsics.
+set_source_files_properties(kernels/cpu/isa/gathered.cpp PROPERTIES COMPILE_OPTIONS -Wno-uninitialized)
 
 # With every check on, the unrolled transforms take GCC many minutes each. Their memory accesses stay checked.
 if(SHARDSEG_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

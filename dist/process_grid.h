@@ -12,6 +12,8 @@ struct ProcessGrid {
   Int3 shards{1, 1, 1};
   int replicas = 1;
   int rank = 0;
+  /// At coarse levels, neighbouring shards thinner than this hand their voxels to the first of them.
+  int64_t gather_below = 1;
 
   /// Throws InputError unless the shards divide the ranks, and the replicas divide the batch.
   static ProcessGrid of(const Int3& shards, int ranks, int rank, int64_t batch);
@@ -22,8 +24,10 @@ struct ProcessGrid {
   int shard() const { return rank % shard_count(); }
 
   /// A shard's part of `patch` at the level that `scale` coarsens it by. A coarse voxel belongs to whoever
-  /// owns its first fine voxel, so shards may be uneven or empty.
+  /// owns its first fine voxel, unless the level is gathered. So shards may be uneven or empty.
   Box box(int of_shard, const Int3& patch, const Int3& scale = {1, 1, 1}) const;
+  /// How many shards along each axis act as one there.
+  Int3 gathered(const Int3& patch, const Int3& scale) const;
   std::vector<Box> boxes(const Int3& patch, const Int3& scale = {1, 1, 1}) const;
 };
 

@@ -43,6 +43,7 @@ class GpuEstimator : public ConvolutionPlanner {
     return std::make_unique<EstimatedConvolution>(shape, direction);
   }
   size_t slab_bytes() const override { return slab_bytes_; }
+  ConvolutionHabits habits(DType /*type*/) const override { return {.plain_weights = true}; }
   ExtraWork extra_work(const Kernel& kernel) const override { return gpu_extra_work(kernel); }
 
  private:

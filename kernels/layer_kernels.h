@@ -10,9 +10,8 @@
 
 namespace shardseg::kernels {
 
-using LayerOps =
-    OpList<Depthwise, DepthwiseSums, Resample, SlidingMax, SlidingMaxGradient, Pointwise<Dropout>,
-           Pointwise<Gelu>, PointwiseGradient<Gelu>, Pointwise<Silu>, PointwiseGradient<Silu>,
-           Pointwise<Prelu>, PointwiseGradient<Prelu>, PreluSums, AddRows>;
+using LayerOps = OpList<Depthwise, DepthwiseSums, Resample, SlidingMax, SlidingMaxGradient,
+                        Pointwise<Dropout>, Pointwise<Gelu>, PointwiseGradient<Gelu>, Pointwise<Silu>,
+                        PointwiseGradient<Silu>, Pointwise<Prelu>, PointwiseGradient<Prelu>, PreluSums>;
 
 }  // namespace shardseg::kernels

@@ -18,6 +18,15 @@
 // `V (&terms)[kTerms]`, to add to. The launcher overwrites sums[sample][term][channel] with the totals over
 // all voxels, which are zero if there are none. It adds in a fixed order, without atomics.
 //
+// A streaming op, whose speed is that of memory, splits its body in three. A GPU thread then keeps the
+// tables in registers, and reads `static constexpr int kInFlight` sites before it works on the first.
+//
+//   hold<V>(site)                         what depends on the sample and the channels alone
+//   read<V>(site, held)                   the loads, without a branch that depends on the site
+//   operator()(site, held, read[, terms])
+//   only_type()                           the type of all its views, which is then fixed at compile time.
+//                                         It may be a std::optional
+//
 // V holds V::kLanes floats, for the channels from Site::c on. The launcher picks the widest V that the op
 // allows and that divides domain.channels. Where that is a multiple of 8, all loads are 16-byte aligned.
 //
@@ -28,6 +37,8 @@
 //   v[lane], + - * /, -v, += , *=         a float converts to V
 //   v.sqrt(), v.exp(), v.sum(), v.largest()
 //   V::max(a, b), V::where_less(a, b, then, otherwise)
+//   V::sums_of(four)                      each one's sum() in a lane, and then zeros; for 8 lanes
+//   V::Eight                              the same with 8 lanes
 
 namespace shardseg::kernels {
 
@@ -69,6 +80,18 @@ constexpr Lanes kAnyLanes{1, 16};
 template <class Op>
 concept Reduction = requires {
   Op::kTerms;
+};
+
+/// Calls `visit(0)` to `visit(kCount - 1)` without a loop, so that arrays can stay in registers.
+template <int kCount, class Visit>
+SHARDSEG_HD void each(Visit visit) {
+  if constexpr (kCount > 1) each<kCount - 1>(visit);
+  visit(kCount - 1);
+}
+
+template <class Op>
+concept Streaming = requires {
+  Op::kInFlight;
 };
 
 /// Of the voxel's first channel.

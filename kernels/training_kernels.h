@@ -1,9 +1,12 @@
 #pragma once
 
+#include "kernels/ops/add_rows.h"
 #include "kernels/ops/fill.h"
+#include "kernels/ops/fold.h"
 #include "kernels/ops/loss_finish.h"
 #include "kernels/ops/loss_gradient.h"
 #include "kernels/ops/loss_sums.h"
+#include "kernels/ops/narrow_head.h"
 #include "kernels/ops/non_finite.h"
 #include "kernels/ops/norm_backward.h"
 #include "kernels/ops/norm_forward.h"
@@ -11,7 +14,7 @@
 #include "kernels/ops/skeleton.h"
 #include "kernels/ops/skeleton_gradient.h"
 #include "kernels/ops/skeleton_loss.h"
-#include "kernels/ops/transfer.h"
+#include "kernels/ops/transfer_list.h"
 #include "kernels/ops/underflow.h"
 #include "kernels/ops/unfold.h"
 #include "kernels/ops/update.h"
@@ -20,10 +23,12 @@
 namespace shardseg::kernels {
 
 using TrainingOps =
-    OpList<Fill, Transfer, Unfold, Pool, PoolGradient, ShiftedSums, LocalMoments, MergeMoments, FixedAffine,
-           NormGradientSums, AffineGradient, NormCorrection, NormGradient, LogSumExp, LossSums, LossFinish,
-           LossGradient, SkeletonInput, Erode, Ridge, SkeletonSums, SkeletonFinish, RidgeGradient,
-           DilateGradient, ErodeGradient, CountZeros, TallyZeros, GradientSquares, Verdict, SgdUpdate,
-           AdamUpdate, Commit, FindNonFinite>;
+    OpList<Fill, Transfer, TransferList, Unfold, Fold, Pool, PoolGradient, NarrowHead, ShiftedSums,
+           SpellMoments, MergeMoments, FixedAffine, NormGradientSums<StoredGradient<1>>,
+           NormGradientSums<StoredGradient<2>>, NormGradientSums<HeadGradient>, AddRows, NormCorrection,
+           NormGradient<StoredGradient<1>>, NormGradient<StoredGradient<2>>, NormGradient<HeadGradient>,
+           LogSumExp, LossSums, LossFinish, LossGradient, SkeletonInput, Erode, Ridge, SkeletonSums,
+           SkeletonFinish, RidgeGradient, DilateGradient, ErodeGradient, CountZeros, TallyZeros,
+           GradientSquares, Verdict, SgdUpdate, AdamUpdate, Commit, FindNonFinite>;
 
 }  // namespace shardseg::kernels

@@ -63,6 +63,22 @@ class MpiCommunicator : public Communicator {
     });
   }
 
+  /// A reduction towards each rank. Open MPI's own call sums everything on one rank first.
+  void reduce_scatter(float* values, size_t count, Stream stream) override {
+    if (size() == 1) return;
+    enqueue("a reduce-scatter", stream,
+            [=, comm = comm(), self = rank(), ranks = size()](Requests& requests) {
+              for (int owner = 0; owner < ranks; ++owner) {
+                in_parts(values + owner * count, count, requests,
+                         [&](float* part, int length, MPI_Request* request) {
+                           const bool mine = owner == self;
+                           MPI_Ireduce(mine ? MPI_IN_PLACE : part, mine ? part : nullptr, length, MPI_FLOAT,
+                                       MPI_SUM, owner, comm, request);
+                         });
+              }
+            });
+  }
+
   void all_gather(const void* mine, void* all, size_t bytes, Stream stream) override {
     if (size() == 1) return device_.copy(all, mine, bytes, CopyKind::on_device, stream);
     if (bytes > kLongestPart) fail("An all-gather of {} bytes is too large. Gather it in parts.", bytes);

@@ -37,6 +37,12 @@ class Communicator {
 
   /// Ranks of one colour, in their present order. Collective and blocking: for set-up.
   virtual std::unique_ptr<Communicator> split(int colour) = 0;
+
+  /// `values` has a part of `count` for each rank. Each rank receives the sum of its own part, in place, and
+  /// the other parts are left undefined.
+  virtual void reduce_scatter(float* values, size_t count, Stream stream) {
+    all_reduce(values, count * size(), stream);
+  }
 };
 
 }  // namespace shardseg

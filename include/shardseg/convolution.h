@@ -75,6 +75,12 @@ class Convolution {
   virtual void run(const ConvOperands& operands, Stream stream) = 0;
 };
 
+/// What holds for all of a device's convolutions of one type.
+struct ConvolutionHabits {
+  bool plain_weights = false;    // Packing only rounds them, so one launch can do it for all layers.
+  bool copies_operands = false;  // Into the workspace, so a large call takes much memory.
+};
+
 /// The part of a device that planning needs, so that memory can be planned for a device that is absent.
 class ConvolutionPlanner {
  public:
@@ -84,6 +90,7 @@ class ConvolutionPlanner {
   /// Layers run in slabs whose operands take about this much each, and more where planes are large.
   virtual size_t slab_bytes() const = 0;
   virtual ExtraWork extra_work(const Kernel& /*kernel*/) const { return {}; }
+  virtual ConvolutionHabits habits(DType /*type*/) const { return {}; }
 };
 
 }  // namespace shardseg

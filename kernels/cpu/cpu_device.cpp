@@ -55,6 +55,9 @@ class CpuDevice : public Device {
                                                 [this](Stream stream) { catch_up(stream); });
   }
   size_t slab_bytes() const override { return config_.slab_bytes; }
+  ConvolutionHabits habits(DType type) const override {
+    return {.copies_operands = cpu::widens(type, config_.convolution)};
+  }
 
   Memory allocate(size_t bytes) override {
     const bool large = bytes >= 4 * kHugePage;

@@ -11,11 +11,12 @@ namespace {
 SHARDSEG_HD int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 SHARDSEG_HD int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
 
-/// The V of kernels/op.h, in one SIMD register.
-template <int N>
+/// The V of kernels/op.h, in one SIMD register. With a kType, all views have that type.
+template <int N, DType... kType>
 struct LaneVector {
   static constexpr int kLanes = N;
   using V = LaneVector;
+  using Eight = LaneVector<8, kType...>;
   using F = Floats<N>;
   using LooseFloats = typename Simd<float, N>::Loose;
   using LooseHalves = typename Simd<uint16_t, N>::Loose;
@@ -38,17 +39,24 @@ struct LaneVector {
   static SHARDSEG_HD V load(const float* from) { return V(*reinterpret_cast<const LooseFloats*>(from)); }
   SHARDSEG_HD void store(float* to) const { *reinterpret_cast<LooseFloats*>(to) = lanes; }
 
-  /// The branch on the type is always predicted, and saves compiling every op for every mix of types.
+  /// Without a kType the branch is always predicted, and saves compiling every op for every mix of types.
+  static SHARDSEG_HD DType type_of(const View& view) {
+    DType type = view.type;
+    ((type = kType), ...);
+    return type;
+  }
   static SHARDSEG_HD V load(const View& view, int64_t offset) {
-    if (view.type == DType::fp32) return load(static_cast<const float*>(view.data) + offset);
+    look_ahead(view, offset);
+    if (type_of(view) == DType::fp32) return load(static_cast<const float*>(view.data) + offset);
     const Halves<N> x =
         *reinterpret_cast<const LooseHalves*>(static_cast<const uint16_t*>(view.data) + offset);
-    return V(view.type == DType::bf16 ? Convert<N>::from_bf16(x) : Convert<N>::from_fp16(x));
+    return V(type_of(view) == DType::bf16 ? Convert<N>::from_bf16(x) : Convert<N>::from_fp16(x));
   }
   SHARDSEG_HD void store(const View& view, int64_t offset) const {
-    if (view.type == DType::fp32) return store(static_cast<float*>(view.data) + offset);
+    look_ahead(view, offset);
+    if (type_of(view) == DType::fp32) return store(static_cast<float*>(view.data) + offset);
     *reinterpret_cast<LooseHalves*>(static_cast<uint16_t*>(view.data) + offset) =
-        view.type == DType::bf16 ? Convert<N>::to_bf16(lanes) : Convert<N>::to_fp16(lanes);
+        type_of(view) == DType::bf16 ? Convert<N>::to_bf16(lanes) : Convert<N>::to_fp16(lanes);
   }
 
   SHARDSEG_HD float operator[](int lane) const { return lanes[lane]; }
@@ -88,11 +96,27 @@ struct LaneVector {
   SHARDSEG_HD float sum() const {
     return fold([](const V& a, const V& b) { return a + b; });
   }
+  static SHARDSEG_HD V sums_of(const V (&four)[4]) {
+    const auto halve = [](const F& a, const F& b) {
+      return __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14) +
+             __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15);
+    };
+    const F halves = halve(halve(four[0].lanes, four[1].lanes), halve(four[2].lanes, four[3].lanes));
+    return V(__builtin_shufflevector(halves, F{}, 0, 1, 2, 3, 8, 8, 8, 8) +
+             __builtin_shufflevector(halves, F{}, 4, 5, 6, 7, 8, 8, 8, 8));
+  }
   SHARDSEG_HD float largest() const {
     return fold([](const V& a, const V& b) { return max(a, b); });
   }
 
  private:
+  /// Only streaming ops have a kType. They cross their memory in stretches, which the CPU does not foresee.
+  static SHARDSEG_HD void look_ahead(const View& view, int64_t offset) {
+    constexpr int64_t kBytes = 8192;
+    if constexpr (sizeof...(kType) > 0)
+      __builtin_prefetch(static_cast<const char*>(view.data) + offset * size_of(type_of(view)) + kBytes);
+  }
+
   template <int kSpan = N / 2, class Combine>
   SHARDSEG_HD float fold(Combine combine) const {
     if constexpr (kSpan == 0) {

@@ -39,6 +39,7 @@ class CudaDevice : public Device {
                                    [this](const cudnn::Call& call) { return chooser_.choose(call); });
   }
   size_t slab_bytes() const override { return config_.slab_bytes; }
+  ConvolutionHabits habits(DType /*type*/) const override { return {.plain_weights = true}; }
 
   Memory allocate(size_t bytes) override {
     void* data = nullptr;

@@ -20,12 +20,14 @@ SHARDSEG_HD void store_word(uint4* to, uint4 word) {
 #endif
 }
 
-/// The V of kernels/op.h, in one thread's registers. Every loop over lanes unrolls.
-template <int N>
+/// The V of kernels/op.h, in one thread's registers. Every loop over lanes unrolls. With a kType, all views
+/// have that type.
+template <int N, DType... kType>
 struct LaneVector {
   static_assert(N == 1 || N == 8);
   static constexpr int kLanes = N;
   using V = LaneVector;
+  using Eight = LaneVector<8, kType...>;
 
   float lanes[N];
 
@@ -47,15 +49,20 @@ struct LaneVector {
   static SHARDSEG_HD V load(const float* from) { return load_as(from); }
   SHARDSEG_HD void store(float* to) const { store_as(to); }
 
-  /// All threads take the same branch, which saves compiling every op for every mix of types.
+  /// Without a kType all threads take the same branch, which saves compiling every op for every mix of types.
+  static SHARDSEG_HD DType type_of(const View& view) {
+    DType type = view.type;
+    ((type = kType), ...);
+    return type;
+  }
   static SHARDSEG_HD V load(const View& view, int64_t offset) {
-    if (view.type == DType::fp32) return load_as(static_cast<const float*>(view.data) + offset);
-    if (view.type == DType::fp16) return load_as(static_cast<const __half*>(view.data) + offset);
+    if (type_of(view) == DType::fp32) return load_as(static_cast<const float*>(view.data) + offset);
+    if (type_of(view) == DType::fp16) return load_as(static_cast<const __half*>(view.data) + offset);
     return load_as(static_cast<const __nv_bfloat16*>(view.data) + offset);
   }
   SHARDSEG_HD void store(const View& view, int64_t offset) const {
-    if (view.type == DType::fp32) return store_as(static_cast<float*>(view.data) + offset);
-    if (view.type == DType::fp16) return store_as(static_cast<__half*>(view.data) + offset);
+    if (type_of(view) == DType::fp32) return store_as(static_cast<float*>(view.data) + offset);
+    if (type_of(view) == DType::fp16) return store_as(static_cast<__half*>(view.data) + offset);
     store_as(static_cast<__nv_bfloat16*>(view.data) + offset);
   }
 
@@ -94,6 +101,9 @@ struct LaneVector {
     float total = 0;
     each([&](int i) { total += lanes[i]; });
     return total;
+  }
+  static SHARDSEG_HD V sums_of(const V (&four)[4]) {
+    return generate([&](int lane) { return lane < 4 ? four[lane % 4].sum() : 0.F; });
   }
   SHARDSEG_HD float largest() const {
     float top = lanes[0];

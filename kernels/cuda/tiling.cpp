@@ -7,6 +7,8 @@
 namespace shardseg::kernels::cuda {
 namespace {
 
+/// Several waves on the largest GPUs, so that the last and partial one costs little.
+constexpr int64_t kMapBlocks = 8192;
 /// Fewer than a map has, since each ends in a tree. A thread still adds only hundreds of terms in a row.
 constexpr int64_t kReduceBlocks = 2048;
 constexpr int64_t kReduceVoxelsPerThread = 8;
@@ -33,6 +35,10 @@ Tiling::Tiling(const Domain& domain, int lanes, int64_t wanted_blocks, int64_t v
   const int64_t width = std::max<int64_t>(domain.size[2], 1);
   const int64_t height = std::max<int64_t>(domain.size[1], 1);
   step = {voxels / width / height, voxels / width % height, voxels % width};
+}
+
+Tiling map_tiling(const Domain& domain, int lanes, int in_flight) {
+  return {domain, lanes, kMapBlocks, in_flight};
 }
 
 Tiling reduction_tiling(const Domain& domain, int lanes, int terms) {

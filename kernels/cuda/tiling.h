@@ -29,6 +29,8 @@ struct Tiling {
   Int3 step;  // parts * rows voxels, as planes, rows and columns.
 };
 
+/// For an op that reads `in_flight` sites at a time.
+Tiling map_tiling(const Domain& domain, int lanes, int in_flight);
 /// With several parts, a second kernel adds up their sums, which fit kReductionScratch.
 Tiling reduction_tiling(const Domain& domain, int lanes, int terms);
 

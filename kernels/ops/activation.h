@@ -4,6 +4,28 @@
 
 namespace shardseg::kernels {
 
+/// An Activation for some channels of one sample.
+template <class V>
+struct HeldActivation {
+  V mean;
+  V scale;
+  V shift;
+  float slope;
+
+  /// The mean is subtracted first, so that a large one costs no precision.
+  SHARDSEG_HD V normalize(const V& raw) const { return (raw - mean) * scale + shift; }
+
+  SHARDSEG_HD V apply(const V& raw) const {
+    const V x = normalize(raw);
+    return V::where_less(0.F, x, x, x * slope);
+  }
+
+  /// Takes a gradient back through the ReLU.
+  SHARDSEG_HD V gate(const V& gradient, const V& raw) const {
+    return V::where_less(0.F, normalize(raw), gradient, gradient * slope);
+  }
+};
+
 /// Norm and leaky ReLU. Layers store their raw output only, and whoever reads it applies this on the way.
 struct Activation {
   /// The table is [sample][Row][channels].
@@ -24,23 +46,15 @@ struct Activation {
     return V::load(table + (at.n * kRows + which) * channels + at.c);
   }
 
-  /// The mean is subtracted first, so that a large one costs no precision.
   template <class V>
-  SHARDSEG_HD V normalize(const V& raw, const Site& at) const {
-    if (table == nullptr) return raw;
-    return (raw - row<V>(kMean, at)) * row<V>(kScale, at) + row<V>(kShift, at);
+  SHARDSEG_HD HeldActivation<V> hold(const Site& at) const {
+    if (table == nullptr) return {0.F, 1.F, 0.F, slope};
+    return {row<V>(kMean, at), row<V>(kScale, at), row<V>(kShift, at), slope};
   }
 
   template <class V>
   SHARDSEG_HD V apply(const V& raw, const Site& at) const {
-    const V x = normalize(raw, at);
-    return V::where_less(0.F, x, x, x * slope);
-  }
-
-  /// Takes a gradient back through the ReLU.
-  template <class V>
-  SHARDSEG_HD V gate(const V& gradient, const V& raw, const Site& at) const {
-    return V::where_less(0.F, normalize(raw, at), gradient, gradient * slope);
+    return hold<V>(at).apply(raw);
   }
 };
 

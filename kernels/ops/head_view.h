@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "kernels/ops/activation.h"
 
 namespace shardseg::kernels {
@@ -12,7 +14,9 @@ struct HeadView {
   int64_t outputs = 0;
   View classes;                    // int16, negative where ignored, whatever the view's type says.
   const float* targets = nullptr;  // [class][padded output]: 1 where the class belongs to the output.
-  View log_sum;                    // fp32, one per voxel. Its data is null for sigmoid outputs.
+  bool softmax = false;
+  /// fp32, one per voxel. Its data may be null where one vector holds all outputs.
+  View log_sum;
 
   static Domain voxels_of(const Domain& domain) { return {domain.samples, domain.size, 1}; }
   Domain outputs_of(const Domain& domain) const { return {domain.samples, domain.size, bias.channels}; }
@@ -25,7 +29,7 @@ struct HeadView {
     use.reads(log_sum, voxels_of(use.domain));
   }
 
-  SHARDSEG_HD bool is_softmax() const { return log_sum.data != nullptr; }
+  SHARDSEG_HD bool is_softmax() const { return softmax; }
   SHARDSEG_HD int class_at(const Site& at) const {
     return static_cast<const int16_t*>(classes.data)[voxel_offset(classes, at)];
   }
@@ -41,11 +45,19 @@ struct HeadView {
   SHARDSEG_HD V logit(const Site& at) const {
     return load<V>(raw, at) + bias.row<V>(Activation::kShift, at);
   }
-  /// Zero in the padding channels.
+  /// Zero in the padding channels. A softmax also tells the logarithm of its denominator, if asked.
   template <class V>
-  SHARDSEG_HD V probability(const V& logit, const Site& at) const {
-    const V p = is_softmax() ? (logit - log_sum_at(at)).exp() : V(1.F) / ((-logit).exp() + 1.F);
-    return where_real(at.c, outputs, p, 0);
+  SHARDSEG_HD V probability(const V& logit, const Site& at, float* log_of_sum = nullptr) const {
+    if (!softmax) return where_real(at.c, outputs, V(1.F) / ((-logit).exp() + 1.F), 0);
+    if (log_sum.data != nullptr) {
+      if (log_of_sum != nullptr) *log_of_sum = log_sum_at(at);
+      return where_real(at.c, outputs, (logit - log_sum_at(at)).exp(), 0);
+    }
+    const float largest = where_real(0, outputs, logit, -INFINITY).largest();
+    const V powers = where_real(0, outputs, (logit - largest).exp(), 0);
+    const float total = powers.sum();
+    if (log_of_sum != nullptr) *log_of_sum = largest + logf(total);
+    return powers * (1 / total);
   }
 };
 

@@ -48,17 +48,25 @@ struct LossGradient {
   template <class V>
   SHARDSEG_HD void operator()(const Site& voxel) const {
     const int truth = head.class_at(voxel);
+    const V first_p = head.probability(head.logit<V>(voxel), voxel);
+    const V first_slope = by_probability<V>(truth, voxel);
+    const auto p_at = [&](const Site& at) {
+      return at.c == 0 ? first_p : head.probability(head.logit<V>(at), at);
+    };
+    const auto slope_at = [&](const Site& at) {
+      return at.c == 0 ? first_slope : by_probability<V>(truth, at);
+    };
     V expected = 0.F;
     V true_weight = 0.F;
     for (Site at = voxel; head.is_softmax() && at.c < head.outputs; at.c += V::kLanes) {
-      expected += head.probability(head.logit<V>(at), at) * by_probability<V>(truth, at);
+      expected += p_at(at) * slope_at(at);
       if (truth >= 0) true_weight += factor<V>(LossFinish::kEntropy, at) * head.target<V>(truth, at.c);
     }
     const float mean_slope = expected.sum();
     const float weight = true_weight.sum();
     for (Site at = voxel; at.c < head.outputs; at.c += V::kLanes) {
-      const V p = head.probability(head.logit<V>(at), at);
-      const V slope = by_probability<V>(truth, at);
+      const V p = p_at(at);
+      const V slope = slope_at(at);
       V result = head.is_softmax() ? p * (slope - mean_slope) : p * (V(1.F) - p) * slope;
       if (truth >= 0) {
         const V entropy = head.is_softmax() ? V(weight) : factor<V>(LossFinish::kEntropy, at);

@@ -63,13 +63,14 @@ struct LossSums {
     if (truth < 0) return;
     const V y = head.target<V>(truth, at.c);
     const V z = head.logit<V>(at);
-    const V p = head.probability(z, at);
+    float log_sum = 0;
+    const V p = head.probability(z, at, &log_sum);
     terms[kOverlap] += p * y;
     terms[kPredicted] += p;
     terms[kTrue] += y;
     terms[kLabelled] += 1.F;
     if (head.is_softmax()) {
-      terms[kEntropy] += y * (V(head.log_sum_at(at)) - z);
+      terms[kEntropy] += y * (V(log_sum) - z);
     } else {
       terms[kEntropy] += V::max(z, 0.F) - z * y + log_one_plus((-V::max(z, -z)).exp());
     }

@@ -12,10 +12,11 @@ struct ShiftedSums {
   static constexpr const char* kName = "norm sums";
   static constexpr Lanes kLanes = kVector;
   static constexpr int kTerms = 2;
+  static constexpr int kInFlight = 4;
 
   Domain domain;
   View raw;
-  View pivot;  // One voxel, with all spatial strides zero.
+  View pivot;  // One voxel, with all spatial strides zero. Without data, it is 0.
   float* sums = nullptr;
 
   void operands(auto& use) const {
@@ -23,37 +24,87 @@ struct ShiftedSums {
     use.reads(pivot);
   }
 
+  DType only_type() const { return raw.type; }
+
   template <class V>
-  SHARDSEG_HD void operator()(const Site& at, V (&terms)[kTerms]) const {
-    const V x = load<V>(raw, at) - V::load(pivot, at.n * pivot.sample_stride + at.c);
+  SHARDSEG_HD V hold(const Site& at) const {
+    return pivot.data == nullptr ? V(0.F) : V::load(pivot, at.n * pivot.sample_stride + at.c);
+  }
+  template <class V>
+  SHARDSEG_HD V read(const Site& at, const V& /*held*/) const {
+    return load<V>(raw, at);
+  }
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& /*at*/, const V& held, const V& value, V (&terms)[kTerms]) const {
+    const V x = value - held;
     terms[0] += x;
     terms[1] += x * x;
   }
 };
 
-/// Turns shifted sums into (mean, M2), in place.
-struct LocalMoments {
-  static constexpr const char* kName = "norm moments";
-  static constexpr Lanes kLanes = kScalar;
+/// Shares of the means of x and of its square. They add up over the ranks, samples and channels of a span.
+struct Moments {
+  double first = 0;
+  double second = 0;
+};
 
+/// What ShiftedSums found on this rank.
+struct LocalSums {
   Domain domain;
   View pivot;
-  float* sums = nullptr;
-  int64_t count = 0;
+  const float* sums = nullptr;
+  int64_t span_values = 0;  // On all ranks.
 
   void operands(auto& use) const {
-    use.reads(pivot);
-    use.updates(sums, 2 * domain.elements());
+    if (domain.elements() == 0) return;
+    use.reads(pivot, domain);
+    use.reads(sums, 2 * domain.samples * domain.channels);
+  }
+
+  template <class V>
+  SHARDSEG_HD void add_to(Moments& moments, int64_t n, int64_t c) const {
+    const auto count = static_cast<double>(domain.size[0] * domain.size[1] * domain.size[2]);
+    if (count == 0) return;
+    const double origin = V::load(pivot, n * pivot.sample_stride + c)[0];
+    const double plain = sums[n * 2 * domain.channels + c];
+    const double squares = sums[(n * 2 + 1) * domain.channels + c];
+    moments.first += (count * origin + plain) / static_cast<double>(span_values);
+    moments.second += ((count * origin + 2 * plain) * origin + squares) / static_cast<double>(span_values);
+  }
+};
+
+/// Writes this rank's Moments as digits of 12 bits, from 2^16 down to 2^-44. fp32 adds those of up to 8,192
+/// ranks exactly, so the order of an all-reduce does not matter, and a large mean costs no precision.
+struct SpellMoments {
+  static constexpr const char* kName = "norm moments";
+  static constexpr Lanes kLanes = kScalar;
+  static constexpr int kDigits = 6;
+
+  Domain domain;  // With one sample for the whole batch, if that shares its statistics.
+  LocalSums local;
+  float* digits = nullptr;  // [sample][channel][first, second][digit]
+
+  void operands(auto& use) const {
+    local.operands(use);
+    use.writes(digits, 2 * kDigits * domain.elements());
+  }
+
+  static SHARDSEG_HD void spell(double value, float* to) {
+    double unit = 0x1p16;
+    for (int i = 0; i < kDigits; ++i, unit *= 0x1p-12) {
+      to[i] = static_cast<float>(rint(value / unit) * unit);
+      value -= to[i];
+    }
   }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
-    float* first = sums + at.n * 2 * domain.channels + at.c;
-    float* second = first + domain.channels;
-    const double offset = *first / static_cast<double>(count);
-    const double m2 = *second - offset * *first;
-    *first = static_cast<float>(load<V>(pivot, at)[0] + offset);
-    *second = m2 < 0 ? 0.F : static_cast<float>(m2);
+    Moments moments;
+    for (int64_t n = at.n; n < local.domain.samples; n += domain.samples) local.add_to<V>(moments, n, at.c);
+    float* mine = digits + (at.n * domain.channels + at.c) * 2 * kDigits;
+    spell(moments.first, mine);
+    spell(moments.second, mine + kDigits);
   }
 };
 
@@ -66,17 +117,16 @@ SHARDSEG_HD void write_affine(float* table, int64_t channels, const Site& at, do
   column[Activation::kShift * channels] = bias;
 }
 
-/// Merges all ranks' moments into an Activation's table: in rank order and weighed by count, so that every
-/// rank gets the same bits however uneven the shards are.
+/// Makes an Activation's table from all ranks' digits, or on a rank alone from its sums.
 struct MergeMoments {
   static constexpr const char* kName = "norm merge";
   static constexpr Lanes kLanes = kScalar;
 
   Domain domain;
   NormSpan span;
-  int64_t ranks = 1;
-  const float* moments = nullptr;   // [rank][sample][mean, M2][channel]
-  const int64_t* counts = nullptr;  // Voxels per sample on each rank.
+  LocalSums local;
+  const float* digits = nullptr;
+  int64_t copies = 0;  // Of the digits, which are still to be added up.
   const float* weight = nullptr;
   const float* bias = nullptr;
   float* table = nullptr;
@@ -84,44 +134,47 @@ struct MergeMoments {
   float* running_variance = nullptr;
   const float* cancelled_bias = nullptr;  // A bias in front of the norm, which the raw values lack.
 
+  SHARDSEG_HD int64_t spelt_samples() const { return span.whole_batch ? 1 : domain.samples; }
+  SHARDSEG_HD int64_t copy_size() const {
+    return spelt_samples() * domain.channels * 2 * SpellMoments::kDigits;
+  }
+
   void operands(auto& use) const {
-    use.reads(moments, ranks * 2 * domain.elements());
-    use.reads(counts, ranks);
+    digits == nullptr ? local.operands(use) : use.reads(digits, copies * copy_size());
     for (const float* row : {weight, bias, cancelled_bias}) use.reads(row, span.real_channels);
     use.writes(table, Activation::kRows * domain.elements());
     for (float* row : {running_mean, running_variance}) use.updates(row, span.real_channels);
   }
 
-  /// Calls `visit(count, mean, M2)`.
-  template <class Visit>
-  SHARDSEG_HD void each_part(const Site& at, Visit visit) const {
-    for (int64_t rank = 0; rank < ranks; ++rank) {
-      span.each(at, domain.samples, [&](int64_t n, int64_t c) {
-        const float* part = moments + (rank * domain.samples + n) * 2 * domain.channels + c;
-        if (counts[rank] > 0) visit(counts[rank], part[0], part[domain.channels]);
-      });
+  SHARDSEG_HD double number_at(const float* first) const {
+    double number = 0;
+    for (int i = SpellMoments::kDigits - 1; i >= 0; --i) {
+      float digit = 0;
+      for (int64_t copy = 0; copy < copies; ++copy) digit += first[copy * copy_size() + i];
+      number += digit;
     }
+    return number;
   }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     if (at.c >= span.real_channels) return write_affine(table, domain.channels, at, 0, 0, 0, 0);
-    int64_t total = 0;
-    double mean = 0;
-    each_part(at, [&](int64_t count, double part_mean, double /*part_m2*/) {
-      total += count;
-      mean += static_cast<double>(count) * part_mean;
+    Moments moments;
+    span.each(at, digits == nullptr ? domain.samples : spelt_samples(), [&](int64_t n, int64_t c) {
+      if (digits == nullptr) return local.add_to<V>(moments, n, c);
+      const float* spelt = digits + (n * domain.channels + c) * 2 * SpellMoments::kDigits;
+      moments.first += number_at(spelt);
+      moments.second += number_at(spelt + SpellMoments::kDigits);
     });
-    mean /= static_cast<double>(total);
-    double m2 = 0;
-    each_part(at, [&](int64_t count, double part_mean, double part_m2) {
-      m2 += part_m2 + static_cast<double>(count) * (part_mean - mean) * (part_mean - mean);
-    });
-    // m2 - m2 keeps an overflow visible: an infinite variance would otherwise give a finite scale of 0.
-    const double inverse = 1 / sqrt(m2 / static_cast<double>(total) + kNormEpsilon) + (m2 - m2);
+    double mean = moments.first;
+    const double rounded = moments.second - mean * mean;
+    const double variance = rounded < 0 ? 0 : rounded;
+    // The difference keeps an overflow visible: an infinite variance would otherwise give a scale of 0.
+    const double inverse = 1 / sqrt(variance + kNormEpsilon) + (rounded - rounded);
     write_affine(table, domain.channels, at, mean, inverse, weight[at.c], bias[at.c]);
     if (running_mean == nullptr || at.n != 0) return;
-    const double unbiased = m2 / static_cast<double>(total > 1 ? total - 1 : 1);
+    const auto count = static_cast<double>(local.span_values);
+    const double unbiased = variance * count / (count > 1 ? count - 1 : 1);
     if (cancelled_bias != nullptr) mean += cancelled_bias[at.c];
     running_mean[at.c] += static_cast<float>(kNormMomentum * (mean - running_mean[at.c]));
     running_variance[at.c] += static_cast<float>(kNormMomentum * (unbiased - running_variance[at.c]));

@@ -46,27 +46,4 @@ struct PreluSums {
   }
 };
 
-/// Adds the rows of a table, which is as wide as the domain, to a parameter's gradient.
-struct AddRows {
-  static constexpr const char* kName = "add rows";
-  static constexpr Lanes kLanes = kScalar;
-
-  Domain domain;  // Channels only.
-  const float* table = nullptr;
-  int64_t rows = 0;
-  float* gradient = nullptr;
-
-  void operands(auto& use) const {
-    use.reads(table, rows * domain.channels);
-    use.updates(gradient, domain.channels);
-  }
-
-  template <class V>
-  SHARDSEG_HD void operator()(const Site& at) const {
-    double total = gradient[at.c];
-    for (int64_t row = 0; row < rows; ++row) total += table[row * domain.channels + at.c];
-    gradient[at.c] = static_cast<float>(total);
-  }
-};
-
 }  // namespace shardseg::kernels

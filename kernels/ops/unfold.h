@@ -4,8 +4,8 @@
 
 namespace shardseg::kernels {
 
-/// Lays each voxel's window out as channels. A convolution of one input channel would leave vector units and
-/// tensor cores nearly idle; unfolded, it is a dense 1x1x1 one.
+/// Lays each voxel's window in a plane out as channels. A convolution of one input channel would leave vector
+/// units and tensor cores nearly idle; unfolded, it is a dense one.
 struct Unfold {
   static constexpr const char* kName = "unfold";
   static constexpr Lanes kLanes = kVector;

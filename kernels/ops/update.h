@@ -5,6 +5,12 @@
 
 namespace shardseg::kernels {
 
+template <class V>
+SHARDSEG_HD void store_weight(const V& weight, float* weights, const View& rounded, int64_t index) {
+  weight.store(weights + index);
+  if (rounded.data != nullptr) weight.store(rounded, index);
+}
+
 /// PyTorch's SGD with Nesterov momentum, fused with unscaling and clipping.
 struct SgdUpdate {
   static constexpr const char* kName = "sgd";
@@ -17,11 +23,13 @@ struct SgdUpdate {
   float* velocity = nullptr;
   float momentum = 0;
   float weight_decay = 0;
+  View rounded;  // A flat copy of the weights, unless its data is null.
 
   void operands(auto& use) const {
     use.reads(state);
     use.reads(gradients, domain.elements());
     for (float* values : {weights, velocity}) use.updates(values, domain.elements());
+    use.writes(rounded);
   }
 
   template <class V>
@@ -32,7 +40,7 @@ struct SgdUpdate {
     const V g = V::load(gradients + i) * state->gradient_factor + weight * weight_decay;
     const V v = V::load(velocity + i) * momentum + g;
     v.store(velocity + i);
-    (weight - (g + v * momentum) * state->lr).store(weights + i);
+    store_weight(weight - (g + v * momentum) * state->lr, weights, rounded, i);
   }
 };
 
@@ -52,11 +60,13 @@ struct AdamUpdate {
   float epsilon = 0;
   float gradient_decay = 0;
   float decoupled_decay = 0;
+  View rounded;
 
   void operands(auto& use) const {
     use.reads(state);
     use.reads(gradients, domain.elements());
     for (float* values : {weights, first_moment, second_moment}) use.updates(values, domain.elements());
+    use.writes(rounded);
   }
 
   template <class V>
@@ -72,7 +82,7 @@ struct AdamUpdate {
     m.store(first_moment + i);
     v.store(second_moment + i);
     const V direction = m / state->first_correction / ((v / state->second_correction).sqrt() + epsilon);
-    (weight - (weight * decoupled_decay + direction) * state->lr).store(weights + i);
+    store_weight(weight - (weight * decoupled_decay + direction) * state->lr, weights, rounded, i);
   }
 };
 

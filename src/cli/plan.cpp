@@ -29,6 +29,7 @@ std::vector<std::string> assignments;
 DataOptions data_flags;
 training::MadeUpData made_up{kNotGiven, kNotGiven};
 int64_t ranks = kNotGiven;
+int64_t ranks_per_machine = kNotGiven;
 std::string memory;
 std::string out;
 bool as_json = false;
@@ -37,6 +38,8 @@ bool as_step = false;
 training::PlanTarget choose_target(Config& config, const Group& world) {
   if (ranks == kNotGiven) ranks = std::max<int64_t>(world.size(), product(config.parallel.shards));
   if (ranks < 1 || ranks > kMostRanks) refuse("--ranks is {}. Give 1 to {}.", ranks, kMostRanks);
+  if (ranks_per_machine != kNotGiven && ranks_per_machine < 1)
+    refuse("--ranks-per-machine is {}. Give 1 or more.", ranks_per_machine);
   size_t own_memory = kUsualGpuMemory;
   if (config.hardware.device == DeviceKind::automatic) {
     own_memory = open_runtime(config, world).device->info().memory_bytes;
@@ -46,7 +49,7 @@ training::PlanTarget choose_target(Config& config, const Group& world) {
   }
   const int threads = static_cast<int>(std::max<int64_t>(runtime::thread_count() * world.size() / ranks, 1));
   return {static_cast<int>(ranks), memory.empty() ? own_memory : parse_bytes(memory), config.hardware.device,
-          training::usual_pace(config.hardware, threads)};
+          training::usual_pace(config.hardware, threads), std::max<int64_t>(ranks_per_machine, 0)};
 }
 
 /// Of the data set, or else of cases as large as the patch.
@@ -122,6 +125,8 @@ const Registration registration{
        "N"},
       {"--classes", &made_up.classes, "Without --data: the classes, with the background", false, "N"},
       {"--ranks", &ranks, "The number of ranks to plan for; default 1, or what parallel.shards needs", false,
+       "N"},
+      {"--ranks-per-machine", &ranks_per_machine, "For the layout; default 8 GPUs, or all CPU ranks", false,
        "N"},
       {"--memory", &memory, "Memory per rank; default this machine's, or 80G for device=cuda", false, "SIZE"},
       {"--out", &out, "Write a config for all folds and rank counts", false, "FILE"},

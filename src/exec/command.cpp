@@ -62,8 +62,9 @@ const char* Command::name() const {
           [](const Kernel& kernel) { return std::visit([](const auto& op) { return op.kName; }, kernel.op); },
           [](const Copy&) { return "copy"; }, [](const PackWeights&) { return "pack weights"; },
           [](const Convolve& call) { return kDirections[static_cast<int>(call.direction)]; },
-          [](const AllReduce&) { return "all-reduce"; }, [](const AllGather&) { return "all-gather"; },
-          [](const Exchange&) { return "exchange"; }, [](const Join&) { return "wait"; }},
+          [](const AllReduce& sum) { return sum.scatters ? "reduce-scatter" : "all-reduce"; },
+          [](const AllGather&) { return "all-gather"; }, [](const Exchange&) { return "exchange"; },
+          [](const Join&) { return "wait"; }},
       work);
 }
 

@@ -38,6 +38,12 @@ struct AllReduce {
   int ranks;
   float* values;
   size_t count;
+  bool scatters = false;  // Each rank receives only its own share of the sums.
+
+  void run(const dist::Teams& teams, Stream stream) const {
+    if (scatters) return teams[team].reduce_scatter(values, count / ranks, stream);
+    teams[team].all_reduce(values, count, stream);
+  }
 };
 
 struct AllGather {
@@ -48,10 +54,10 @@ struct AllGather {
   size_t bytes;  // Of each rank.
 };
 
-/// Among the shards of a replica.
 struct Exchange {
   std::vector<Message> sends;
   std::vector<Message> receives;
+  dist::Team team = dist::Team::shards;
 };
 
 /// The compute stream waits for the command whose `fork` this is.

@@ -31,36 +31,37 @@ ProgramCost cost_of(const Command& command, const ConvolutionPlanner& planner) {
     cost.messages = 1;
     cost.sent[static_cast<int>(command.activity)] += bytes;
   };
-  std::visit(
-      Match{[&](const Kernel& kernel) {
-              launch(planner.extra_work(kernel));
-              cost.products = std::visit(kProductsOf, kernel.op);
-            },
-            [&](const Copy&) { launch({}); }, [&](const PackWeights&) { launch({}); },
-            [&](const Convolve& call) {
-              launch(call.plan->extra_work());
-              cost.products = static_cast<double>(call.shape.samples * product(call.shape.output)) *
-                              static_cast<double>(call.shape.weight_elements());
-            },
-            [&](const AllReduce& sum) { send(2 * sum.count * sizeof(float) * (sum.ranks - 1) / sum.ranks); },
-            [&](const AllGather& gather) { send(gather.bytes * (gather.ranks - 1)); },
-            [&](const Exchange& exchange) {
-              send(0);
-              for (const Message& message : exchange.sends) send(message.bytes);
-            },
-            [](const Join&) {}},
-      command.work);
+  std::visit(Match{[&](const Kernel& kernel) {
+                     launch(planner.extra_work(kernel));
+                     cost.products = std::visit(kProductsOf, kernel.op);
+                   },
+                   [&](const Copy&) { launch({}); }, [&](const PackWeights&) { launch({}); },
+                   [&](const Convolve& call) {
+                     launch(call.plan->extra_work());
+                     cost.products = static_cast<double>(call.shape.samples * product(call.shape.output)) *
+                                     static_cast<double>(call.shape.weight_elements());
+                   },
+                   [&](const AllReduce& sum) {
+                     send((sum.scatters ? 1 : 2) * sum.count * sizeof(float) * (sum.ranks - 1) / sum.ranks);
+                   },
+                   [&](const AllGather& gather) { send(gather.bytes * (gather.ranks - 1)); },
+                   [&](const Exchange& exchange) {
+                     send(0);
+                     for (const Message& message : exchange.sends) send(message.bytes);
+                   },
+                   [](const Join&) {}},
+             command.work);
   return cost;
 }
 
 ProgramCost cost_of(const Recording& recording, const ConvolutionPlanner& planner) {
   ProgramCost cost;
-  std::set<int> peers;
+  std::set<std::pair<dist::Team, int>> peers;
   for (const Command& command : recording.commands) {
     cost.add(cost_of(command, planner), 1);
     if (const auto* exchange = std::get_if<Exchange>(&command.work)) {
-      for (const Message& message : exchange->sends) peers.insert(message.peer);
-      for (const Message& message : exchange->receives) peers.insert(message.peer);
+      for (const Message& message : exchange->sends) peers.emplace(exchange->team, message.peer);
+      for (const Message& message : exchange->receives) peers.emplace(exchange->team, message.peer);
     }
   }
   cost.peers = std::ssize(peers);

@@ -58,13 +58,11 @@ void Program::enqueue(const Command& command) {
                    },
                    [&](const PackWeights& pack) { pack.plan->pack(pack.weights, pack.packed, stream); },
                    [&](const Convolve& call) { call.plan->run(call.operands, stream); },
-                   [&](const AllReduce& sum) { teams_[sum.team].all_reduce(sum.values, sum.count, stream); },
+                   [&](const AllReduce& sum) { sum.run(teams_, stream); },
                    [&](const AllGather& gather) {
                      teams_[gather.team].all_gather(gather.mine, gather.all, gather.bytes, stream);
                    },
-                   [&](const Exchange& all) {
-                     teams_[dist::Team::shards].exchange(all.sends, all.receives, stream);
-                   },
+                   [&](const Exchange& all) { teams_[all.team].exchange(all.sends, all.receives, stream); },
                    [&](const Join& join) { device_.wait(stream, forks_[join.fork].done); }},
              command.work);
   if (stream != Stream::compute) device_.record(forks_[command.fork].done, stream);

@@ -15,7 +15,7 @@ struct ProgramCost {
   /// Bytes from this rank, counting collectives as a ring sends them.
   std::array<size_t, kActivityCount> sent{};
   int64_t messages = 0;    // Exchanges and collectives.
-  int64_t peers = 0;       // Ranks that any exchange is with.
+  int64_t peers = 0;       // Ranks that any exchange is with, in each team.
   int64_t launches = 0;    // Every kernel, copy and library execution that the device is given.
   double moved_bytes = 0;  // Read and written in device memory, if no cache helps.
   double products = 0;     // Multiplications of the convolutions, done directly.

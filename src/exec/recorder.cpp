@@ -99,6 +99,13 @@ void Recorder::launch(const Kernel& kernel) {
   if (std::visit(has_effect, kernel.op)) add(kernel);
 }
 
+void Recorder::launch_together(std::vector<kernels::Transfer> parts) {
+  std::erase_if(parts, [](const kernels::Transfer& part) { return part.domain.elements() == 0; });
+  if (parts.size() == 1) launch(parts[0]);
+  if (parts.size() <= 1) return;
+  launch(kernels::TransferList::of(std::move(parts), [this](const auto& rows) { return constant(rows); }));
+}
+
 void Recorder::zero(const Tensor& tensor) {
   const auto all = kernels::Domain::flat(tensor.elements());
   launch(kernels::Fill{all, flat_view(tensor.data, tensor.type, all)});
@@ -124,15 +131,20 @@ Event Recorder::all_reduce(dist::Team team, float* values, size_t count, Activit
   return size(team) == 1 ? Event() : add(AllReduce{team, size(team), values, count}, activity);
 }
 
+Event Recorder::reduce_scatter(dist::Team team, float* values, size_t count, Activity activity) {
+  return size(team) == 1 ? Event() : add(AllReduce{team, size(team), values, count, true}, activity);
+}
+
 Event Recorder::all_gather(dist::Team team, const void* mine, void* all, size_t bytes, Activity activity) {
   if (size(team) > 1) return add(AllGather{team, size(team), mine, all, bytes}, activity);
   copy(all, mine, bytes);
   return {};
 }
 
-Event Recorder::exchange(std::vector<Message> sends, std::vector<Message> receives) {
+Event Recorder::exchange(std::vector<Message> sends, std::vector<Message> receives, dist::Team team,
+                         Activity activity) {
   if (sends.empty() && receives.empty()) return {};
-  return add(Exchange{std::move(sends), std::move(receives)}, Activity::halo);
+  return add(Exchange{std::move(sends), std::move(receives), team}, activity);
 }
 
 void Recorder::join(Event done, Activity activity) {

@@ -11,6 +11,10 @@
 #include "exec/program_cost.h"
 #include "shardseg/device.h"
 
+namespace shardseg::kernels {
+struct Transfer;
+}
+
 namespace shardseg::exec {
 
 struct Recording;
@@ -43,6 +47,7 @@ class Recorder {
 
   const dist::ProcessGrid& grid() const { return grid_; }
   int size(dist::Team team) const { return team == dist::Team::shards ? grid_.shard_count() : grid_.ranks(); }
+  int rank_in(dist::Team team) const { return team == dist::Team::shards ? grid_.shard() : grid_.rank; }
   ConvolutionCache& convolutions() { return convolutions_; }
 
   /// Arena memory, with any content.
@@ -59,6 +64,8 @@ class Recorder {
   void scope(const std::string& name);
 
   void launch(const Kernel& kernel);
+  /// In one launch. None may touch what another writes.
+  void launch_together(std::vector<kernels::Transfer> parts);
   void zero(const Tensor& tensor);
   void zero(float* values, int64_t count);
   void copy(void* to, const void* from, size_t bytes);
@@ -69,8 +76,11 @@ class Recorder {
   /// These run on the compute stream, except where the activity is `halo` or `gradient`: those fork their own
   /// stream from it, and return what `join` waits for. That event is the recorder's own, and no device's.
   Event all_reduce(dist::Team team, float* values, size_t count, Activity activity);
+  /// `count` is a multiple of the team's size, and each rank receives its share of the sums.
+  Event reduce_scatter(dist::Team team, float* values, size_t count, Activity activity);
   Event all_gather(dist::Team team, const void* mine, void* all, size_t bytes, Activity activity);
-  Event exchange(std::vector<Message> sends, std::vector<Message> receives);
+  Event exchange(std::vector<Message> sends, std::vector<Message> receives,
+                 dist::Team team = dist::Team::shards, Activity activity = Activity::halo);
   void join(Event done, Activity activity);
 
   const std::vector<Lifetime>& lifetimes() const;

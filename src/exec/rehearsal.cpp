@@ -19,8 +19,9 @@ void rehearse_transfers(const ProgramPlan& plan, Device& device, const dist::Tea
     const auto scratch = [&](size_t bytes) { return held.emplace_back(device.allocate(bytes)).get(); };
     const auto sum = [&](const AllReduce& of) {
       if (!is_new(of.team, of.count)) return;
-      teams[of.team].all_reduce(reinterpret_cast<float*>(scratch(of.count * sizeof(float))), of.count,
-                                command.stream);
+      AllReduce copy = of;
+      copy.values = reinterpret_cast<float*>(scratch(of.count * sizeof(float)));
+      copy.run(teams, command.stream);
     };
     const auto gather = [&](const AllGather& of) {
       if (!is_new(of.team, of.bytes)) return;
@@ -30,7 +31,7 @@ void rehearse_transfers(const ProgramPlan& plan, Device& device, const dist::Tea
       Exchange copy = of;
       for (Message& message : copy.sends) message.data = scratch(message.bytes);
       for (Message& message : copy.receives) message.data = scratch(message.bytes);
-      teams[dist::Team::shards].exchange(copy.sends, copy.receives, command.stream);
+      teams[of.team].exchange(copy.sends, copy.receives, command.stream);
     };
     std::visit(Match{sum, gather, exchange, [](const auto& /*no transfer*/) {}}, command.work);
     if (!held.empty()) device.synchronize();

@@ -18,12 +18,37 @@ const float* target_table(const LossContext& context, int64_t channels) {
   return context.pass.recorder.constant(table);
 }
 
-/// A coarse head learns the label of each coarse voxel's first fine voxel, which the same rank owns.
-View classes_at(const LossContext& context, const nn::Layer& head, const Box& box) {
-  constexpr DType kAsWideAsAClass = DType::fp16;  // The view only counts offsets. Ops read it as int16.
-  const Tensor fine{const_cast<int16_t*>(context.classes), kAsWideAsAClass, context.pass.samples,
-                    context.pass.owned(context.pass.network.layers[0]), 1};
-  return kernels::strided(fine.view(box.refine(head.scale).low), head.scale);
+/// The view only counts offsets, and transfers keep the bits. Ops read it as int16.
+constexpr DType kAsWideAsAClass = DType::fp16;
+
+struct HeadClasses {
+  View view;
+  Memory memory;  // If they came from other ranks.
+};
+
+/// A coarse head learns the label of each coarse voxel's first fine voxel. The same rank owns that, unless
+/// the level is gathered.
+HeadClasses classes_at(const LossContext& context, const nn::Layer& head) {
+  const nn::PassContext& pass = context.pass;
+  exec::Recorder& recorder = pass.recorder;
+  const Tensor fine{const_cast<int16_t*>(context.classes), kAsWideAsAClass, pass.samples,
+                    pass.owned(pass.network.layers[0]), 1};
+  dist::ProcessGrid plain = recorder.grid();
+  plain.gather_below = 1;
+  const Box box = head.box(plain, plain.shard(), pass.patch);
+  const View here = kernels::strided(fine.view(box.refine(head.scale).low), head.scale);
+  if (product(recorder.grid().gathered(pass.patch, head.scale)) == 1) return {here};
+
+  const exec::OwnedTensor own = recorder.tensor(kAsWideAsAClass, pass.samples, box, 1);
+  recorder.launch(kernels::Transfer{kernels::domain_of(own), here, own.view()});
+  const auto plan = dist::ExchangePlan::of(head.boxes(plain, pass.patch),
+                                           head.boxes(recorder.grid(), pass.patch), plain.shard());
+  const std::vector<exec::OwnedTensor> others = exec::exchange_halo(recorder, plan, own);
+  const exec::OwnedTensor all = recorder.tensor(kAsWideAsAClass, pass.samples, pass.owned(head), 1);
+  nn::Transfers parts{exec::overlap(own, all)};
+  for (const Tensor& other : others) parts.push_back(exec::overlap(other, all));
+  recorder.launch_together(std::move(parts));
+  return {all.view(), all.memory};
 }
 
 struct Head {
@@ -31,16 +56,20 @@ struct Head {
   exec::OwnedTensor log_sum;
   kernels::Domain domain;
   kernels::Domain per_voxel;
+  Memory classes;
 };
 
 Head prepare_head(const LossContext& context, const nn::Layer& layer, const nn::Feature& logits) {
   const Tensor& raw = logits.raw;
-  Head head{{raw.view(), logits.activation, layer.channels, classes_at(context, layer, raw.box),
-             target_table(context, raw.channels)},
+  const HeadClasses classes = classes_at(context, layer);
+  Head head{{raw.view(), logits.activation, layer.channels, classes.view, target_table(context, raw.channels),
+             context.config.kind == LossKind::softmax},
             {},
             kernels::domain_of(raw),
-            {raw.samples, raw.box.size(), kChannelMultiple}};
-  if (context.config.kind == LossKind::softmax) {
+            {raw.samples, raw.box.size(), kChannelMultiple},
+            classes.memory};
+  // The skeleton takes one output at a time.
+  if (head.view.softmax && (raw.channels > kChannelMultiple || SkeletonTerm::sum_count(context) > 0)) {
     head.log_sum = context.pass.recorder.tensor(DType::fp32, raw.samples, raw.box, 1);
     head.view.log_sum = head.log_sum.view();
     context.pass.recorder.launch(kernels::LogSumExp{head.per_voxel, head.view});

@@ -38,7 +38,7 @@ SkeletonTerm::SkeletonTerm(const LossContext& context, const kernels::HeadView& 
 
   images_.push_back(tensor(2 * outputs_));
   recorder.launch(kernels::SkeletonInput{domain(owned_, outputs_), head, images_[0].view(owned_.low)});
-  for (const exec::OwnedTensor& ghost : exec::HaloExchange(recorder, plan_, images_[0]).finish()) {
+  for (const exec::OwnedTensor& ghost : exec::exchange_halo(recorder, plan_, images_[0])) {
     exec::copy_overlap(recorder, ghost, images_[0]);
   }
   const int64_t samples = context.pass.samples;
@@ -89,7 +89,7 @@ exec::OwnedTensor SkeletonTerm::finish() {
     recorder.launch(kernels::ErodeGradient{all, images_[j].view(), of_eroded.view(), of_image.view(), 1});
     std::swap(of_eroded, of_image);
   }
-  for (const exec::OwnedTensor& part : exec::HaloExchange(recorder, plan_.adjoint(), of_eroded).finish()) {
+  for (const exec::OwnedTensor& part : exec::exchange_halo(recorder, plan_.adjoint(), of_eroded)) {
     exec::copy_overlap(recorder, part, of_eroded, true);
   }
   return of_eroded;

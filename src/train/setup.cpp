@@ -52,7 +52,8 @@ PlanTarget Setup::target() const {
   const std::vector<size_t> memory = runtime_.world.all_gather_value(runtime_.device->info().memory_bytes);
   const double pace = std::ranges::min(
       runtime_.world.all_gather_value(usual_pace(config_.hardware, runtime::thread_count())));
-  return {runtime_.world.size(), std::ranges::min(memory), config_.hardware.device, pace};
+  return {runtime_.world.size(), std::ranges::min(memory), config_.hardware.device, pace,
+          std::ranges::min(runtime_.world.all_gather_value(runtime_.world.node().size()))};
 }
 
 data::TrainingData Setup::open_data(const data::Source& source,

@@ -54,12 +54,14 @@ void fused_pass(benchmark::State& state) {
   auto* table = reinterpret_cast<float*>(memory[2].get());
   const kernels::Activation activation{table, first.channels, 0.01F};
   const kernels::Domain domain = kernels::domain_of(first);
+  using Stored = kernels::StoredGradient<1>;
+  const kernels::NormBackward<Stored> back{domain, {{second.view()}}, first.view(), activation};
   const std::array<std::pair<Kernel, int>, 4> cases{
       {{kernels::Transfer{domain, first.view(), second.view(), activation}, 2},
        {kernels::ShiftedSums{domain, first.view(), kernels::strided(first.view(), {0, 0, 0}), table + 128},
         1},
-       {kernels::NormGradientSums{domain, second.view(), first.view(), activation, table + 128}, 2},
-       {kernels::NormGradient{domain, second.view(), first.view(), activation, table}, 3}}};
+       {kernels::NormGradientSums<Stored>{back, table + 128}, 2},
+       {kernels::NormGradient<Stored>{back, table, second.view()}, 3}}};
   const auto& [kernel, tensors] = cases.at(state.range(0));
   for (auto _ : state) device->launch(kernel, Stream::compute);
   state.SetLabel(std::visit([](const auto& op) { return op.kName; }, kernel.op));

@@ -10,9 +10,9 @@ int main(int argc, char** argv) {
   constexpr double kFlops = 989e12;
   constexpr double kBytesPerSecond = 3.35e12;
 
-  Config config =
-      Config::load("", {"device=cuda", "precision=bf16", "data.patch=[128,128,128]", "data.batch=2",
-                        "data.augment=none", "model.widths=[32,64,128,256,320]", "optimizer.kind=sgd"});
+  Config config = Config::load(
+      "", {"device=cuda", "precision=bf16", "data.patch=[128,128,128]", "data.batch=2", "data.augment=none",
+           "model.widths=[32,64,128,256,320]", "optimizer.kind=sgd", "train.keep_inputs=true"});
   for (int i = 1; i < argc; ++i) config.set(argv[i]);
   const exec::ProgramCost cost =
       training::estimate_step(config, 1, data::labels_of_values({0, 1, 2}), 1).step;

@@ -116,6 +116,33 @@ def test_without_data_it_plans_the_same_step(data):
         assert found[key] == expected[key] > 0
 
 
+def test_the_full_size_step_keeps_within_its_counts():
+    values = {"device": "cuda", "data.patch": [128] * 3, "data.batch": 2, "model.widths": [32, 64, 128, 256, 320]}
+
+    def planned(*flags):
+        return json.loads(plan_without_data(values, "--channels", 1, "--classes", 3, *flags).stdout)
+
+    alone, shared, tight = planned(), planned("--ranks", 8), planned("--memory", "4G")
+    assert alone["device_bytes"] <= 26e9
+    assert alone["launches"] <= 300
+    assert shared["launches"] <= 450
+    assert shared["collectives"] <= 65
+    assert [each["config"]["train"]["keep_inputs"] for each in (alone, tight)] == [True, False]
+
+
+def test_many_ranks_share_a_large_optimizer():
+    values = {"device": "cuda", "data.patch": [1024] * 3, "data.batch": 1}
+    values["model.widths"] = [64, 128, 256, 512, 1024, 2048]
+    flags = ["--channels", 1, "--classes", 3, "--ranks", 256]
+    shared, whole = (
+        json.loads(plan_without_data(values | change, *flags).stdout)
+        for change in ({}, {"parallel.shard_optimizer": False})
+    )
+    assert shared["config"]["parallel"]["shard_optimizer"] is True
+    assert shared["sent_bytes"] < 0.85 * whole["sent_bytes"]
+    assert shared["peak_bytes"] < whole["peak_bytes"] - 2**30
+
+
 def test_flops_are_the_direct_convolutions_in_all_directions():
     values = {"device": "cuda", "data.patch": [8] * 3, "data.batch": 1, "model.widths": [16]}
     flags = ["--channels", 8, "--classes", 8]

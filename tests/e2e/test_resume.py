@@ -161,3 +161,15 @@ def test_stored_runs_of_every_format_still_open(data, tmp_path, stored):
     dice = json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["Dice"]
     assert dice == pytest.approx(expected["dice"], abs=0.02)
     shardseg("train", stored / "config.json", "--data", data, "--out", tmp_path / "new", "--stop-at", 1)
+
+
+def test_a_shared_optimizer_resumes_bit_for_bit_and_on_one_rank(data, tmp_path):
+    shared = {"parallel.shard_optimizer": True, "parallel.shards": [2, 1, 1], "model.widths": [16, 16]}
+    shardseg(*words(data, tmp_path / "whole", shared), ranks=2)
+    shardseg(*words(data, tmp_path / "run", shared), "--stop-at", 9, ranks=2)
+    shutil.copytree(tmp_path / "run", tmp_path / "alone")
+    shardseg(*words(data, tmp_path / "run", shared), ranks=2)
+    assert model(tmp_path / "run") == model(tmp_path / "whole")
+    shardseg(*words(data, tmp_path / "alone", {"model.widths": [16, 16]}))
+    losses = [[step["loss"] for step in steps(tmp_path / name)] for name in ("alone", "whole")]
+    assert losses[0] == pytest.approx(losses[1], rel=5e-3)

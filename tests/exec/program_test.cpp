@@ -169,13 +169,14 @@ TEST_F(Programs, EveryOperandCountsOncePerReadOrWrite) {
   EXPECT_EQ(bytes([](Recorder& recorder) { copy_overlap(recorder, cube(recorder), cube(recorder), true); }),
             3 * kTensor);
   for (const bool same : {true, false}) {
-    EXPECT_EQ(bytes([=](Recorder& recorder) {
-                const OwnedTensor first = cube(recorder);
-                const OwnedTensor second = same ? first : cube(recorder);
-                recorder.launch(kernels::NormGradientSums{
-                    kernels::domain_of(first), first.view(), second.view(), {}, recorder.floats(32).get()});
-              }),
-              (same ? 1 : 2) * kTensor + 32 * 4);
+    EXPECT_EQ(
+        bytes([=](Recorder& recorder) {
+          const OwnedTensor first = cube(recorder);
+          const OwnedTensor second = same ? first : cube(recorder);
+          recorder.launch(kernels::NormGradientSums<kernels::StoredGradient<1>>{
+              {kernels::domain_of(first), {{first.view()}}, second.view(), {}}, recorder.floats(32).get()});
+        }),
+        (same ? 1 : 2) * kTensor + 32 * 4);
   }
 }
 

@@ -41,6 +41,9 @@ TEST(RealSteps, AreSoundOnEveryRank) {
       {"parallel.shards=[1,1,3]", "model.block=residual", "train.recompute=true", "train.accumulate=3"},
       {"parallel.shards=[6,1,1]", "model.downsample=max_pool", "model.norm=none", "loss.kind=sigmoid",
        "data.augment.missing_wedge=1"},
+      {"parallel.shards=[3,1,2]", "train.keep_inputs=true", "model.deep_supervision=true",
+       "parallel.gather_below=8", "parallel.shard_optimizer=true"},
+      {"parallel.shards=[3,1,1]", "device=cuda", "train.keep_inputs=true", "parallel.shard_optimizer=true"},
       {"parallel.shards=[3,1,1]", "device=cuda", "data.patch=[96,32,32]", "model.widths=[8,256,256]"}};
   for (const auto& settings : all) {
     for (int rank = 0; rank < 6; ++rank) {
@@ -67,7 +70,7 @@ TEST(RealSteps, MissEveryLostWaitAndEveryLostWriter) {
   const Recording step = passes_of({"parallel.shards=[3,1,1]"}, 3, 1)[0];
   EXPECT_THAT(without_each(step, "wait"),
               testing::Each(testing::ContainsRegex("waited for|after the release")));
-  for (const char* name : {"exchange", "pack weights", "all-gather"})
+  for (const char* name : {"exchange", "pack weights", "norm moments"})
     EXPECT_THAT(without_each(step, name), testing::Each(HasSubstr("nothing has written"))) << name;
 }
 

@@ -21,7 +21,7 @@ ConvShape random_shape(uint64_t seed, DType type) {
   for (int a = 0; a < 3; ++a) {
     shape.kernel[a] = style == 1 ? 1 : (style == 2 ? pick(10 + a, {1, 3, 3, 5, 7}) : 3);
     shape.stride[a] = style >= 2 ? pick(20 + a, {1, 2, 2, style, 4}) : 1;
-    shape.output[a] = 1 + random.below(30 + a, a == 2 ? 13 : 5);
+    shape.output[a] = 1 + random.below(30 + a, a == 2 ? 13 : (a == 0 ? 9 : 5));
     const int64_t half = shape.kernel[a] / 2;
     shape.pad_low[a] = random.below(40 + a, half + 1);
     shape.input[a] = (shape.output[a] - 1) * shape.stride[a] + shape.kernel[a] - shape.pad_low[a] -
@@ -66,6 +66,18 @@ TEST(CpuConvolution, WinogradOnLargeTilesMatchesTheNaiveSum) {
   expect_naive_results(CpuAlgorithm::winograd4, 400, 90);
 }
 
+TEST(CpuConvolution, DeepSlabsWithGhostsOnEitherSideMatch) {
+  const auto deep = [](uint64_t seed, DType type) {
+    const auto low = static_cast<int64_t>(seed / 3 % 2);
+    const auto high = static_cast<int64_t>(seed / 6 % 2);
+    const int64_t depth = seed < 12 ? 36 : 32 + static_cast<int64_t>(seed % 4);
+    return ConvShape{
+        type, 1, 48, 32, {depth + low + high, 4, 3}, {depth, 4, 3}, {3, 3, 3}, {1, 1, 1}, {1 - low, 1, 1}};
+  };
+  for (const auto algorithm : {CpuAlgorithm::winograd, CpuAlgorithm::winograd4})
+    expect_naive_results(algorithm, algorithm == CpuAlgorithm::winograd ? 6 : 0, 18, deep);
+}
+
 TEST(CpuConvolution, GatheredMatchesTheNaiveSum) { expect_naive_results(CpuAlgorithm::gathered, 500, 90); }
 
 TEST(CpuConvolution, EvenAndDilatedKernelsMatchWhateverIsAskedFor) {
@@ -88,6 +100,7 @@ TEST(CpuConvolution, OlderCpusMatchToo) {
   for (const char* isa : {"portable", "avx2", "avx512"}) {
     setenv("SHARDSEG_ISA", isa, 1);
     expect_naive_results(CpuAlgorithm::direct, 200, 9);
+    expect_naive_results(CpuAlgorithm::gathered, 250, 24);
     expect_naive_results(CpuAlgorithm::winograd, 300, 24);
     expect_naive_results(CpuAlgorithm::winograd4, 350, 24);
   }

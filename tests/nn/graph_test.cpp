@@ -109,7 +109,7 @@ Values predict(const nn::Network& network, const Box& tile) {
   const exec::ProgramPlan plan(convolutions, {}, [&](exec::Recorder& recorder) {
     const nn::Feature head = nn::record_forward(recorder, network, reinterpret_cast<float*>(parameters.get()),
                                                 DType::fp32, box.size(), {image.tensor(1, box, 1)});
-    nn::gather(recorder, head, {}, logits.tensor(1, box, kChannelMultiple), 0, 0);
+    nn::record_activation(recorder, head, logits.tensor(1, box, kChannelMultiple));
   });
   const dist::Teams alone;
   exec::Program(plan, *device, alone, device->allocate(plan.cost().arena_bytes + 1)).run();

@@ -55,26 +55,33 @@ TEST(Network, RefusesSettingsThatDoNotFit) {
       HasSubstr("Use [6, 8, 7]"));
 }
 
-TEST(Layout, CountsTheHalosOfTheRealExchangePlans) {
-  const nn::Network network = nn::build_network({.widths = {8, 16, 24}}, 1, 2);
-  const Int3 patch{12, 20, 8};
-  for (const Int3& shards : std::vector<Int3>{{1, 1, 1}, {5, 1, 1}, {2, 3, 2}}) {
-    int64_t sent = 0;
-    for (int rank = 0; rank < product(shards); ++rank) {
-      for (const nn::Layer& layer : network.layers) {
-        for (const int input : layer.inputs) {
-          for (const dist::Piece& piece :
-               nn::LayerGeometry(network, layer, patch).exchange({shards, 1, rank}).sends) {
-            sent += piece.box.voxels() * network.layers[input].channels;
-          }
-        }
-      }
-    }
-    EXPECT_EQ(nn::halo_elements(network, patch, shards), sent);
-  }
+TEST(Layout, HalosThatLeaveAMachineCostMore) {
+  const nn::Network network = nn::build_network({.widths = {32, 64}}, 1, 2);
+  const auto shards = [&](int64_t per_machine) {
+    return nn::choose_shards(network, {256, 256, 256}, 1, 16, nn::Cluster::of(DeviceKind::cuda, per_machine));
+  };
+  EXPECT_EQ(shards(16), (Int3{4, 2, 2}));
+  EXPECT_EQ(shards(8)[0], 2) << "Only one cut should cross the machines.";
 }
 
-TEST(Layout, AutoSendsTheFewestBytes) {
+TEST(Layout, CoarseLevelsGatherOnlyWhereThatIsQuicker) {
+  const nn::Network network = nn::build_network({.widths = {8, 16, 16, 16, 16, 16}}, 1, 2);
+  const auto settled = [&](int64_t side, int ranks) {
+    Config config;
+    config.data.patch = {side, side, side};
+    config.data.batch = 1;
+    return nn::settle_layout(config, network, ranks, 0, nn::Cluster::of(DeviceKind::cuda));
+  };
+  EXPECT_EQ(settled(512, 8).gather_below, 1);
+  const dist::ProcessGrid many = settled(256, 512);
+  const std::vector<Box> coarsest = many.boxes({256, 256, 256}, {32, 32, 32});
+  EXPECT_LE(std::ranges::count_if(coarsest, [](const Box& box) { return !box.empty(); }), 8);
+  int64_t voxels = 0;
+  for (const Box& box : coarsest) voxels += box.voxels();
+  EXPECT_EQ(voxels, 8 * 8 * 8);
+}
+
+TEST(Layout, AutoPrefersReplicasAndThenSmallFaces) {
   const nn::Network network = nn::build_network({.widths = {8, 16}}, 1, 2);
   EXPECT_EQ(nn::choose_shards(network, {32, 32, 32}, 2, 2), (Int3{1, 1, 1}));
   EXPECT_EQ(nn::choose_shards(network, {32, 32, 32}, 1, 2), (Int3{2, 1, 1}));

@@ -13,6 +13,7 @@ MEDIUM = ["data.patch=[64,64,64]", "data.batch=2", "model.widths=[32,64,128,256]
 RUNS = {
     "one rank": (1, []),
     "two shards": (2, ["parallel.shards=[2,1,1]"]),
+    "two shards on H": (2, ["parallel.shards=[1,2,1]"]),
     "recomputing": (1, ["train.recompute=true"]),
     "144^3": (1, ["data.patch=[144,144,144]", "data.batch=1"]),
     "64^3": (1, ["data.batch=1"]),
@@ -39,6 +40,7 @@ def column(rounds, name, key="step_seconds"):
 def show_shards(rounds):
     steps, parts = column(rounds, "two shards"), column(rounds, "two shards", "parts")
     show("Two shards over one rank", steps, column(rounds, "one rank"))
+    show("The same on H", column(rounds, "two shards on H"), column(rounds, "one rank"))
     show("Norm collectives' share", column(rounds, "two shards", "norm_transfer_seconds"), steps)
     show("The same with waiting", [each["norm"] for each in parts], steps)
     show("The parts' sum over the step", [sum(each.values()) for each in parts], steps)
@@ -55,7 +57,7 @@ def show_size(rounds):
 
 
 COMPARISONS = {
-    "shards": (["one rank", "two shards"], show_shards),
+    "shards": (["one rank", "two shards", "two shards on H"], show_shards),
     "recompute": (["one rank", "recomputing"], show_recompute),
     "size": (["144^3", "64^3"], show_size),
 }

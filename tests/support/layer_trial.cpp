@@ -74,7 +74,9 @@ class LayerTrial {
       exec::copy_overlap(recorder, upstream.tensor(kSamples, to_, padded_), gradient);
       layer_.operation->weight_gradient(pass, gradient);
       layer_.operation->input_gradient(pass, std::move(gradient));
-      exec::copy_overlap(recorder, source.gradient, input_gradient.tensor(kSamples, from_, padded_));
+      if (pass.returning) pass.returning->finish();
+      exec::copy_overlap(recorder, source.gradient.take_packed(recorder),
+                         input_gradient.tensor(kSamples, from_, padded_));
     });
     const dist::Teams alone;
     exec::Program program(plan, device, alone,

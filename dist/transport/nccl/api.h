@@ -13,6 +13,7 @@
   X(ncclCommDestroy)               \
   X(ncclCommGetAsyncError)         \
   X(ncclAllReduce)                 \
+  X(ncclReduceScatter)             \
   X(ncclAllGather)                 \
   X(ncclBroadcast)                 \
   X(ncclSend)                      \

@@ -47,6 +47,15 @@ class NcclCommunicator : public Communicator {
     });
   }
 
+  void reduce_scatter(float* values, size_t count, Stream stream) override {
+    if (count == 0) return;
+    in_turn(stream, [&](ncclComm_t comm, cudaStream_t native) {
+      check(
+          api().ncclReduceScatter(values, values + rank() * count, count, ncclFloat32, ncclSum, comm, native),
+          "summing");
+    });
+  }
+
   void all_gather(const void* mine, void* all, size_t bytes, Stream stream) override {
     if (bytes == 0) return;
     in_turn(stream, [&](ncclComm_t comm, cudaStream_t native) {

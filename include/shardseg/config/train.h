@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace shardseg {
 
@@ -26,6 +27,7 @@ struct TrainConfig {
   int64_t patience = 0;
   bool recompute = false;
   LossScaleConfig loss_scale;
+  std::optional<bool> keep_inputs;  // Empty for `auto`, until planned.
 };
 
 }  // namespace shardseg

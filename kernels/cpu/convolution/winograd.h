@@ -1,12 +1,12 @@
 #pragma once
 
+#include "core/portable.h"
 #include "shardseg/convolution.h"
 
 namespace shardseg::kernels::cpu {
 
-// Winograd's F(2x2, 3x3) or F(4x4, 3x3) on each plane, summed over the kernel's depth. An output takes 4 or
-// 2.25 products per plane and channel pair, where the direct sum takes 9. Transforms are fp32 and stay in
-// cache.
+// Winograd's F(2, 3) or F(4, 3) along H and W, and along a depth of 3 too. Each axis then takes 2 or 1.5
+// products per output, where the direct sum takes 3. Transforms are fp32 and stay in cache.
 
 /// A stride-1 convolution with a kernel of [any up to kMostDepthTaps, 3, 3].
 struct WinogradProblem {
@@ -15,6 +15,11 @@ struct WinogradProblem {
   ConvShape shape;
   bool mirrored = false;  // The weights are those of the adjoint: flipped, with in and out swapped.
   int threads = 1;
+  int depth_tile =
+      1;  // Output planes at a time. More need a kernel of depth 3, and at most the kernels' tile.
+
+  /// The products of a position, for that many planes.
+  SHARDSEG_HD int64_t depth_slots() const { return depth_tile == 1 ? shape.kernel[0] : depth_tile + 2; }
 };
 
 /// The implementation for one instruction set and tile.

@@ -41,12 +41,32 @@ bool tile_pays(const ConvShape& shape, int tile) {
          3 * used >= 2 * round_up(tiles, 16) * tile * tile;
 }
 
+/// Pairs of an input and an output channel, up to which the weights or their sums suit the larger tile on all
+/// three axes. With more, they come from too far out in the cache.
+int64_t most_pairs_for_cubes(ConvDirection direction) {
+  return direction == ConvDirection::weight_gradient ? 64 * 64 : 64 * 128;
+}
+
+int depth_tile(const ConvShape& shape, ConvDirection direction, int tile) {
+  const int64_t depth = shape.output[0];
+  if (shape.kernel[0] != 3 || depth == 1) return 1;
+  const int64_t pairs = shape.in_channels * shape.out_channels;
+  if (tile == 4 && pairs <= most_pairs_for_cubes(direction) &&
+      6 * ceil_div(depth, 4) < 4 * ceil_div(depth, 2))
+    return 4;
+  if (direction != ConvDirection::weight_gradient) return 2;
+  // Both operands are mixed, and there are more sums to clear and to transform back.
+  const int64_t voxels = shape.samples * product(shape.output);
+  return pairs > 32 * 32 && 8 * voxels >= (tile == 2 ? 1 : 4) * pairs ? 2 : 1;
+}
+
 class WinogradConvolution : public Convolution {
  public:
   WinogradConvolution(const ConvShape& shape, ConvDirection direction, int tile)
       : kernels_(fills_lanes(shape, fastest_kernels(shape.type, tile)) ? fastest_kernels(shape.type, tile)
                                                                        : fp32_kernels(Isa::avx2, tile)),
-        problem_{shape, direction == ConvDirection::data_gradient, omp_get_max_threads()},
+        problem_{shape, direction == ConvDirection::data_gradient, omp_get_max_threads(),
+                 depth_tile(shape, direction, tile)},
         learns_(direction == ConvDirection::weight_gradient) {
     if (problem_.mirrored) problem_.shape = adjoint_of(shape);
   }
@@ -55,7 +75,7 @@ class WinogradConvolution : public Convolution {
     return (learns_ ? kernels_.gradient_bytes : kernels_.convolve_bytes)(problem_);
   }
   size_t packed_bytes() const override { return learns_ ? 0 : kernels_.packed_bytes(problem_); }
-  int64_t packed_layout() const override { return -kernels_.tile; }
+  int64_t packed_layout() const override { return -(8 * kernels_.tile + problem_.depth_tile); }
 
   void pack(const float* weights, void* packed, Stream /*stream*/) override {
     kernels_.pack(problem_, weights, packed);
@@ -80,11 +100,15 @@ bool winograd_applies(const ConvShape& shape) {
          shape.kernel[0] <= WinogradProblem::kMostDepthTaps && shape.kernel[1] == 3 && shape.kernel[2] == 3;
 }
 
-int best_winograd_tile(const ConvShape& shape) {
+int best_winograd_tile(const ConvShape& shape, ConvDirection direction) {
   // AMX multiplies several times faster than any vector code, and oneDNN uses it.
   if (shape.type == DType::bf16 && has_amx()) return 0;
   if (best_isa() == Isa::portable || shape.in_channels < 16 || shape.out_channels < 16) return 0;
-  if (!multiplies_bf16(shape.type) && tile_pays(shape, 4)) return 4;
+  // Cubes of 4 in fp32 take fewer instructions than cubes of 2 in bf16.
+  const bool narrow_sums =
+      direction == ConvDirection::weight_gradient && shape.in_channels * shape.out_channels < 32 * 32;
+  const bool larger = !multiplies_bf16(shape.type) || (depth_tile(shape, direction, 4) == 4 && !narrow_sums);
+  if (larger && tile_pays(shape, 4)) return 4;
   return tile_pays(shape, 2) ? 2 : 0;
 }
 

@@ -20,11 +20,11 @@ class BlockProduct {
         operands_(operands),
         sources_(forward ? shape.in_channels : shape.out_channels),
         results_(forward ? shape.out_channels : shape.in_channels),
-        rows_(static_cast<float*>(operands.workspace) + thread * words(shape)),
-        sums_(rows_ + sources_ / kLanes * kRunStride) {}
+        rows_(static_cast<Word*>(operands.workspace) + thread * words(shape)),
+        sums_(reinterpret_cast<float*>(rows_ + most(sources_, kGatheredChannels) / kLanes * kRunStride)) {}
 
   SHARDSEG_HD static int64_t words(const ConvShape& shape) {
-    return (shape.in_channels + shape.out_channels) / kLanes * kRunStride;
+    return (shape.in_channels + shape.out_channels + kGatheredChannels) / kLanes * kRunStride * kPerWord;
   }
 
   /// The places that blocks cover. For the gradient, each stands for a cell of `stride` voxels.
@@ -34,8 +34,7 @@ class BlockProduct {
   }
 
   SHARDSEG_HD void run(int64_t first, int64_t count) {
-    count_ = count;
-    list_places(grid(shape_, forward_), first, count, places_);
+    places_.list(grid(shape_, forward_), first, count);
     // The last rows of a product are not used, but leftovers there could be subnormal, and slow.
     if (count < kBlockVoxels) __builtin_memset(rows_, 0, words(shape_) * sizeof(float));
     if (forward_) return convolve();
@@ -45,22 +44,23 @@ class BlockProduct {
 
  private:
   /// Rows are held as [run of channels][voxel][lane], so that they are a constant apart.
-  static constexpr int64_t kRunStride = kBlockVoxels * kLanes + 16;
+  static constexpr int64_t kRunStride = kBlockVoxels * kRunWords + 16;
+  /// Taps with few channels are gathered together, up to this many, and then share a pass over the sums.
+  static constexpr int64_t kGatheredChannels = 96;
 
-  SHARDSEG_HD void convolve() const {
+  SHARDSEG_HD void convolve() {
     for (int64_t tap = 0; tap < count_of(shape_.kernel); ++tap) {
-      add_tap(input_at_tap(shape_, operands_.input, unravel(tap, shape_.kernel)), tap, tap == 0);
+      add_tap(input_at_tap(shape_, operands_.input, unravel(tap, shape_.kernel)), tap);
     }
     write({operands_.output, shape_.output, results_});
   }
 
-  SHARDSEG_HD void take_back(const Int3& phase) const {
+  SHARDSEG_HD void take_back(const Int3& phase) {
     const Int3& stride = shape_.stride;
     // How far the output that a tap joins lies from the cell, in input voxels.
     const auto distance = [&](int a, int64_t tap) {
       return phase[a] + shape_.pad_low[a] - tap * shape_.dilation[a];
     };
-    bool fresh = true;
     for (int64_t d = 0; d < shape_.kernel[0]; ++d) {
       for (int64_t h = 0; distance(0, d) % stride[0] == 0 && h < shape_.kernel[1]; ++h) {
         for (int64_t w = 0; distance(1, h) % stride[1] == 0 && w < shape_.kernel[2]; ++w) {
@@ -68,53 +68,64 @@ class BlockProduct {
           const Int3 shift{distance(0, d) / stride[0], distance(1, h) / stride[1],
                            distance(2, w) / stride[2]};
           add_tap({operands_.output, shape_.output, sources_, {1, 1, 1}, shift},
-                  (d * shape_.kernel[1] + h) * shape_.kernel[2] + w, fresh);
-          fresh = false;
+                  (d * shape_.kernel[1] + h) * shape_.kernel[2] + w);
         }
       }
     }
-    if (fresh) __builtin_memset(sums_, 0, kBlockVoxels * results_ * sizeof(float));
     write({operands_.input, shape_.input, results_, stride, phase});
   }
 
-  SHARDSEG_HD void add_tap(const Lattice& source, int64_t tap, bool fresh) const {
-    gather(shape_.type, source, places_, count_, rows_, kLanes, kRunStride);
-    const Word* weights = static_cast<const Word*>(operands_.weights) + tap * sources_ * results_;
-    if (panel_vectors(results_) == 2) return multiply<2>(weights, fresh);
-    multiply<1>(weights, fresh);
+  SHARDSEG_HD void add_tap(const Lattice& source, int64_t tap) {
+    if (tap_count_ > 0 && (tap_count_ + 1) * sources_ > kGatheredChannels) add_products();
+    Word* rows = rows_ + tap_count_ * sources_ / kLanes * kRunStride;
+    const int64_t* offsets = places_.offsets(source);
+    with_type(shape_.type,
+              [&]<DType kType> { gather_along<kType>(source, offsets, places_.count(), rows, kRunStride); });
+    taps_[tap_count_++] = tap;
+  }
+
+  SHARDSEG_HD void add_products() {
+    panel_vectors(results_) == 2 ? multiply<2>() : multiply<1>();
+    tap_count_ = 0;
+    has_sums_ = true;
   }
 
   template <int kVectors>
-  __attribute__((flatten, noinline)) void multiply(const Word* panel, bool fresh) const {
+  __attribute__((flatten, noinline)) void multiply() const {
     constexpr int kColumns = kVectors * kLanes;
     const int64_t runs = sources_ / kLanes;
     const int64_t results = results_;
-    const int64_t count = count_;
-    const Word* const rows = reinterpret_cast<const Word*>(rows_);
-    float* const totals = sums_;
-    for (int64_t k = 0; k < results; k += kColumns, panel += runs * kLanes * kColumns) {
+    const int64_t tap_words = sources_ * results / kPerWord;
+    const int64_t count = places_.count();
+    const Word* panel = static_cast<const Word*>(operands_.weights);
+    for (int64_t k = 0; k < results; k += kColumns, panel += runs * kRunWords * kColumns) {
       for (int64_t row = 0; row < count; row += Sums<kVectors>::kRows) {
         Sums<kVectors> sums;
         sums.clear();
-        sums.add_runs(rows + row * kLanes, kRunStride, panel, runs);
-        if (!fresh) sums.add(totals + row * results + k, results);
-        sums.store(totals + row * results + k, results);
+        for (int64_t i = 0; i < tap_count_; ++i)
+          sums.add_runs(rows_ + i * runs * kRunStride + row * kRunWords, kRunStride,
+                        panel + taps_[i] * tap_words, runs);
+        float* const totals = sums_ + row * results + k;
+        if (has_sums_) sums.add(totals, results);
+        sums.store(totals, results);
       }
     }
   }
 
   template <DType kType>
-  __attribute__((flatten, noinline)) void write_as(const Lattice to) const {
+  __attribute__((flatten, noinline)) void write_as(const Lattice to, const int64_t* offsets) const {
     const float* row = sums_;
-    for (int64_t i = 0; i < count_; ++i, row += to.channels) {
-      const int64_t offset = to.offset(places_[i]);
+    for (int64_t i = 0, count = places_.count(); i < count; ++i, row += to.channels) {
+      const int64_t offset = offsets[i];
       for (int64_t k = 0; offset >= 0 && k < to.channels; k += kLanes)
         V::load(row + k).store({to.data, kType}, offset + k);
     }
   }
 
-  SHARDSEG_HD void write(const Lattice& to) const {
-    with_type(shape_.type, [&]<DType kType> { write_as<kType>(to); });
+  SHARDSEG_HD void write(const Lattice& to) {
+    add_products();
+    has_sums_ = false;
+    with_type(shape_.type, [&]<DType kType> { write_as<kType>(to, places_.offsets(to)); });
   }
 
   ConvShape shape_;
@@ -122,10 +133,12 @@ class BlockProduct {
   ConvOperands operands_;
   int64_t sources_;  // Channels.
   int64_t results_;
-  float* rows_;
+  Word* rows_;
   float* sums_;
-  int64_t count_ = 0;
-  Place places_[kBlockVoxels];
+  Places<kBlockVoxels> places_;
+  int64_t taps_[kGatheredChannels / kLanes];  // Whose rows are gathered.
+  int64_t tap_count_ = 0;
+  bool has_sums_ = false;
 };
 
 /// No sum depends on who computes it.
@@ -140,7 +153,7 @@ inline void convolve(const ConvShape& shape, bool forward, int threads, const Co
   }
 }
 
-inline void pack_panels(const ConvShape& shape, bool forward, const float* weights, float* packed) {
+inline void pack_panels(const ConvShape& shape, bool forward, const float* weights, Word* packed) {
   const int64_t taps = count_of(shape.kernel);
   const int64_t sources = forward ? shape.in_channels : shape.out_channels;
   const int64_t results = forward ? shape.out_channels : shape.in_channels;
@@ -150,11 +163,16 @@ inline void pack_panels(const ConvShape& shape, bool forward, const float* weigh
   for (int64_t k = 0; k < results; k += kLanes) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const float* from = weights + tap * shape.in_channels;
-      float* to = packed + (tap * results + k / columns * columns) * sources + k % columns;
-      for (int64_t c = 0; c < sources; ++c) {
-        const V row = forward ? V::generate([&](int lane) { return from[(k + lane) * filter + c]; })
-                              : V::load(from + c * filter + k);
-        rounded(row, shape.type).store(to + c * columns);
+      Word* to = packed + (tap * results + k / columns * columns) * sources / kPerWord + k % columns;
+      for (int64_t first = 0; first < sources; first += kPerWord, to += columns) {
+        V parts[kPerWord];
+        each<kPerWord>([&](int part) {
+          const int64_t c = first + part;
+          const V row = forward ? V::generate([&](int lane) { return from[(k + lane) * filter + c]; })
+                                : V::load(from + c * filter + k);
+          parts[part] = rounded(row, shape.type);
+        });
+        store_across(to, parts);
       }
     }
   }

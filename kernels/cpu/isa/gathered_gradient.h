@@ -5,10 +5,13 @@
 namespace shardseg::kernels::cpu {
 namespace {
 
-constexpr int64_t kGradientVoxels = 128;
+constexpr int64_t kGradientRows = 128;
+constexpr int64_t kGradientVoxels = kGradientRows * kPerWord;
 
-/// How threads share the weight gradient. They first split the taps, which have separate sums, and only then
-/// the voxels, where each share needs a copy of all sums.
+constexpr int64_t kMostCopiedSums = 65536;
+
+/// How threads share the weight gradient. Each share of the voxels needs a copy of all sums. Where those are
+/// many, threads first split the taps, which have separate sums.
 struct TapShares {
   int64_t taps;
   int64_t tap_groups;
@@ -19,14 +22,15 @@ struct TapShares {
 
   SHARDSEG_HD TapShares(const ConvShape& shape, int threads)
       : taps(count_of(shape.kernel)),
-        tap_groups(least(taps, threads)),
+        tap_groups(taps * shape.in_channels * shape.out_channels <= kMostCopiedSums ? 1
+                                                                                    : least(taps, threads)),
         voxel_shares(threads / tap_groups),
         tap_words(shape.out_channels * shape.in_channels),
         input_stride(row_words(shape.in_channels)),
         output_stride(row_words(shape.out_channels)) {}
 
   SHARDSEG_HD int64_t all_sums() const { return voxel_shares * taps * tap_words; }
-  SHARDSEG_HD int64_t thread_words() const { return kGradientVoxels * (input_stride + output_stride); }
+  SHARDSEG_HD int64_t thread_words() const { return kGradientRows * (input_stride + output_stride); }
   SHARDSEG_HD int64_t words() const { return all_sums() + tap_groups * voxel_shares * thread_words(); }
 };
 
@@ -37,26 +41,28 @@ inline void sum_share(const ConvShape& shape, const TapShares& shares, const Con
   const int64_t first_tap = shares.taps * group / shares.tap_groups;
   const int64_t end_tap = shares.taps * (group + 1) / shares.tap_groups;
   float* const sums = static_cast<float*>(operands.workspace) + share * shares.taps * shares.tap_words;
-  float* const inputs =
-      static_cast<float*>(operands.workspace) + shares.all_sums() + thread * shares.thread_words();
-  float* const outputs = inputs + kGradientVoxels * shares.input_stride;
+  Word* const inputs =
+      static_cast<Word*>(operands.workspace) + shares.all_sums() + thread * shares.thread_words();
+  Word* const outputs = inputs + kGradientRows * shares.input_stride;
   __builtin_memset(sums + first_tap * shares.tap_words, 0,
                    (end_tap - first_tap) * shares.tap_words * sizeof(float));
 
   const int64_t voxels = shape.samples * count_of(shape.output);
   const int64_t end = voxels * (share + 1) / shares.voxel_shares;
-  Place places[kGradientVoxels];
+  Places<kGradientVoxels> places;
   for (int64_t at = voxels * share / shares.voxel_shares; at < end; at += kGradientVoxels) {
     const int64_t count = least(kGradientVoxels, end - at);
-    list_places(shape.output, at, count, places);
-    gather(shape.type, {operands.output, shape.output, shape.out_channels}, places, count, outputs,
-           shares.output_stride, kLanes);
+    places.list(shape.output, at, count);
+    const auto gather = [&](const Lattice& from, Word* to, int64_t stride) {
+      with_type(shape.type,
+                [&]<DType kType> { gather_across<kType>(from, places.offsets(from), count, to, stride); });
+    };
+    gather({operands.output, shape.output, shape.out_channels}, outputs, shares.output_stride);
     for (int64_t tap = first_tap; tap < end_tap; ++tap) {
-      gather(shape.type, input_at_tap(shape, operands.input, unravel(tap, shape.kernel)), places, count,
-             inputs, shares.input_stride, kLanes);
-      add_outer_products({reinterpret_cast<const Word*>(outputs), shape.out_channels, shares.output_stride},
-                         {reinterpret_cast<const Word*>(inputs), shape.in_channels, shares.input_stride},
-                         count, sums + tap * shares.tap_words);
+      gather(input_at_tap(shape, operands.input, unravel(tap, shape.kernel)), inputs, shares.input_stride);
+      add_outer_products({outputs, shape.out_channels, shares.output_stride},
+                         {inputs, shape.in_channels, shares.input_stride}, (count + kPerWord - 1) / kPerWord,
+                         sums + tap * shares.tap_words);
     }
   }
 }

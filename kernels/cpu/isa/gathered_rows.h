@@ -6,28 +6,6 @@
 namespace shardseg::kernels::cpu {
 namespace {
 
-/// A voxel that a row of a matrix stands for.
-struct Place {
-  int64_t n, d, h, w;
-};
-
-/// Numbers the voxels of `size` through all samples, and writes those from `first` on.
-SHARDSEG_HD void list_places(const Int3& size, int64_t first, int64_t count, Place* places) {
-  const int64_t row = first / size[2];
-  const int64_t plane = row / size[1];
-  Place at{plane / size[0], plane % size[0], row % size[1], first % size[2]};
-  for (int64_t i = 0; i < count; ++i) {
-    places[i] = at;
-    if (++at.w < size[2]) continue;
-    at.w = 0;
-    if (++at.h < size[1]) continue;
-    at.h = 0;
-    if (++at.d < size[0]) continue;
-    at.d = 0;
-    ++at.n;
-  }
-}
-
 /// An NDHWC tensor, in which a place means the voxel at place * step + shift.
 struct Lattice {
   void* data;
@@ -35,36 +13,88 @@ struct Lattice {
   int64_t channels;
   Int3 step{1, 1, 1};
   Int3 shift{};
-
-  /// Negative outside the tensor.
-  SHARDSEG_HD int64_t offset(const Place& at) const {
-    const int64_t d = at.d * step[0] + shift[0];
-    const int64_t h = at.h * step[1] + shift[1];
-    const int64_t w = at.w * step[2] + shift[2];
-    if ((d | h | w | (size[0] - 1 - d) | (size[1] - 1 - h) | (size[2] - 1 - w)) < 0) return -1;
-    return (((at.n * size[0] + d) * size[1] + h) * size[2] + w) * channels;
-  }
 };
 
-/// Widens the places' voxels, with zeros for those outside. Runs of kLanes channels go `run_stride` apart.
-template <DType kType>
-__attribute__((flatten, noinline)) void gather_as(const Lattice from, const Place* places, int64_t count,
-                                                  float* to, int64_t row_stride, int64_t run_stride) {
-  for (int64_t i = 0; i < count; ++i, to += row_stride) {
-    const int64_t offset = from.offset(places[i]);
-    float* run = to;
-    if (offset < 0) {
-      for (int64_t c = 0; c < from.channels; c += kLanes, run += run_stride) V(0.F).store(run);
-    } else {
-      for (int64_t c = 0; c < from.channels; c += kLanes, run += run_stride)
-        V::load({from.data, kType}, offset + c).store(run);
+/// The offset of a voxel outside a tensor. It stays negative when a channel is added.
+constexpr int64_t kOutside = INT64_MIN / 2;
+
+/// Up to kMost places that the rows of a matrix stand for. They are numbered through all samples of a grid.
+template <int64_t kMost>
+class Places {
+ public:
+  SHARDSEG_HD void list(const Int3& grid, int64_t first, int64_t count) {
+    count_ = count;
+    const int64_t row = first / grid[2];
+    const int64_t plane = row / grid[1];
+    Site at{plane / grid[0], plane % grid[0], row % grid[1], first % grid[2], 0};
+    for (stretch_count_ = 0; count > 0; at.w = 0) {
+      stretches_[stretch_count_] = {at, least(grid[2] - at.w, count)};
+      count -= stretches_[stretch_count_++].length;
+      if (++at.h < grid[1]) continue;
+      at.h = 0;
+      if (++at.d < grid[0]) continue;
+      at.d = 0;
+      ++at.n;
     }
+  }
+
+  SHARDSEG_HD int64_t count() const { return count_; }
+
+  /// Of each place in `in`, and then one outside. They are valid until the next call.
+  __attribute__((flatten, noinline)) const int64_t* offsets(const Lattice in) {
+    int64_t* to = offsets_;
+    for (int64_t i = 0, end = stretch_count_; i < end; ++i) {
+      const auto [at, length] = stretches_[i];
+      const int64_t d = at.d * in.step[0] + in.shift[0];
+      const int64_t h = at.h * in.step[1] + in.shift[1];
+      const bool has_row = (d | h | (in.size[0] - 1 - d) | (in.size[1] - 1 - h)) >= 0;
+      const auto width = static_cast<uint64_t>(has_row ? in.size[2] : 0);
+      int64_t w = at.w * in.step[2] + in.shift[2];
+      int64_t offset = (((at.n * in.size[0] + d) * in.size[1] + h) * in.size[2] + w) * in.channels;
+      for (int64_t left = length; left > 0; --left, w += in.step[2], offset += in.step[2] * in.channels)
+        *to++ = static_cast<uint64_t>(w) < width ? offset : kOutside;
+    }
+    *to = kOutside;
+    return offsets_;
+  }
+
+ private:
+  struct Stretch {
+    Site first;
+    int64_t length;
+  };
+
+  int64_t count_ = 0;
+  int64_t stretch_count_ = 0;
+  Stretch stretches_[kMost];
+  int64_t offsets_[kMost + 1];
+};
+
+/// Copies voxels as rows. Runs of kLanes channels go `run_stride` apart.
+template <DType kType>
+__attribute__((flatten, noinline)) void gather_along(const Lattice from, const int64_t* offsets,
+                                                     int64_t count, Word* to, int64_t run_stride) {
+  for (int64_t i = 0; i < count; ++i, to += kRunWords) {
+    const int64_t offset = offsets[i];
+    Word* run = to;
+    for (int64_t c = 0; c < from.channels; c += kLanes, run += run_stride)
+      store_along(run, stored_run<kType>(from.data, offset + c));
   }
 }
 
-SHARDSEG_HD void gather(DType type, const Lattice& from, const Place* places, int64_t count, float* to,
-                        int64_t row_stride, int64_t run_stride) {
-  with_type(type, [&]<DType kType> { gather_as<kType>(from, places, count, to, row_stride, run_stride); });
+/// The same with a word for each channel, so that a row holds kPerWord voxels.
+template <DType kType>
+__attribute__((flatten, noinline)) void gather_across(const Lattice from, const int64_t* offsets,
+                                                      int64_t count, Word* to, int64_t row_stride) {
+  for (int64_t i = 0; i < count; i += kPerWord, to += row_stride) {
+    int64_t own[kPerWord];  // Stores cannot alias a private copy.
+    each<kPerWord>([&](int part) { own[part] = offsets[i + part]; });
+    for (int64_t c = 0; c < from.channels; c += kLanes) {
+      decltype(stored_run<kType>(nullptr, 0)) parts[kPerWord];
+      each<kPerWord>([&](int part) { parts[part] = stored_run<kType>(from.data, own[part] + c); });
+      store_across(to + c, parts);
+    }
+  }
 }
 
 SHARDSEG_HD int64_t count_of(const Int3& size) { return size[0] * size[1] * size[2]; }

@@ -11,8 +11,10 @@ namespace {
 
 /// Elements per piece of work: enough to repay waking a thread.
 constexpr int64_t kGrain = 16384;
-/// Voxels that a reduction adds up in fp32 before it goes over to doubles.
-constexpr int64_t kRun = 128;
+/// Values that a reduction adds up in fp32 before it goes over to doubles, within 16 to 128 voxels.
+constexpr int64_t kRunValues = 4096;
+/// Voxels that a streaming op takes for one vector of channels, before it goes on to the next.
+constexpr int64_t kStretch = 16;
 constexpr int64_t kMostParts = 256;
 
 /// Calls `visit(site, count)` for each stretch of a row among the voxels [first, end) of all samples.
@@ -35,12 +37,26 @@ SHARDSEG_HD void each_row(const Domain& domain, int64_t first, int64_t end, Visi
   }
 }
 
+template <class V, class Op, class... Terms>
+SHARDSEG_HD void stream(const Op& op, Site at, int64_t count, Terms&... terms) {
+  const auto held = op.template hold<V>(at);
+  for (const int64_t end = at.w + count; at.w < end; ++at.w)
+    op(at, held, op.template read<V>(at, held), terms...);
+}
+
 /// Takes the op by value: stores cannot alias a private copy, so its fields stay in registers.
 template <class V, class Op>
 __attribute__((flatten, noinline)) void map_voxels(const Op op, int64_t first, int64_t end) {
   each_row(op.domain, first, end, [&](const Site& row, int64_t count) {
-    for (Site at = row; at.w < row.w + count; ++at.w) {
-      for (at.c = 0; at.c < op.domain.channels; at.c += V::kLanes) op.template operator()<V>(at);
+    if constexpr (Streaming<Op>) {
+      for (Site at = row; count > 0; count -= kStretch, at.w += kStretch) {
+        for (at.c = 0; at.c < op.domain.channels; at.c += V::kLanes)
+          stream<V>(op, at, least(count, kStretch));
+      }
+    } else {
+      for (Site at = row; at.w < row.w + count; ++at.w) {
+        for (at.c = 0; at.c < op.domain.channels; at.c += V::kLanes) op.template operator()<V>(at);
+      }
     }
   });
 }
@@ -67,20 +83,24 @@ SHARDSEG_HD auto mapper_of(const Op& /*op*/) {
 }
 template <class V>
 SHARDSEG_HD auto mapper_of(const Transfer& op) {
-  const bool copies =
-      op.activation.table == nullptr && op.activation.slope == 1 && !op.add && op.from.type == op.to.type;
-  return copies ? copy_voxels<V> : map_voxels<V, Transfer>;
+  return op.only_copies() ? copy_voxels<V> : map_voxels<V, Transfer>;
 }
 
 template <class V, class Op>
 __attribute__((flatten, noinline)) void reduce_voxels(const Op op, int64_t first, int64_t end, double* part) {
   const int64_t channels = op.domain.channels;
   for (int64_t i = 0; i < Op::kTerms * channels; ++i) part[i] = 0;
-  for (; first < end; first += kRun) {
+  const int64_t run = most(least(kRunValues / channels, 128), 16);
+  for (; first < end; first += run) {
     for (int64_t c = 0; c < channels; c += V::kLanes) {
       V terms[Op::kTerms] = {};
-      each_row(op.domain, first, least(first + kRun, end), [&](const Site& row, int64_t count) {
-        for (int64_t w = row.w; w < row.w + count; ++w) op(Site{row.n, row.d, row.h, w, c}, terms);
+      each_row(op.domain, first, least(first + run, end), [&](Site at, int64_t count) {
+        at.c = c;
+        if constexpr (Streaming<Op>) {
+          stream<V>(op, at, count, terms);
+        } else {
+          for (; count > 0; --count, ++at.w) op(at, terms);
+        }
       });
       using Doubles = typename Simd<double, V::kLanes>::Loose;
 #pragma GCC unroll 8
@@ -127,16 +147,37 @@ void run(const Op& op, double* scratch) {
   }
 }
 
+/// The types that CPUs are quick in are fixed at compile time.
+template <int kWidth, class Op>
+void run_typed(const Op& op, double* scratch) {
+  if constexpr (Streaming<Op> && kWidth > 1) {
+    if (op.only_type() == DType::bf16) return run<LaneVector<kWidth, DType::bf16>>(op, scratch);
+    if (op.only_type() == DType::fp32) return run<LaneVector<kWidth, DType::fp32>>(op, scratch);
+  }
+  run<LaneVector<kWidth>>(op, scratch);
+}
+
+template <class Op>
+SHARDSEG_HD int64_t adjacent_channels(const Op& op) {
+  return op.domain.channels;
+}
+SHARDSEG_HD int64_t adjacent_channels(const Fold& op) { return op.fine.channels; }
+
 template <int kWidth, class Op>
 void run_widest(const Op& op, double* scratch) {
   if constexpr (kWidth == Op::kLanes.least) {
-    run<LaneVector<kWidth>>(op, scratch);
+    run_typed<kWidth>(op, scratch);
   } else {
     if constexpr (kWidth <= Op::kLanes.most) {
-      if (op.domain.channels % kWidth == 0) return run<LaneVector<kWidth>>(op, scratch);
+      if (adjacent_channels(op) % kWidth == 0) return run_typed<kWidth>(op, scratch);
     }
     run_widest<kWidth == 16 ? 8 : 1>(op, scratch);
   }
+}
+
+template <int kWidth>
+void run_widest(const TransferList& list, double* scratch) {
+  for (const Transfer& part : *list.parts) run_widest<kWidth>(part, scratch);
 }
 
 template <class... Ops>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/lane_vector.h"
+#include "kernels/op.h"
 
 namespace shardseg::kernels::cpu {
 namespace {
@@ -33,6 +34,26 @@ SHARDSEG_HD void store_across(Word* to, const V (&values)[kPerWord]) {
   const auto both = __m512i(_mm512_cvtne2ps_pbh(values[1].lanes, values[0].lanes));
   _mm512_storeu_si512(to, _mm512_permutexvar_epi16(__m512i(kInterleave), both));
 }
+
+/// One of the vectors that `store_across` took.
+SHARDSEG_HD V load_across(const Word* from, int part) {
+  const auto words = Words<kLanes>(_mm512_loadu_si512(from));
+  return V(Floats<kLanes>(part == 0 ? words << 16 : words & 0xffff0000));
+}
+
+/// The same for values that are stored as bf16, which need no conversion. A negative offset stands for zeros.
+template <DType>
+SHARDSEG_HD __m256i stored_run(const void* data, int64_t offset) {
+  if (offset < 0) return _mm256_setzero_si256();
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(static_cast<const uint16_t*>(data) + offset));
+}
+SHARDSEG_HD void store_along(Word* to, __m256i run) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), run);
+}
+SHARDSEG_HD void store_across(Word* to, const __m256i (&runs)[kPerWord]) {
+  const auto widened = [](__m256i run) { return Words<kLanes>(_mm512_cvtepu16_epi32(run)); };
+  _mm512_storeu_si512(to, __m512i(widened(runs[0]) | widened(runs[1]) << 16));
+}
 #else
 constexpr int kPerWord = 1;
 
@@ -43,6 +64,13 @@ SHARDSEG_HD V multiply_add(const V& sum, Word a, const Word* b) {
 }
 SHARDSEG_HD void store_along(Word* to, const V& values) { values.store(reinterpret_cast<float*>(to)); }
 SHARDSEG_HD void store_across(Word* to, const V (&values)[kPerWord]) { store_along(to, values[0]); }
+SHARDSEG_HD V load_across(const Word* from, int /*part*/) {
+  return V::load(reinterpret_cast<const float*>(from));
+}
+template <DType kType>
+SHARDSEG_HD V stored_run(void* data, int64_t offset) {
+  return offset < 0 ? V(0.F) : V::load({data, kType}, offset);
+}
 #endif
 
 /// Calls `visit.operator()<type>()`, so that a loop of many loads branches on the type only once.
@@ -70,8 +98,9 @@ struct Sums {
       at[i] = multiply_add(at[i], a[i / kVectors * kRowWords], b + i % kVectors * kLanes);
   }
 
-  /// Adds the product of A, held as [run][row][kRunWords] with `run_stride` between runs, and a packed panel
+  /// Adds the product of A, held as [run][row][kRowWords] with `run_stride` between runs, and a packed panel
   /// of B.
+  template <int kRowWords = kRunWords>
   SHARDSEG_HD void add_runs(const Word* a, int64_t run_stride, const Word* b, int64_t runs) {
     for (int64_t run = 0; run < runs; ++run, a += run_stride) {
       // A step of narrow vectors is too short to hide its loop's own instructions.
@@ -80,7 +109,7 @@ struct Sums {
 #else
 #pragma GCC unroll 1
 #endif
-      for (int word = 0; word < kRunWords; ++word, b += kVectors * kLanes) add<kRunWords>(a + word, b);
+      for (int word = 0; word < kRunWords; ++word, b += kVectors * kLanes) add<kRowWords>(a + word, b);
     }
   }
 
@@ -93,9 +122,10 @@ struct Sums {
     for (int i = 0; i < kLanes; ++i)
       at[i] += V::load(from + i / kVectors * row_stride + i % kVectors * kLanes);
   }
-  SHARDSEG_HD void store(float* to, int64_t row_stride) const {
+  SHARDSEG_HD void store(float* to, int64_t row_stride, int64_t vector_stride = kLanes) const {
 #pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) at[i].store(to + i / kVectors * row_stride + i % kVectors * kLanes);
+    for (int i = 0; i < kLanes; ++i)
+      at[i].store(to + i / kVectors * row_stride + i % kVectors * vector_stride);
   }
 };
 
@@ -125,6 +155,10 @@ __attribute__((flatten, noinline)) void add_outer_products_by(const Rows left, c
     for (int64_t k = 0; k < left.columns; k += Sums<kVectors>::kRows) {
       Sums<kVectors> block;
       block.clear();
+      // The sums may lie far out, and arrive during the steps.
+      each<kLanes>([&](int i) {
+        __builtin_prefetch(sums + (k + i / kVectors) * right.columns + c + i % kVectors * kLanes, 1);
+      });
       const Word* a = left.first + k;
       const Word* b = right.first + c;
 #pragma GCC unroll 1

@@ -8,10 +8,10 @@ namespace shardseg::kernels::cpu {
 namespace {
 
 size_t packed_bytes(const WinogradProblem& problem) {
-  return kPositions * position_words(problem.shape) * sizeof(Word);
+  return kPositions * position_words(problem) * sizeof(Word);
 }
 size_t convolve_bytes(const WinogradProblem& problem) {
-  return problem.threads * BlockConvolver::words(problem.shape) * sizeof(Word);
+  return problem.threads * BlockConvolver::words(problem) * sizeof(Word);
 }
 size_t gradient_bytes(const WinogradProblem& problem) {
   return GradientShares(problem).words() * sizeof(Word);

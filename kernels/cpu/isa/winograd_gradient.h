@@ -52,6 +52,7 @@ class BlockGradient {
  public:
   SHARDSEG_HD BlockGradient(const WinogradProblem& problem, const ConvOperands& operands, int thread)
       : shape_(problem.shape),
+        depth_tile_(problem.depth_tile),
         shares_(problem),
         input_(operands.input, shape_.type, shape_.input, shape_.in_channels),
         output_(operands.output, shape_.type, shape_.output, shape_.out_channels),
@@ -61,7 +62,11 @@ class BlockGradient {
               thread / shares_.row_groups * kPositions * shares_.sum_words),
         inputs_(static_cast<Word*>(operands.workspace) + shares_.all_sums() +
                 thread * shares_.thread_words()),
-        outputs_(inputs_ + kSpan * shares_.input_words) {
+        outputs_(inputs_ + kSpan * shares_.input_words),
+        mixed_(outputs_ + kSpan * shares_.output_words),
+        zeros_(mixed_ + shares_.input_words + shares_.output_words) {
+    __builtin_memset(zeros_, 0,
+                     kPlaneSteps * most(shares_.input_stride, shares_.output_stride) * sizeof(Word));
     __builtin_memset(sums_ + kSpan * first_row_ * shares_.sum_words, 0,
                      kSpan * (end_row_ - first_row_) * shares_.sum_words * sizeof(float));
   }
@@ -89,6 +94,47 @@ class BlockGradient {
     }
   }
 
+  /// One position's transformed planes [first, end), counted like the output's that read them first.
+  struct Planes {
+    const Word* words;
+    int64_t stride;
+    int64_t first;
+    int64_t end;
+  };
+
+  /// Writes the rows of one slot for each step of `steps`, and returns how many.
+  template <int kPlanes, int kStep>
+  SHARDSEG_HD int64_t mix(const Planes& from, const Planes& steps, Word* to, auto component) const {
+    const int64_t count = kPlaneSteps * from.stride;
+    int64_t rows = 0;
+    for (int64_t d = steps.first; d < steps.end; d += kStep, to += count, rows += kPlaneSteps) {
+      const Word* planes[kPlanes];
+      each<kPlanes>([&](int i) {
+        planes[i] =
+            d + i >= from.first && d + i < from.end ? from.words + (d + i - from.first) * count : zeros_;
+      });
+      for (int64_t at = 0; at < count; at += kLanes) mix_words(to + at, planes, at, component);
+    }
+    return rows;
+  }
+
+  template <class Depth, int kSlot>
+  __attribute__((flatten, noinline)) void add_slots_from(const Planes inputs, const Planes outputs,
+                                                         int position) const {
+    constexpr int kStep = Depth::kOutputs;
+    prefetch_next_block(outputs.first, outputs.end, (position - kSpan * first_row_) * (kStep + 2) + kSlot,
+                        (end_row_ - first_row_) * kSpan * (kStep + 2));
+    const int64_t rows =
+        mix<kStep + 2, kStep>(inputs, outputs, mixed_, [](auto value) { return Depth::input(kSlot, value); });
+    Word* const of_outputs = mixed_ + rows * inputs.stride;
+    mix<kStep, kStep>(outputs, outputs, of_outputs,
+                      [](auto value) { return Depth::output_adjoint(kSlot, value); });
+    add_outer_products(
+        {of_outputs, shape_.out_channels, outputs.stride}, {mixed_, shape_.in_channels, inputs.stride}, rows,
+        sums_ + position * shares_.sum_words + kSlot * shape_.out_channels * shape_.in_channels);
+    if constexpr (kSlot < kStep + 1) add_slots_from<Depth, kSlot + 1>(inputs, outputs, position);
+  }
+
   template <int kRow>
   SHARDSEG_HD void add_rows_from(int64_t first, int64_t end) const {
     if (kRow >= first_row_ && kRow < end_row_) add_row<kRow>(first, end);
@@ -106,7 +152,13 @@ class BlockGradient {
       transform_block<kRow, false, kType>(output_, output_patches_, first, end, outputs_,
                                           shares_.output_stride, shares_.output_words);
     });
-    for (int j = 0; j < kSpan; ++j) {
+    for (int j = 0; j < kSpan && depth_tile_ > 1; ++j) {
+      const Planes inputs{inputs_ + j * shares_.input_words, shares_.input_stride, top + pad, bottom + pad};
+      const Planes outputs{outputs_ + j * shares_.output_words, shares_.output_stride, first, end};
+      with_depth(depth_tile_,
+                 [&]<class Depth> { add_slots_from<Depth, 0>(inputs, outputs, kSpan * kRow + j); });
+    }
+    for (int j = 0; j < kSpan && depth_tile_ == 1; ++j) {
       for (int64_t tap = 0; tap < shape_.kernel[0]; ++tap) {
         const int64_t turn = ((kRow - first_row_) * kSpan + j) * shape_.kernel[0] + tap;
         prefetch_next_block(first, end, turn, (end_row_ - first_row_) * kSpan * shape_.kernel[0]);
@@ -126,6 +178,7 @@ class BlockGradient {
   }
 
   ConvShape shape_;
+  int depth_tile_;
   GradientShares shares_;
   TiledTensor input_;
   TiledTensor output_;
@@ -134,13 +187,18 @@ class BlockGradient {
   float* sums_;
   Word* inputs_;
   Word* outputs_;
+  Word* mixed_;
+  Word* zeros_;                              // Stand for a plane outside the block.
   Patch input_patches_[2 * kGradientTiles];  // This block's and the next one's.
   Patch output_patches_[2 * kGradientTiles];
 };
 
-/// Adds up the shares of one output and depth tap, and transforms them back into its 3x3 taps.
+/// Adds up the shares of one output and depth slot, and transforms them back into the taps that it stands
+/// for.
 __attribute__((flatten)) inline void add_to_taps(const GradientShares& shares, const float* sums,
-                                                 int64_t channels, float* taps) {
+                                                 const float* factors, const ConvShape& shape,
+                                                 float* filter) {
+  const int64_t channels = shape.in_channels;
   for (int64_t c = 0; c < channels; c += kLanes) {
     const auto total = [&](int i, int j) {
       const float* position = sums + (kSpan * i + j) * shares.sum_words + c;
@@ -149,10 +207,16 @@ __attribute__((flatten)) inline void add_to_taps(const GradientShares& shares, c
         sum += V::load(position + share * kPositions * shares.sum_words);
       return sum;
     };
-    transform_square<kSpan, 3>(kWeightAdjoint, total, [&](int i, int j, const V& value) {
-      float* tap = taps + (3 * i + j) * channels + c;
-      (V::load(tap) + value).store(tap);
-    });
+    V plane[9];
+    transform_square<kSpan, 3>(kWeightAdjoint, total,
+                               [&](int i, int j, const V& value) { plane[3 * i + j] = value; });
+    for (int64_t depth = 0; depth < shape.kernel[0]; ++depth) {
+      if (factors[depth] == 0) continue;
+      float* taps = filter + 9 * depth * channels + c;
+      each<9>([&](int i) {
+        (V::load(taps + i * channels) + plane[i] * factors[depth]).store(taps + i * channels);
+      });
+    }
   }
 }
 
@@ -162,6 +226,9 @@ inline void weight_gradient(const WinogradProblem& problem, const ConvOperands& 
   const int64_t depth = shape.output[0];
   const int64_t cuts = (depth + kGradientPlanes - 1) / kGradientPlanes;
   const int64_t blocks = (tile_count(shape) + kGradientTiles - 1) / kGradientTiles;
+  const int64_t steps = (depth + problem.depth_tile - 1) / problem.depth_tile;
+  const auto edge = [&](int64_t cut) { return least(steps * cut / cuts * problem.depth_tile, depth); };
+  const DepthFactors factors(problem);
 #pragma omp parallel
   {
 #pragma omp for schedule(static)
@@ -170,17 +237,17 @@ inline void weight_gradient(const WinogradProblem& problem, const ConvOperands& 
       const int share = thread / shares.row_groups;
       for (int64_t at = cuts * blocks * share / shares.tile_shares;
            at < cuts * blocks * (share + 1) / shares.tile_shares; ++at) {
-        gradient.add(at % blocks, depth * (at / blocks) / cuts, depth * (at / blocks + 1) / cuts);
+        gradient.add(at % blocks, edge(at / blocks), edge(at / blocks + 1));
       }
     }
-#pragma omp for collapse(2) schedule(static)
-    for (int64_t tap = 0; tap < shape.kernel[0]; ++tap) {
-      for (int64_t k = 0; k < shape.out_channels; ++k) {
+#pragma omp for schedule(static)
+    for (int64_t k = 0; k < shape.out_channels; ++k) {
+      for (int64_t slot = 0; slot < problem.depth_slots(); ++slot) {
         add_to_taps(
             shares,
-            static_cast<float*>(operands.workspace) + (tap * shape.out_channels + k) * shape.in_channels,
-            shape.in_channels,
-            static_cast<float*>(operands.weights) + (k * shape.kernel[0] + tap) * 9 * shape.in_channels);
+            static_cast<float*>(operands.workspace) + (slot * shape.out_channels + k) * shape.in_channels,
+            factors.of[slot], shape,
+            static_cast<float*>(operands.weights) + k * shape.kernel[0] * 9 * shape.in_channels);
       }
     }
   }

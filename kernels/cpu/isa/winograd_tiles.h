@@ -79,5 +79,35 @@ struct TiledTensor {
   }
 };
 
+/// A vector of channels in each voxel of a patch.
+template <DType kType>
+class Square {
+ public:
+  /// `offset` is a plane's and a channel's.
+  SHARDSEG_HD Square(const TiledTensor& tensor, const Patch& patch, int64_t offset)
+      : patch_(patch), column_(tensor.channels * size_of(kType)) {
+    each<kSpan>([&](int i) {
+      rows_[i] = static_cast<char*>(tensor.data) + (patch.offset + offset + i * tensor.row) * size_of(kType);
+      // Or the compiler would keep an address for every voxel, and run out of registers.
+      asm("" : "+r"(rows_[i]));
+    });
+  }
+
+  /// kWhole promises that all of the patch is inside.
+  template <bool kWhole>
+  SHARDSEG_HD V load(int i, int j) const {
+    return kWhole || patch_.has(i, j) ? V::load({rows_[i] + j * column_, kType}, 0) : V(0.F);
+  }
+  template <bool kWhole>
+  SHARDSEG_HD void store(int i, int j, const V& value) const {
+    if (kWhole || patch_.has(i, j)) value.store({rows_[i] + j * column_, kType}, 0);
+  }
+
+ private:
+  Patch patch_;
+  int64_t column_;
+  char* rows_[kSpan];
+};
+
 }  // namespace
 }  // namespace shardseg::kernels::cpu

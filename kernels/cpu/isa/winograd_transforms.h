@@ -17,6 +17,8 @@ constexpr int kPositions = kSpan * kSpan;
 
 /// F(2, 3) interpolates at 0, 1, -1 and infinity.
 struct TwoOutputs {
+  static constexpr int kOutputs = 2;
+
   static SHARDSEG_HD V input(int which, auto value) {
     if (which == 0) return value(0) - value(2);
     if (which == 1) return value(1) + value(2);
@@ -42,6 +44,7 @@ struct TwoOutputs {
 /// F(4, 3) interpolates at 0, a, -a, b, -b and infinity. With a * b near 1 the powers stay alike in size,
 /// which halves the rounding error of the textbook's 1 and 2.
 struct FourOutputs {
+  static constexpr int kOutputs = 4;
   static constexpr float kA = 0.625F;
   static constexpr float kB = 1.5F;
   static constexpr float kAA = kA * kA;

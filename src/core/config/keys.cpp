@@ -103,6 +103,15 @@ Key& Keys::custom(Key key) { return keys_.emplace_back(std::move(key)); }
 
 Key& Keys::flag(const char* name, bool& field) { return custom(tie_key(name, field, "true or false")); }
 
+Key& Keys::flag(const char* name, std::optional<bool>& field) {
+  const auto read = [&field](const Json& value) {
+    if (value.is_boolean()) field = value.get<bool>();
+    return value.is_boolean();
+  };
+  return custom({name, "true or false", read, [&field] { return Json(field.value_or(false)); }})
+      .or_auto(field);
+}
+
 Key& Keys::integer(const char* name, int64_t& field, Range range) {
   return custom(tie_key(name, field, describe("a whole number", range), range));
 }

@@ -46,6 +46,8 @@ class Keys {
   explicit Keys(Config& config);
 
   Key& flag(const char* name, bool& field);
+  /// Also accepts "auto", which empties it.
+  Key& flag(const char* name, std::optional<bool>& field);
   Key& integer(const char* name, int64_t& field, Range range = {});
   Key& number(const char* name, double& field, Range range = {});
   Key& text(const char* name, std::string& field);

@@ -62,6 +62,7 @@ void declare_keys(Keys& keys, TrainConfig& train) {
   keys.number("train.target_dice", train.target_dice, kFraction);
   keys.integer("train.patience", train.patience);
   keys.flag("train.recompute", train.recompute);
+  keys.flag("train.keep_inputs", train.keep_inputs);
   keys.number("train.loss_scale.initial", train.loss_scale.initial, kPositive);
   keys.number("train.loss_scale.growth", train.loss_scale.growth, {1, 1024});
   keys.number("train.loss_scale.backoff", train.loss_scale.backoff, {1e-3, 0.999});

@@ -11,6 +11,7 @@ constexpr int64_t kThickEnough = 16;
 constexpr int64_t kMostOverBudget = 8;
 /// But it stays a small part of the shard, so that scratch memory is little beside the activations.
 constexpr int64_t kLeastThickSlabs = 8;
+constexpr int64_t kPlanesAtOnce = 4;
 
 }  // namespace
 
@@ -45,11 +46,16 @@ std::vector<Slab> cut_slabs(const LayerGeometry& geometry, const Box& work, cons
   }
 
   const int64_t groups = cuts > 1 ? samples : ceil_div(samples, most_planes / depth);
+  // Convolutions work on several planes at once, so cuts keep to multiples of that where they can.
+  const int64_t unit = depth >= 2 * kPlanesAtOnce * cuts ? kPlanesAtOnce : 1;
+  const auto edge = [&](int64_t cut) {
+    return work.low[0] + std::min(round_up(depth * cut / cuts, unit), depth);
+  };
   std::vector<Slab> slabs;
   for (int64_t group = 0; group < groups; ++group) {
     const int64_t first = samples * group / groups;
     for (int64_t cut = 0; cut < cuts; ++cut) {
-      const Box part = work.planes(work.low[0] + depth * cut / cuts, work.low[0] + depth * (cut + 1) / cuts);
+      const Box part = work.planes(edge(cut), edge(cut + 1));
       const Box read = geometry.input_box(part);
       slabs.push_back(
           {first, samples * (group + 1) / groups - first, part, read, !owned_input.contains(read)});

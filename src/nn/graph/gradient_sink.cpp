@@ -10,8 +10,7 @@ GradientSink::GradientSink(exec::Recorder& recorder, const Tensor& gradient, boo
                            const dist::ExchangePlan& plan)
     : recorder_(&recorder),
       gradient_(gradient),
-      adjoint_(plan.adjoint()),
-      ghosts_(exec::make_ghosts(recorder, plan, gradient)) {
+      ghosts_(exec::make_pieces(recorder, plan.receives, gradient)) {
   const bool whole_planes = reach.contains(gradient.box.planes(reach.low[0], reach.high[0]));
   if (fresh && !whole_planes) recorder.zero(gradient);
   written_.assign(gradient.samples, std::vector<bool>(gradient.box.size()[0], !fresh || !whole_planes));
@@ -53,7 +52,9 @@ void* GradientSink::claim(const Slab& slab) {
   return slab_of(gradient_, slab, slab.input).data;
 }
 
-void GradientSink::send() { exchange_.emplace(*recorder_, adjoint_, gradient_, std::exchange(ghosts_, {})); }
+void GradientSink::hand_ghosts_to(GradientReturn& home) {
+  home.add(Slice::all_of({gradient_}), std::exchange(ghosts_, {}));
+}
 
 void GradientSink::finish() {
   for (int64_t n = 0; n < gradient_.samples; ++n) {
@@ -61,8 +62,6 @@ void GradientSink::finish() {
       if (!written) recorder_->zero(slab_of(gradient_, {n, 1}, planes));
     });
   }
-  for (const exec::OwnedTensor& part : exchange_->finish())
-    exec::copy_overlap(*recorder_, part, gradient_, true);
 }
 
 }  // namespace shardseg::nn

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <optional>
-
 #include "nn/graph/feature.h"
+#include "nn/graph/gradient_terms.h"
 
 namespace shardseg::nn {
 
@@ -17,9 +16,9 @@ class GradientSink {
   /// Where the slab's gradient can be written straight away, without `scatter`. Null if it cannot.
   void* claim(const Slab& slab);
 
-  /// After the last slab that reads ghosts: sends their gradients home.
-  void send();
-  /// After the last slab: adds what other ranks have sent.
+  /// After the last slab that reads ghosts.
+  void hand_ghosts_to(GradientReturn& home);
+  /// After the last slab, and before `home` finishes.
   void finish();
 
  private:
@@ -29,9 +28,7 @@ class GradientSink {
 
   exec::Recorder* recorder_;
   Tensor gradient_;
-  dist::ExchangePlan adjoint_;
   std::vector<exec::OwnedTensor> ghosts_;
-  std::optional<exec::HaloExchange> exchange_;
   // Per sample and plane. The first write overwrites, which saves zeroing the gradient and reading it back.
   std::vector<std::vector<bool>> written_;
 };

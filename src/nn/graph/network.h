@@ -66,6 +66,7 @@ struct Network {
   Int3 total_stride{1, 1, 1};
   bool is_random = false;  // In training.
   // In floats, and multiples of 64.
+  int64_t bulk_offset = 0;  // Of the learned parameters.
   int64_t learned_size = 0;
   int64_t running_offset = 0;
   int64_t size = 0;

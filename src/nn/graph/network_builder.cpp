@@ -304,11 +304,11 @@ void NetworkBuilder::check_frozen_prefixes() const {
 
 /// In the layers' order, so that the backward pass finishes the gradients from the buffer's end.
 void NetworkBuilder::place_parameters() {
-  const auto place = [&](Role role) {
+  const auto place = [&](Role role, bool bulk) {
     for (const Layer& layer : network_.layers) {
       for (const int index : layer.parameters) {
         Parameter& parameter = network_.parameters[index];
-        if (parameter.role != role) continue;
+        if (parameter.role != role || parameter.is_bulk() != bulk) continue;
         parameter.offset = network_.size;
         network_.size += parameter.padded_size;
         if (network_.size <= kMostParameters) continue;
@@ -320,9 +320,11 @@ void NetworkBuilder::place_parameters() {
     }
     return network_.size;
   };
-  network_.learned_size = place(Role::learned);
-  network_.running_offset = place(Role::frozen);
-  place(Role::running);
+  network_.bulk_offset = place(Role::learned, false);
+  network_.learned_size = place(Role::learned, true);
+  place(Role::frozen, false);
+  network_.running_offset = place(Role::frozen, true);
+  place(Role::running, false);
   if (network_.learned_size == 0) refuse("model.freeze covers every layer. Leave at least one to train.");
 }
 

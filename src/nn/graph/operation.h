@@ -19,6 +19,9 @@ class Operation {
     bool cheap = false;         // Its output is better computed again than kept.
     bool works_coarse =
         false;  // Its slabs are counted in input voxels, each with all the outputs that it feeds.
+    /// It is a convolution that reads its inputs only as a SlabLoop assembles them, without zeros around
+    /// them, and leaves its output's gradient as it is.
+    bool assembles = false;
   };
 
   explicit Operation(const Traits& of) : traits(of) {}

@@ -28,6 +28,10 @@ struct Parameter {
   float start = 0;
   Role role = Role::learned;
   int64_t offset = 0;
+  bool is_rounded = false;  // To the step's type, wherever it is used.
+
+  /// Such parameters are most of a network. They lie together, after the others of their role.
+  bool is_bulk() const { return is_rounded && padded_size > 1024; }
 
   static Parameter vector(std::string name, int64_t length, float start, Role role = Role::learned) {
     return {.name = std::move(name),

@@ -28,6 +28,9 @@ struct PassContext {
   float* underflow_tally = nullptr;     // May be null.
   bool recompute = false;
   Draws draws;
+  bool keep_inputs = false;
+  const void* plain_weights =
+      nullptr;  // The parameters in `type`, if the convolutions read them as they are.
 
   bool training() const { return gradients != nullptr; }
   Box owned(const Extent& layer) const { return layer.box(recorder.grid(), recorder.grid().shard(), patch); }

@@ -6,15 +6,22 @@ namespace shardseg::nn {
 namespace {
 
 /// Where the kernel is the stride, each tap lands on a fine voxel of its own. So it runs as a 1x1x1
-/// convolution with a group of channels for each tap, which are then dealt out.
+/// convolution with a group of channels for each tap, which are then dealt out, unless the layer is folded.
 class ShuffledConvolution : public Operation {
  public:
   /// Its output is as large as any other, and takes a fiftieth of the work.
   ShuffledConvolution(const Window& window, int weight)
-      : Operation({.window = window, .weight = weight, .cheap = true, .works_coarse = true}) {}
+      : Operation(
+            {.window = window, .weight = weight, .cheap = true, .works_coarse = true, .assembles = true}) {}
 
   exec::OwnedTensor forward(LayerPass& pass) const override {
-    exec::OwnedTensor output = pass.new_output();
+    const PassContext& context = pass.context;
+    const Int3& stride = traits.window.stride;
+    exec::OwnedTensor output =
+        pass.form().folded
+            ? pass.recorder.tensor(context.type, context.samples, context.owned(pass.layer).coarsen(stride),
+                                   pad_channels(pass.layer.channels) * product(stride))
+            : pass.new_output();
     Work work(pass, ConvDirection::forward);
     work.loop.forward([&](const Slab& slab) {
       const Tensor coarse = work.coarse(slab, output);
@@ -44,14 +51,14 @@ class ShuffledConvolution : public Operation {
     Work(LayerPass& pass, ConvDirection direction)
         : recorder(pass.recorder),
           stride(pass.layer.operation->traits.window.stride),
+          deals_out(product(stride) > 1 && !pass.form().folded),
           loop(pass, std::max(pad_channels(pass.source().channels),
                               pad_channels(pass.layer.channels) * product(stride))),
           convolver(pass, direction),
           scratch(pass.recorder) {}
 
-    /// With a stride of 1 there is nothing to deal out.
     Tensor coarse(const Slab& slab, const Tensor& fine) {
-      if (product(stride) == 1) return slab_of(fine, slab, slab.work);
+      if (!deals_out) return slab_of(fine, slab, slab.work);
       return scratch.tensor(fine.type, slab.samples, slab.work, fine.channels * product(stride));
     }
 
@@ -62,27 +69,18 @@ class ShuffledConvolution : public Operation {
     }
 
     void shuffle(const Slab& slab, const Tensor& grouped, const Tensor& fine, bool to_fine) const {
-      if (product(stride) == 1) return;
-      const Box box = slab.work.refine(stride).intersect(fine.box);
-      // Taps along W are adjacent on both sides, unless the shard's edge parts them.
-      const bool whole_rows = box.size()[2] == slab.work.size()[2] * stride[2];
-      const int64_t taps_at_once = whole_rows ? stride[2] : 1;
-      if (!to_fine && box != slab.work.refine(stride)) recorder.zero(grouped);
-      for (int64_t tap = 0; tap < product(stride); tap += taps_at_once) {
-        const Int3 phase{tap / (stride[1] * stride[2]), tap / stride[2] % stride[1], tap % stride[2]};
-        const Box part{per_axis([&](int a) { return ceil_div(box.low[a] - phase[a], stride[a]); }),
-                       per_axis([&](int a) { return ceil_div(box.high[a] - phase[a], stride[a]); })};
-        View from = grouped.view(part.low, 0, tap * fine.channels);
-        View to =
-            kernels::strided(fine.view(part.refine(stride).shift(phase).low, slab.first_sample), stride);
-        if (!to_fine) std::swap(from, to);
-        recorder.launch(
-            kernels::Transfer{{slab.samples, part.size(), fine.channels * taps_at_once}, from, to});
+      if (!deals_out) return;
+      if (!to_fine && !fine.box.contains(slab.work.refine(stride))) recorder.zero(grouped);
+      Transfers taps = Folding{stride, fine.box}.unfold(grouped, slab_of(fine, slab, fine.box));
+      for (kernels::Transfer& tap : taps) {
+        if (!to_fine) std::swap(tap.from, tap.to);
       }
+      recorder.launch_together(std::move(taps));
     }
 
     exec::Recorder& recorder;
     Int3 stride;
+    bool deals_out;
     SlabLoop loop;
     Convolver convolver;
     Scratch scratch;

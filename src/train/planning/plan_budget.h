@@ -9,7 +9,8 @@ struct PlanTarget {
   int ranks = 1;
   size_t memory_bytes = 0;  // Of one rank. 0 sets no limit.
   DeviceKind device = DeviceKind::cpu;
-  double pace = 1e11;  // One rank's floating-point operations per second.
+  double pace = 1e11;             // One rank's floating-point operations per second.
+  int64_t ranks_per_machine = 0;  // 0 for what is usual.
 };
 
 /// What such a device usually reaches. It is not timed, so that the same job gets the same plan.

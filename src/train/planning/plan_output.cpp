@@ -61,7 +61,10 @@ std::string frozen_config(const Plan& plan) {
   Json json = parse_json(plan.config.to_json(), "The plan");
   if (!plan.config.is_given("device")) json["device"] = "auto";
   if (!plan.config.is_given("precision")) json["precision"] = "auto";
-  if (!plan.config.is_given("parallel.shards")) json["parallel"]["shards"] = "auto";
+  for (const std::string key : {"shards", "gather_below", "shard_optimizer"}) {
+    if (!plan.config.is_given("parallel." + key)) json["parallel"][key] = "auto";
+  }
+  if (!plan.config.is_given("train.keep_inputs")) json["train"]["keep_inputs"] = "auto";
   if (!plan.config.is_given("train.recompute")) json["train"].erase("recompute");
   if (!plan.config.is_given("train.steps") && plan.config.train.max_minutes > 0) json["train"].erase("steps");
   return dump_json(json, 2) + "\n";

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "dist/process_grid.h"
 #include "nn/file/outputs.h"
 #include "nn/graph/layout.h"
 #include "nn/models/model_config.h"
@@ -117,12 +116,8 @@ class Planner {
     if (on_gpu() && is_open("train.steps_per_execution") && config.train.steps_per_execution == 1) {
       config.train.steps_per_execution = kGpuStepsPerExecution;
     }
-    if (config.parallel.shards == Int3{}) {
-      const nn::Network network = network_of(config);
-      config.parallel.shards =
-          nn::choose_shards(network, config.data.patch, config.data.batch, target_.ranks);
-    }
-    dist::ProcessGrid::of(config.parallel.shards, target_.ranks, 0, config.data.batch);
+    nn::settle_layout(config, network_of(config), target_.ranks, 0,
+                      nn::Cluster::of(target_.device, target_.ranks_per_machine));
     return config;
   }
 
@@ -191,6 +186,10 @@ std::vector<std::string> plan_training(Config& config, const data::Fingerprint& 
   const Config asked = config;
   Planner planner(asked, data, target);
   config = planner.fit();
+  Config placed = config;
+  placed.hardware.device = target.device;
+  settle_kept_inputs(placed, data.channels, data.labels, target.ranks, target.memory_bytes);
+  config.train.keep_inputs = placed.train.keep_inputs;
   return explain_plan(asked, config, data, target, planner.budget());
 }
 

@@ -102,8 +102,15 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
       fmt::format("about {}", config.train.steps),
       "what such a device does in train.max_minutes; the real pace corrects it");
   say(asked.parallel.shards == Int3{}, "parallel.shards", to_string(config.parallel.shards),
-      fmt::format("sends the fewest bytes, with {} replica(s)",
+      fmt::format("the quickest by estimate, with {} replica(s)",
                   target.ranks / product(config.parallel.shards)));
+  say(asked.parallel.gather_below == 0 && config.parallel.gather_below > 1, "parallel.gather_below",
+      config.parallel.gather_below, "thinner shards would spend their time on halos");
+  say(!asked.parallel.shard_optimizer && config.parallel.shard_optimizer == true, "parallel.shard_optimizer",
+      true, "many ranks would each hold the state of a large network");
+  say(!asked.train.keep_inputs && (target.device == DeviceKind::cuda || config.train.keep_inputs == true),
+      "train.keep_inputs", config.train.keep_inputs == true,
+      config.train.keep_inputs == true ? "there is memory to spare" : memory);
   say(!asked.is_given("train.recompute"), "train.recompute", config.train.recompute,
       budget.recompute ? memory : "the activations fit");
   say(!asked.is_given("train.steps") && config.train.max_minutes == 0, "train.steps", config.train.steps,

@@ -16,7 +16,8 @@ bool starts_with_any(const std::string& key, std::initializer_list<const char*> 
 }
 
 bool belongs_to_the_job(const std::string& key) {
-  return starts_with_any(key, {"device", "cpu.", "cuda.", "parallel.", "train.recompute", "data.cache"});
+  return starts_with_any(
+      key, {"device", "cpu.", "cuda.", "parallel.", "train.recompute", "train.keep_inputs", "data.cache"});
 }
 
 bool is_fixed(const std::string& key) {

@@ -99,6 +99,7 @@ void TrainingLoop::give_up() {
   const std::string cause = stepper_.first_non_finite();
   weights_are_sound_ = cause == "the image";
   failure_ = Health::explain_failure(setup_, cause);
+  if (weights_are_sound_ && stepper_.spec().buckets.are_shared()) checkpoint();
   world_.barrier();
   throw Error(failure_);
 }
@@ -134,7 +135,8 @@ void TrainingLoop::validate_and_judge() {
   stepper_.release_arena();
   // With the steps saved, the job may end in the middle of a tile: by a signal's deadline, or for lack of
   // memory.
-  if (!saved_ && (validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds)) checkpoint();
+  const bool is_slow = validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds;
+  if (!saved_ && dist::on_any_rank(world_, is_slow)) checkpoint();
   if (saved_) unsaved_work_.reset();
   const std::optional<double> dice = validate_model(setup_.model(), false).foreground_dice();
   if (!unsaved_work_) unsaved_work_.emplace();
@@ -150,7 +152,7 @@ void TrainingLoop::validate_and_judge() {
 void TrainingLoop::checkpoint() {
   state_.seconds = seconds();
   saved_ = true;
-  if (!world_.is_root()) return;
+  if (!world_.is_root()) return stepper_.join_capture();
   checkpoints_.wait();  // So that the host holds one snapshot at a time.
   checkpoints_.start({{}, state_, config_.to_json(), setup_.data().preprocessing(), setup_.data().digest()},
                      stepper_.capture(in_step_ && config_.hardware.device == DeviceKind::cpu));
@@ -211,8 +213,9 @@ void TrainingLoop::rescue(const std::string& cause) {
       warn("{}: {}", what, error.what());
     }
   };
-  // A GPU that waits for a failed peer never gets to a download.
-  const bool stuck = in_step_ && world_.size() > 1 && config_.hardware.device == DeviceKind::cuda;
+  // A GPU that waits for a failed peer never gets to a download, and a failed rank hands over no share.
+  const bool stuck = (in_step_ && world_.size() > 1 && config_.hardware.device == DeviceKind::cuda) ||
+                     stepper_.spec().buckets.are_shared();
   attempt("a checkpoint is lost", [&] { checkpoints_.wait(); });
   attempt("the last steps are lost", [&] {
     if (saved_ || stuck || !weights_are_sound_) return;

@@ -5,12 +5,30 @@
 #include "dist/transport/nccl_memory.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/gpu_estimate.h"
+#include "nn/graph/operation.h"
 
 namespace shardseg::training {
 namespace {
 
 /// Code, libraries and generated kernels, and with several ranks MPI.
 size_t cpu_overhead_bytes(int ranks) { return size_t{ranks > 1 ? 48U : 36U} << 20; }
+
+/// A CPU gains a few percent, which is not worth doubling a large step's memory.
+constexpr double kMostKeptOnCpus = 320 << 20;
+
+/// By one replica.
+double kept_bytes(const StepSpec& spec) {
+  double values = 0;
+  for (const nn::Layer& layer : spec.network.layers) {
+    for (const int input : layer.inputs) {
+      const nn::Layer& source = spec.network.layers[input];
+      if (layer.operation->traits.assembles)
+        values +=
+            static_cast<double>(product(source.size(spec.config.data.patch)) * pad_channels(source.channels));
+    }
+  }
+  return values * static_cast<double>(spec.samples() * size_of(spec.type()));
+}
 
 }  // namespace
 
@@ -48,14 +66,16 @@ int middle_shard(const Int3& shards) {
 
 StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks) {
   AbsentDevice device(config);
-  const Int3 shards = config.parallel.shards =
-      StepSpec::of(config, channels, labels, ranks, 0).config.parallel.shards;
+  config.parallel = StepSpec::of(config, channels, labels, ranks, 0).config.parallel;
+  const Int3 shards = config.parallel.shards;
 
   // The last shard is the largest.
   StepEstimate largest;
   exec::ProgramCost busiest;
   size_t nccl_bytes = 0;
-  for (const int rank : std::set{middle_shard(shards), static_cast<int>(product(shards)) - 1}) {
+  std::set<int> candidates{middle_shard(shards), static_cast<int>(product(shards)) - 1};
+  if (config.parallel.gather_below > 1) candidates.insert(0);  // It holds a part of every gathered level.
+  for (const int rank : candidates) {
     const StepSpec spec = StepSpec::of(config, channels, labels, ranks, rank);
     const StepBuffers buffers(spec, exec::planning_address());
     const StepEstimate estimate = estimate_step(spec, plan_passes(spec, buffers, device.convolutions()));
@@ -68,6 +88,18 @@ StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet
   largest.overhead_bytes += nccl_bytes - largest.nccl_bytes;
   largest.nccl_bytes = nccl_bytes;
   return largest;
+}
+
+void settle_kept_inputs(Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
+                        size_t memory_bytes) {
+  std::optional<bool>& keep = config.train.keep_inputs;
+  if (keep) return;
+  keep = !config.train.recompute &&
+         (config.hardware.device == DeviceKind::cuda ||
+          kept_bytes(StepSpec::of(config, channels, labels, ranks, 0)) <= kMostKeptOnCpus);
+  if (!*keep || memory_bytes == 0) return;
+  const size_t needed = estimate_step(config, channels, labels, ranks).peak_bytes();
+  keep = needed + needed / 8 <= memory_bytes;  // With room for what an estimate misses.
 }
 
 }  // namespace shardseg::training

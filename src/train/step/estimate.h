@@ -39,4 +39,8 @@ StepEstimate estimate_step(const StepSpec& spec, const std::map<PassRole, exec::
 /// leaves open counts as the CPU, and as that device's fastest precision. Throws InputError.
 StepEstimate estimate_step(Config config, int64_t channels, const data::LabelSet& labels, int ranks);
 
+/// Spends spare memory on speed, if the config leaves that open. 0 bytes set no limit.
+void settle_kept_inputs(Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
+                        size_t memory_bytes);
+
 }  // namespace shardseg::training

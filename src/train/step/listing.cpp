@@ -19,6 +19,7 @@ exec::MemoryNames names_of(const StepBuffers& buffers) {
                           {buffers.gradients, "gradients"},
                           {buffers.tally, "tally"},
                           {buffers.parameters, "parameters"}};
+  if (buffers.rounded != nullptr) names.emplace(buffers.rounded, "rounded");
   for (size_t i = 0; i < buffers.moments.size(); ++i)
     names.emplace(buffers.moments[i], fmt::format("moment{}", i + 1));
   return names;

@@ -16,6 +16,8 @@ void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t a
   };
   std::vector<std::string> remedies;
   Config changed = spec.config;
+  changed.train.keep_inputs = false;
+  if (spec.keeps_inputs() && fits(changed, ranks)) remedies.emplace_back("train.keep_inputs=false");
   changed.train.recompute = true;
   if (!spec.config.train.recompute && fits(changed, ranks)) remedies.emplace_back("train.recompute=true");
 
@@ -37,7 +39,7 @@ void require_memory(const StepSpec& spec, const StepEstimate& estimate, size_t a
   }
 
   changed = spec.config;
-  changed.parallel.shards = {};
+  changed.parallel = {};
   for (int more = 2 * ranks; more <= 4096; more *= 2) {
     if (!fits(changed, more)) continue;
     remedies.push_back(fmt::format("{} ranks with this much memory each, and parallel.shards=auto", more));

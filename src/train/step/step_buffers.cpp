@@ -9,8 +9,13 @@ StepBuffers::StepBuffers(const StepSpec& spec, std::byte* block) : end(block) {
   };
   const nn::Network& network = spec.network;
   take(parameters, network.size);
+  if (spec.type() == DType::fp32) {
+    rounded = reinterpret_cast<std::byte*>(parameters);
+  } else if (spec.config.hardware.device == DeviceKind::cuda || spec.buckets.are_shared()) {
+    take(rounded, network.running_offset * size_of(spec.type()));
+  }
   moments.resize(spec.config.optimizer.kind == OptimizerKind::sgd ? 1 : 2);
-  for (float*& moment : moments) take(moment, network.learned_size);
+  for (float*& moment : moments) take(moment, spec.buckets.state_size());
   take(tally, kernels::kTallySize + network.learned_size);
   gradients = tally + kernels::kTallySize;
   take(pending_statistics, network.size - network.running_offset);

@@ -11,8 +11,9 @@ struct StepBuffers {
   static size_t bytes(const StepSpec& spec);
 
   float* parameters;
-  std::vector<float*> moments;  // One for SGD, two for Adam.
-  float* tally;                 // The gradients follow it directly.
+  std::byte* rounded = nullptr;  // The weights in the step's type, where a GPU or other ranks need them so.
+  std::vector<float*> moments;   // One for SGD, two for Adam.
+  float* tally;                  // The gradients follow it directly.
   float* gradients;
   float* pending_statistics;
   kernels::StepState* state;

@@ -3,8 +3,8 @@
 #include "kernels/kernel.h"
 #include "nn/graph/pass.h"
 #include "task/loss.h"
-#include "train/step/gradient_buckets.h"
 #include "train/step/optimizer.h"
+#include "train/step/parameter_traffic.h"
 
 namespace shardseg::training {
 namespace {
@@ -20,7 +20,9 @@ nn::PassContext context_of(exec::Recorder& recorder, const StepSpec& spec, const
           buffers.pending_statistics,
           spec.type() == DType::fp16 ? buffers.tally : nullptr,
           spec.config.train.recompute,
-          {Random(spec.config.train.seed), &buffers.state->step, buffers.tally + kernels::kTallyPass}};
+          {Random(spec.config.train.seed), &buffers.state->step, buffers.tally + kernels::kTallyPass},
+          spec.keeps_inputs(),
+          plain_weights(recorder, spec, buffers)};
 }
 
 struct DecodedBatch {
@@ -50,6 +52,9 @@ void count_pass(exec::Recorder& recorder, const StepBuffers& buffers) {
 
 void record_pass(exec::Recorder& recorder, const StepSpec& spec, const StepBuffers& buffers, PassRole role) {
   const nn::Network& network = spec.network;
+  std::optional<WeightTraffic> weights;
+  recorder.scope("weights");
+  if (role.first) weights.emplace(recorder, spec, buffers);
   DecodedBatch batch = decode_batch(recorder, spec, buffers);
   if (role.first) {
     recorder.zero(buffers.tally, kernels::kTallySize + network.learned_size);
@@ -59,13 +64,14 @@ void record_pass(exec::Recorder& recorder, const StepSpec& spec, const StepBuffe
   }
   const nn::PassContext context = context_of(recorder, spec, buffers);
   nn::Pass pass(context, std::move(batch.image));
+  if (weights) pass.on_weights = [&](int64_t end) { weights->await(end); };
   const float weight = 1 / static_cast<float>(spec.config.train.accumulate);
   std::vector<exec::OwnedTensor> gradients =
       task::record_loss({context, spec.config.loss, spec.labels, batch.classes.get(), buffers.state, weight},
                         pass.forward(network.heads));
   batch.classes.reset();
 
-  GradientBuckets buckets(recorder, buffers, network.learned_size);
+  GradientTraffic buckets(recorder, spec, buffers);
   pass.backward(std::move(gradients), [&](int64_t offset) {
     if (role.last) buckets.on_final(offset);
   });

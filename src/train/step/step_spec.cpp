@@ -39,9 +39,8 @@ StepSpec StepSpec::of(const Config& config, int64_t channels, const data::LabelS
   nn::complete(own.model);
   spec.network = nn::build_network(own.model, channels, outputs);
   spec.network.check_patch(own.data.patch);
-  if (own.parallel.shards == Int3{})
-    own.parallel.shards = nn::choose_shards(spec.network, own.data.patch, own.data.batch, ranks);
-  spec.grid = dist::ProcessGrid::of(own.parallel.shards, ranks, rank, own.data.batch);
+  spec.grid = nn::settle_layout(own, spec.network, ranks, rank, nn::Cluster::of(own.hardware.device));
+  spec.buckets = {spec.network, spec.grid, own.parallel.shard_optimizer == true};
   spec.batch = {
       data::input_staging_bytes(own.data, channels, spec.owned(), spec.samples()),
       [data = own.data](exec::Recorder& recorder, const std::byte* staged, const Tensor& image,

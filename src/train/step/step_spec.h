@@ -4,6 +4,7 @@
 #include "exec/recorder.h"
 #include "nn/graph/network.h"
 #include "shardseg/config.h"
+#include "train/step/buckets.h"
 
 namespace shardseg::training {
 
@@ -20,12 +21,14 @@ struct StepSpec {
   nn::Network network;
   dist::ProcessGrid grid;
   BatchFormat batch;
+  Buckets buckets;
 
   /// For the config's network and the sampler's batches. Throws InputError.
   static StepSpec of(const Config& config, int64_t channels, const data::LabelSet& labels, int ranks,
                      int rank);
 
   DType type() const { return config.hardware.precision.value_or(DType::fp32); }
+  bool keeps_inputs() const { return config.train.keep_inputs.value_or(false) && !config.train.recompute; }
   int64_t samples() const { return config.data.batch / grid.replicas; }
   Box owned() const { return grid.box(grid.shard(), config.data.patch); }
 };

@@ -1,6 +1,7 @@
 #include "train/step/stepper.h"
 
 #include <cmath>
+#include <set>
 
 #include "core/fail.h"
 #include "exec/rehearsal.h"
@@ -8,6 +9,7 @@
 #include "nn/file/parameters.h"
 #include "train/step/memory_check.h"
 #include "train/step/optimizer.h"
+#include "train/step/parameter_traffic.h"
 
 namespace shardseg::training {
 
@@ -29,7 +31,8 @@ Stepper::Stepper(Runtime& runtime, StepSpec spec, BatchSource source)
   estimate_ = estimate_step(spec_, plans_);
   if (on_gpu && spec_.grid.ranks() > 1) {
     const int64_t passes = spec_.config.train.accumulate;
-    exec::rehearse_transfers(plans_.at(PassRole::of(passes - 1, passes)), device_, teams_);
+    for (const PassRole role : std::set{PassRole::of(0, passes), PassRole::of(passes - 1, passes)})
+      exec::rehearse_transfers(plans_.at(role), device_, teams_);
     available = device_.info().memory_bytes;
   }
   require_memory(spec_, estimate_, available);
@@ -48,7 +51,8 @@ Stepper::~Stepper() {
 void Stepper::reset(const nn::Weights& weights) {
   nn::write_flat(device_, spec_.network, weights, buffers_.parameters);
   const auto clear = [&](exec::Recorder& recorder) {
-    for (float* moment : buffers_.moments) recorder.zero(moment, spec_.network.learned_size);
+    for (float* moment : buffers_.moments) recorder.zero(moment, spec_.buckets.state_size());
+    recorder.launch_together({rounding(spec_, buffers_, {0, spec_.network.running_offset})});
   };
   exec::Program program({convolutions_, spec_.grid, clear}, device_, teams_, nullptr);
   program.run();
@@ -60,12 +64,45 @@ void Stepper::reset(const nn::Weights& weights) {
 void Stepper::restore(const Snapshot& snapshot) {
   reset(snapshot.weights);
   for (size_t i = 0; i < snapshot.moments.size(); ++i) {
-    nn::write_flat(device_, spec_.network, snapshot.moments[i], buffers_.moments.at(i), true);
+    nn::write_flat(device_, spec_.network, snapshot.moments[i], buffers_.gradients, true);
+    move_state(buffers_.moments.at(i), false);
   }
   kernels::StepState state = snapshot.state;
   if (spec_.type() != DType::fp16) state.loss_scale = 1;
   device_.upload(buffers_.state, &state, sizeof(state));
   steps_done_ = state.step;
+}
+
+void Stepper::move_state(float* moment, bool out) {
+  for (const Span& span : spec_.buckets.updated()) {
+    float* spread = buffers_.gradients + span.first;
+    device_.copy(out ? spread : moment, out ? moment : spread, span.count * sizeof(float),
+                 CopyKind::on_device, Stream::compute);
+    moment += span.count;
+  }
+}
+
+const float* Stepper::completed(float* array) {
+  const Buckets& buckets = spec_.buckets;
+  for (const Span& bucket : buckets.are_shared() ? buckets.all : std::vector<Span>()) {
+    const Span share = buckets.share_of(bucket);
+    teams_[dist::Team::gradients].all_gather(array + share.first, array + bucket.first,
+                                             share.count * sizeof(float), Stream::compute);
+  }
+  return array;
+}
+
+const float* Stepper::whole_state(float* moment) {
+  if (!spec_.buckets.are_shared()) return moment;
+  move_state(moment, true);
+  return completed(buffers_.gradients);
+}
+
+void Stepper::join_capture() {
+  if (!spec_.buckets.are_shared()) return;
+  completed(buffers_.parameters);
+  for (float* moment : buffers_.moments) whole_state(moment);
+  device_.synchronize();
 }
 
 std::function<Snapshot()> Stepper::capture(bool mid_step) {
@@ -79,8 +116,8 @@ std::function<Snapshot()> Stepper::capture(bool mid_step) {
     reader.download(arrays.emplace_back(host->allocate(count * sizeof(float))).get(), array,
                     count * sizeof(float));
   };
-  fetch(buffers_.parameters, network.size);
-  for (const float* moment : buffers_.moments) fetch(moment, network.learned_size);
+  fetch(completed(buffers_.parameters), network.size);
+  for (float* moment : buffers_.moments) fetch(whole_state(moment), network.learned_size);
   kernels::StepState state;
   reader.download(&state, buffers_.state, sizeof(state));
 
@@ -95,9 +132,13 @@ std::function<Snapshot()> Stepper::capture(bool mid_step) {
   };
 }
 
-nn::Weights Stepper::weights() { return nn::read_flat(device_, spec_.network, buffers_.parameters); }
+nn::Weights Stepper::weights() {
+  return nn::read_flat(device_, spec_.network, completed(buffers_.parameters));
+}
 
-nn::Weights Stepper::gradients() { return nn::read_flat(device_, spec_.network, buffers_.gradients, true); }
+nn::Weights Stepper::gradients() {
+  return nn::read_flat(device_, spec_.network, completed(buffers_.gradients), true);
+}
 
 bool Stepper::enqueue_step(int64_t slot, const kernels::StepInput& input,
                            const std::function<void(exec::Program&)>& run,

@@ -31,6 +31,8 @@ class Stepper {
   /// Only copies. The result converts the layout when it is called: once, on any thread, while this lives.
   /// `mid_step` reads a CPU's memory as it is, without waiting for transfers that may never end.
   std::function<Snapshot()> capture(bool mid_step = false);
+  /// Instead of `capture`, on a rank that needs no copy. Where ranks share the optimizer, all must take part.
+  void join_capture();
   Snapshot snapshot() { return capture()(); }
   nn::Weights weights();
   /// Of the last step: summed over the ranks, and still multiplied by its loss scale.
@@ -51,6 +53,12 @@ class Stepper {
   void release_arena();
 
  private:
+  /// Between this rank's state and its places in the gradients' buffer, which is free between steps.
+  void move_state(float* moment, bool out);
+  /// Fills in the shares that other ranks have.
+  const float* completed(float* array);
+  const float* whole_state(float* moment);
+
   /// Returns false if it was given up.
   bool enqueue_step(int64_t slot, const kernels::StepInput& input,
                     const std::function<void(exec::Program&)>& run,

@@ -172,6 +172,22 @@ ncclResult_t all_reduce(const void* from, void* to, size_t count, ncclDataType_t
               });
 }
 
+ncclResult_t reduce_scatter(const void* from, void* to, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                            ncclComm_t comm, cudaStream_t stream) {
+  if (type != ncclFloat32 || op != ncclSum) return misuse("only sums of fp32 are modelled");
+  const size_t whole = count * comm->peers.size();
+  return call(comm, stream, ring(), fmt::format("reduce-scatter of {}", count),
+              {{from, bytes_of(whole, type)}, {to, bytes_of(count, type)}},
+              [=](Wire& wire, const std::string& name) -> Finish {
+                const auto all = std::make_shared<std::vector<float>>(whole * comm->peers.size());
+                trade(wire, comm, name, from, all->data(), bytes_of(whole, type));
+                return [=] {
+                  for (size_t i = whole; i < all->size(); ++i) (*all)[i % whole] += (*all)[i];
+                  std::memcpy(to, all->data() + comm->rank * count, bytes_of(count, type));
+                };
+              });
+}
+
 ncclResult_t all_gather(const void* mine, void* all, size_t count, ncclDataType_t type, ncclComm_t comm,
                         cudaStream_t stream) {
   const size_t bytes = bytes_of(count, type);
@@ -275,6 +291,7 @@ ncclResult_t connect(ncclComm_t* comm, int size, ncclUniqueId unique, int rank, 
     return *state = comm->error.empty() ? ncclSuccess : misuse(comm->error), ncclSuccess;
   };
   api.ncclAllReduce = all_reduce;
+  api.ncclReduceScatter = reduce_scatter;
   api.ncclAllGather = all_gather;
   api.ncclBroadcast = broadcast;
   api.ncclSend = point_to_point<const void>;

@@ -24,6 +24,7 @@ def tally(data, folder, changes, ranks, **variables):
         ({"data.patch": [16, 16, 16], "train.accumulate": 3, "cuda.slab_bytes": 65536}, 1),
         ({"parallel.shards": [3, 1, 1], "model.norm": "instance", "train.recompute": True}, 3),
         ({"parallel.shards": [1, 2, 1], "model.deep_supervision": True, "precision": "fp16"}, 4),
+        ({"parallel.shards": [2, 2, 1], "parallel.shard_optimizer": True, "parallel.gather_below": 8}, 4),
     ],
 )
 def test_the_plan_counts_what_the_gpu_and_nccl_receive(data, tmp_path, changes, ranks):

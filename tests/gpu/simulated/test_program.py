@@ -32,7 +32,7 @@ def figures(run):
             "NCCL",
         ),
         (
-            {"loss.kind": "sigmoid", "model.norm": "instance", "parallel.shards": [3, 1, 1]},
+            {"loss.kind": "sigmoid", "model.norm": "instance", "parallel.shards": [3, 1, 1], "parallel.shard_optimizer": True},
             3,
             {"gpus": 1},
             "staged MPI",
@@ -138,19 +138,20 @@ def test_a_rank_without_a_gpu_is_named():
     assert "rank 1 has none" in done.stderr
 
 
-def test_kernels_move_16_bytes_at_a_time(tmp_path):
+def test_kernels_keep_several_loads_of_16_bytes_in_flight(tmp_path):
     flags = ["-std=c++20", "--expt-relaxed-constexpr", "-arch=sm_80", "-ptx", "-I.", "-Isrc", "-Iinclude"]
     nvcc = [os.environ["SHARDSEG_NVCC"], *flags, "kernels/cuda/launch.cu", "-o", tmp_path / "launch.ptx"]
     subprocess.run(nvcc, cwd=ROOT, check=True)
     kernels = (tmp_path / "launch.ptx").read_text().split(".entry")[1:]
     assert not [kernel for kernel in kernels if re.search(r"\b(atom|red)\.", kernel)]
-    streaming = [
-        kernel for kernel in kernels if re.match(r" \S*(8Transfer|12NormGradient|11ShiftedSums)ELi8", kernel)
-    ]
-    assert len(streaming) == 3
+    names = r"3mapINS0_8Transfer|8map_list|12NormGradient|16NormGradientSums|11ShiftedSums|4Fold"
+    streaming = [kernel for kernel in kernels if re.match(rf" \S*({names})\S*LaneVectorILi8EJLN", kernel)]
+    assert len(streaming) == 3 * 10, "Each is compiled for three types."
     for kernel in streaming:
-        accesses = re.findall(
-            r"ld\.global\S*" if "reduce" in kernel[:200] else r"(?:ld|st)\.global\S*", kernel
-        )
-        assert accesses
-        assert all(re.search(r"\.(v4\..32|v2\..64)$", access) for access in accesses)
+        name = kernel.split("(")[0]
+        body = kernel.split("bar.sync")[1 if "map_list" in name else 0]
+        accesses = re.findall(r"\b(?:ld|st)(?:\.global|\.v|\.[bfu]\d)\S*", body)
+        assert all(re.search(r"\.(v4\..32|v2\..64)$", access) for access in accesses), name
+        blocks = re.split(r"\bbra\b", body)
+        in_flight = max(len(re.findall(r"\bld(?:\.global\S*)?\.v4\.[bu]32", block)) for block in blocks)
+        assert in_flight >= 4, name

@@ -84,8 +84,9 @@ struct NormBuffers {
                                   of.type,  parameters.floats(), gradients.floats(), pending.floats()};
     nn::Feature feature{{raw.tensor(kSamples, of.box, kPadded)}};
     nn::record_epilogue(context, of.layer(), feature);
-    nn::gather(recorder, feature, {}, activated.tensor(kSamples, of.box, kPadded), 0, 0);
-    nn::record_epilogue_backward(context, of.layer(), feature, gradient.tensor(kSamples, of.box, kPadded));
+    nn::record_activation(recorder, feature, activated.tensor(kSamples, of.box, kPadded));
+    nn::GradientTerms terms{.slices = {nn::Slice::all_of({gradient.tensor(kSamples, of.box, kPadded)})}};
+    nn::record_epilogue_backward(context, of.layer(), feature, terms);
   }
 
   DeviceArray raw, activated, gradient, parameters, gradients, pending;

@@ -20,6 +20,7 @@ class Updates {
     spec.config.train.loss_scale = {.initial = 8, .interval = 2, .min = 4, .max = 16};
     spec.network.learned_size = spec.network.running_offset = 128;
     spec.network.size = 192;
+    spec.buckets.front.count = spec.network.learned_size;
     block_ = to_device(device, std::vector<uint8_t>(training::StepBuffers::bytes(spec)));
     put(buffers().state, std::vector{training::initial_state(spec)});
     put(buffers().input, std::vector<kernels::StepInput>{{kRate}});

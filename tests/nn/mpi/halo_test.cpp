@@ -19,7 +19,8 @@ constexpr int64_t kChannels = 8;
 
 /// A random layer on a random split.
 struct HaloCase {
-  HaloCase(uint64_t seed, const Group& group) : grid{random_shards(seed, group.size()), 1, group.rank()} {
+  HaloCase(uint64_t seed, const Group& group)
+      : grid{random_shards(seed, group.size()), 1, group.rank(), seed % 3 == 0 ? 4 : 1} {
     const RandomGraph graph = random_graph(seed);
     patch = graph.patch;
     network = nn::build_graph(graph.json, 1, 2);
@@ -82,18 +83,22 @@ void check_gather_and_adjoint(const HaloCase& of, const Group& group) {
     const nn::LayerGeometry geometry = of.geometry();
     const dist::ExchangePlan exchange = geometry.exchange(of.grid);
     const nn::Feature feature{{input.tensor(kSamples, owned, kChannels)}};
-    const std::vector<exec::OwnedTensor> ghosts =
-        exec::HaloExchange(recorder, exchange, feature.raw).finish();
+    const std::vector<exec::OwnedTensor> ghosts = exec::exchange_halo(recorder, exchange, feature.raw);
     const Box reach = geometry.input_box(of.work(group.rank()));
     nn::GradientSink sink(recorder, gradient.tensor(kSamples, owned, kChannels), true, reach, exchange);
     for (size_t i = 0; i < slabs.size(); ++i) {
       const Tensor slab = gathered[i].tensor(slabs[i].samples, slabs[i].input, kChannels);
-      nn::gather(recorder, feature, slabs[i].needs_ghosts ? ghosts : std::vector<exec::OwnedTensor>(), slab,
-                 slabs[i].first_sample, 0);
+      nn::Transfers list;
+      feature.gather(list, slab, slabs[i].first_sample);
+      if (slabs[i].needs_ghosts) feature.gather_ghosts(list, ghosts, slab, slabs[i].first_sample, 0);
+      recorder.launch_together(list);
       sink.scatter(slab, slabs[i].first_sample, 0);
     }
-    sink.send();
+    nn::GradientReturn home(recorder, exchange);
+    sink.hand_ghosts_to(home);
+    home.start();
     sink.finish();
+    home.finish();
   });
   exec::Program(plan, *device, teams,
                 to_device(*device, std::vector<uint8_t>(plan.cost().arena_bytes + 1, 0xff)))

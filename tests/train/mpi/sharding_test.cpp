@@ -47,7 +47,12 @@ TEST(Sharding, OneToEightRanksGiveOneModel) {
     for (const auto& layout : layouts) {
       SCOPED_TRACE(recipe[0] + " on " + layout.second);
       on_ranks(layout.first, [&](const Group& group) {
-        SmallTraining training(with(recipe, {"parallel.shards=" + layout.second}), group);
+        const int ranks = group.size();
+        SmallTraining training(with(recipe, {"parallel.shards=" + layout.second,
+                                             fmt::format("parallel.gather_below={}", ranks % 3 == 2 ? 4 : 1),
+                                             fmt::format("parallel.shard_optimizer={}", ranks % 2 == 1),
+                                             fmt::format("train.keep_inputs={}", ranks > 3 && ranks != 7)}),
+                               group);
         const Values own_losses = losses_of(training.run(2));
         const Values own = flatten(training.stepper->weights());
         const std::string bits(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double));
@@ -74,11 +79,15 @@ TEST(Sharding, RandomGraphsGiveOneModelOnRandomLayouts) {
     const int ranks = 2 + seed % 7;
     const int replicas = ranks % 2 == 0 && seed % 3 == 0 ? 2 : 1;
     const Settings layout{"parallel.shards=" + to_string(random_shards(seed, ranks / replicas)),
-                          seed % 2 == 0 ? "cpu.slab_bytes=2000" : "cpu.slab_bytes=30000"};
+                          seed % 2 == 0 ? "cpu.slab_bytes=2000" : "cpu.slab_bytes=30000",
+                          fmt::format("parallel.gather_below={}", 1 + seed % 5),
+                          fmt::format("parallel.shard_optimizer={}", seed % 4 == 1)};
     on_ranks(ranks, [&](const Group& group) {
       const auto [losses, weights] = outcome(layout, group);
       const Settings narrow = with(layout, {seed % 4 < 2 ? "precision=bf16" : "precision=fp16"});
-      EXPECT_TRUE(outcome(narrow, group) == outcome(with(narrow, {"train.recompute=true"}), group));
+      EXPECT_TRUE(
+          outcome(with(narrow, {seed % 3 == 1 ? "train.keep_inputs=false" : "train.keep_inputs=true"}),
+                  group) == outcome(with(narrow, {"train.recompute=true"}), group));
       if (!group.is_root()) return;
       const auto [expected_losses, expected_weights] = outcome({}, {});
       EXPECT_TRUE(close(losses, expected_losses, 1e-5));
@@ -101,11 +110,58 @@ TEST(Sharding, RepeatingRecomputingAndGroupingStepsKeepEveryBit) {
         };
         const auto expected = outcome("train.seed=0");
         EXPECT_TRUE(outcome("train.recompute=true") == expected) << i << precision;
+        EXPECT_TRUE(outcome("train.keep_inputs=true") == expected) << i << precision;
         EXPECT_TRUE(outcome(i % 2 == 0 ? "train.seed=0" : "train.steps_per_execution=2") == expected)
             << i << precision;
       }
     }
   });
+}
+
+TEST(Sharding, ASharedOptimizerHoldsLessAndResumesAsAWholeOne) {
+  on_ranks(4, [](const Group& group) {
+    const Settings base{"model.widths=[8,32]", "optimizer.kind=adamw",    "optimizer.clip=0.1",
+                        "precision=bf16",      "parallel.shards=[2,1,1]", "train.accumulate=2"};
+    SmallTraining whole(base, group);
+    SmallTraining shared(with(base, {"parallel.shard_optimizer=true"}), group);
+    const auto state_size = [](const SmallTraining& of) { return of.stepper->spec().buckets.state_size(); };
+    EXPECT_LT(state_size(shared), state_size(whole) * 2 / 5);
+    EXPECT_LT(shared.stepper->estimate().step.sent_bytes(exec::Activity::gradient),
+              whole.stepper->estimate().step.sent_bytes(exec::Activity::gradient) * 5 / 6);
+
+    whole.run(2, 1e-3F);
+    const training::Snapshot start = whole.stepper->snapshot();
+    shared.stepper->restore(start);
+    const training::Snapshot restored = shared.stepper->snapshot();
+    EXPECT_TRUE(restored.weights == start.weights && restored.moments == start.moments);
+    EXPECT_NEAR(shared.run(1, 1e-3F)[0].grad_norm / whole.run(1, 1e-3F)[0].grad_norm, 1, 1e-5);
+    const training::Snapshot expected = whole.stepper->snapshot();
+    const training::Snapshot found = shared.stepper->snapshot();
+    EXPECT_TRUE(close(flatten(found.weights), flatten(expected.weights), 1e-5));
+    for (size_t i = 0; i < 2; ++i)
+      EXPECT_TRUE(close(flatten(found.moments[i]), flatten(expected.moments[i]), 1e-5));
+    // The other ranks' shares of that update must arrive.
+    EXPECT_NEAR(shared.run(1, 1e-3F)[0].loss, whole.run(1, 1e-3F)[0].loss, 1e-3);
+    EXPECT_TRUE(close(flatten(shared.stepper->gradients()), flatten(whole.stepper->gradients()), 0.02));
+  });
+}
+
+TEST(Sharding, ALargeMeanCostsTheRanksStatisticsNoPrecision) {
+  const auto variance = [](const Group& group, const char* kernel) {
+    SmallTraining training(
+        {"model.widths=[8]", "model.kernels=[" + std::string(kernel) + "]", "data.batch=1"}, group);
+    training.image = [](int64_t, int64_t, const Int3& at) { return 30000 + static_cast<float>(at[0]); };
+    nn::Weights weights = training.stepper->weights();
+    std::vector<float>& filters = weights["encoder.0.0.conv.weight"].values;
+    const size_t taps = filters.size() / 8;
+    for (size_t i = 0; i < filters.size(); ++i) filters[i] = i % taps == taps / 2 ? 1 : 0;
+    training.stepper->reset(weights);
+    training.run(1);
+    return training.stepper->weights()["encoder.0.0.norm.running_var"].values[0];
+  };
+  // With a halo the statistics go directly, and without one through an all-reduce.
+  for (const char* kernel : {"[3,3,3]", "[1,1,1]"})
+    EXPECT_NEAR(variance(world(), kernel), 0.9 + 0.1 * 143 / 12 * 768 / 767, 1e-6) << kernel;
 }
 
 TEST(Sharding, AnOverflowOnOneRankMakesAllSkipAndChangesNothing) {

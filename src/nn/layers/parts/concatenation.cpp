@@ -27,7 +27,7 @@ class Concatenation : public Operation {
         continue;
       }
       const exec::OwnedTensor activated = pass.context.new_tensor(pass.source(i));
-      gather(pass.recorder, part, {}, activated, 0, 0);
+      record_activation(pass.recorder, part, activated);
       copy_channels(pass.recorder, activated, 0, output, channel, count);
     }
     return output;

@@ -19,6 +19,10 @@ void Convolver::run_group(const ConvShape& shape, int64_t group, void* input, vo
   void* weights = nullptr;
   if (direction_ == ConvDirection::weight_gradient) {
     weights = pass_.weight_gradient() + first_weight;
+  } else if (const PassContext& context = pass_.context; context.plain_weights != nullptr) {
+    const int64_t offset = pass_.weight() + first_weight - context.parameters;
+    weights =
+        static_cast<std::byte*>(const_cast<void*>(context.plain_weights)) + offset * size_of(context.type);
   } else {
     Memory& packed = packed_[{group, convolution.packed_layout()}];
     if (!packed) {

@@ -46,7 +46,10 @@ Parameter Filter::weight() const {
   const Int3& kernel = window.kernel;
   const int64_t first = window.transposed ? groups.inputs * groups.count : channels;
   const int64_t second = window.transposed ? groups.outputs : groups.inputs;
-  return {.name = "weight", .shape = {first, second, kernel[0], kernel[1], kernel[2]}, .start = variance};
+  return {.name = "weight",
+          .shape = {first, second, kernel[0], kernel[1], kernel[2]},
+          .start = variance,
+          .is_rounded = !is_depthwise()};
 }
 
 Parameter::Place Filter::input_slots() const {

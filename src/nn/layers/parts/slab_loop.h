@@ -8,7 +8,8 @@ namespace shardseg::nn {
 
 /// Runs one direction of a layer that has a window, a slab at a time, and does all its sharding. Each slab's
 /// input is assembled in scratch memory, activated, concatenated and with its halo, so none of that is stored
-/// for a whole layer. Slabs that need no ghosts run while those travel.
+/// for a whole layer. Slabs that need no ghosts run while those travel. A layer that keeps its input has the
+/// same slabs, and so the same bits. A data gradient that stays where it is written has a single one.
 class SlabLoop {
  public:
   /// What a slab's input covers: the voxels that exist, or its whole window, with zeros past the volume's
@@ -28,6 +29,7 @@ class SlabLoop {
   /// After `forward`, in the same pass.
   const std::vector<Slab>& slabs() const { return slabs_; }
   /// `compute` returns the gradient of a slab's input, which is then added where it belongs, on any rank.
+  /// That ends with the pass's `returning`.
   void input_gradient(const std::function<Tensor(const Slab&)>& compute);
 
   /// The slab's input, to be read only. It is valid until the next call.
@@ -43,15 +45,18 @@ class SlabLoop {
 
  private:
   Tensor input_scratch(const Slab& slab);
+  bool lends_gradient() const;
+  void lend_gradient(const std::function<Tensor(const Slab&)>& compute, GradientReturn& home);
 
   LayerPass& pass_;
   LayerGeometry geometry_;
   Edges edges_;
-  int64_t channels_ = 0;  // Of all inputs, each padded.
+  int64_t channels_;  // Of all inputs, each padded.
   std::vector<Slab> slabs_;
   Scratch scratch_;
   std::vector<std::optional<GradientSink>> sinks_;  // Per input.
   bool written_in_place_ = false;
+  exec::OwnedTensor lent_;
 };
 
 }  // namespace shardseg::nn
