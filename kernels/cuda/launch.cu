@@ -24,22 +24,20 @@ __device__ __forceinline__ void run_thread(const Op& op, Walk& walk, Terms&... t
   if constexpr (Streaming<Op>) {
     if (walk.done()) return;
     const auto held = op.template hold<V>(walk.at);
-    while (!walk.done()) {
-      Site sites[Op::kInFlight];
-      bool wanted[Op::kInFlight];
+    Site sites[Op::kInFlight];
+    for (;;) {
+#pragma unroll
+      for (int i = 0; i < Op::kInFlight; ++i, walk.next()) sites[i] = walk.at;
+      // Whole groups only, since a branch among the loads would hold the later ones back.
+      if (sites[Op::kInFlight - 1].d >= op.domain.size[0]) break;
       decltype(op.template read<V>(walk.at, held)) read[Op::kInFlight];
-      // Past its last site a thread reads the first again, since a branch would hold the later loads back.
 #pragma unroll
-      for (int i = 0; i < Op::kInFlight; ++i, walk.next()) {
-        wanted[i] = !walk.done();
-        sites[i] = walk.at;
-        read[i] = op.template read<V>(wanted[i] ? sites[i] : sites[0], held);
-      }
+      for (int i = 0; i < Op::kInFlight; ++i) read[i] = op.template read<V>(sites[i], held);
 #pragma unroll
-      for (int i = 0; i < Op::kInFlight; ++i) {
-        if (wanted[i]) op(sites[i], held, read[i], terms...);
-      }
+      for (int i = 0; i < Op::kInFlight; ++i) op(sites[i], held, read[i], terms...);
     }
+    for (walk.at = sites[0]; !walk.done(); walk.next())
+      op(walk.at, held, op.template read<V>(walk.at, held), terms...);
   } else {
     for (; !walk.done(); walk.next()) op.template operator()<V>(walk.at, terms...);
   }

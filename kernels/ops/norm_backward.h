@@ -5,13 +5,14 @@
 
 namespace shardseg::kernels {
 
-/// The gradient of an activation, as the sum of some views.
+/// The gradient of an activation, as one view or the sum of two.
 template <int kParts>
 struct StoredGradient {
   static constexpr int kTerms = 0;
   static constexpr int kInFlight = 2;
 
-  View parts[kParts];
+  View first;
+  View second;
 
   template <class V>
   struct Held {};
@@ -21,7 +22,8 @@ struct StoredGradient {
   };
 
   void operands(auto& use) const {
-    for (const View& part : parts) use.reads(part);
+    use.reads(first);
+    use.reads(second);
   }
 
   template <class V>
@@ -31,7 +33,7 @@ struct StoredGradient {
   template <class V>
   SHARDSEG_HD Read<V> read(const Site& at) const {
     Read<V> read;
-    each<kParts>([&](int i) { read.parts[i] = load<V>(parts[i], at); });
+    each<kParts>([&](int i) { read.parts[i] = load<V>(i == 0 ? first : second, at); });
     return read;
   }
   template <class V>

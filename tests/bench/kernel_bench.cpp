@@ -55,7 +55,7 @@ void fused_pass(benchmark::State& state) {
   const kernels::Activation activation{table, first.channels, 0.01F};
   const kernels::Domain domain = kernels::domain_of(first);
   using Stored = kernels::StoredGradient<1>;
-  const kernels::NormBackward<Stored> back{domain, {{second.view()}}, first.view(), activation};
+  const kernels::NormBackward<Stored> back{domain, {second.view()}, first.view(), activation};
   const std::array<std::pair<Kernel, int>, 4> cases{
       {{kernels::Transfer{domain, first.view(), second.view(), activation}, 2},
        {kernels::ShiftedSums{domain, first.view(), kernels::strided(first.view(), {0, 0, 0}), table + 128},

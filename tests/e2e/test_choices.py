@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 from datasets import case, plain, plan, save, train
-from program import metrics, settings, shardseg
+from program import metrics, settings, shardseg, steps
 
 QUICK = {"precision": "fp32", "device": "cpu"}
 
@@ -69,6 +69,21 @@ def test_thick_slices_get_one_plan_however_they_are_stored(thick, kind):
     config = plan(thick / kind)["config"]
     assert (config["data"]["patch"], config["data"]["thick_axis"]) == ([1, 48, 48], "d")
     assert shape_of(config) == shape_of(plan(thick / "stated")["config"])
+
+
+def test_slices_that_face_every_way_stay_as_they_are_stored(tmp_path):
+    for seed in range(12):
+        image, label = thick_case(seed)
+        one_way = slanted(1) @ np.diag([(-1) ** seed, 1, 1, 1])
+        for kind, affine in (("straight", np.diag([1, 1, 6, 1])), ("any", slanted(seed)), ("one", one_way)):
+            write(tmp_path / kind, seed, image, label, affine=affine)
+    assert plan(tmp_path / "one")["config"]["data"]["reorient"] is True
+    losses = []
+    for kind in ("straight", "any"):
+        values = settings(QUICK | {"train.steps": 2, "data.validation": 0})
+        shardseg("train", "--data", tmp_path / kind, "--out", tmp_path / f"run-{kind}", *values)
+        losses.append([step["loss"] for step in steps(tmp_path / f"run-{kind}")])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
 
 
 def test_a_smooth_cube_and_plain_noise_have_no_thick_axis(tmp_path):

@@ -174,7 +174,7 @@ TEST_F(Programs, EveryOperandCountsOncePerReadOrWrite) {
           const OwnedTensor first = cube(recorder);
           const OwnedTensor second = same ? first : cube(recorder);
           recorder.launch(kernels::NormGradientSums<kernels::StoredGradient<1>>{
-              {kernels::domain_of(first), {{first.view()}}, second.view(), {}}, recorder.floats(32).get()});
+              {kernels::domain_of(first), {first.view()}, second.view(), {}}, recorder.floats(32).get()});
         }),
         (same ? 1 : 2) * kTensor + 32 * 4);
   }

@@ -31,6 +31,8 @@ TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
       {"parallel.shards=[4,1,1]", "precision=bf16"},
       {"parallel.shards=[2,1,1]", "data.batch=2", "precision=fp16", "train.accumulate=3",
        "model.norm=instance"},
+      {"parallel.shards=[1,2,1]", "data.batch=2", "precision=bf16", "train.keep_inputs=true",
+       "parallel.shard_optimizer=true"},
       {"parallel.shards=[1,2,2]", "precision=fp32", "train.recompute=true", "loss.skeleton_weight=0.5"}};
   for (const std::vector<std::string>& settings : variants) {
     const Config config = config_with(settings);
@@ -45,7 +47,8 @@ TEST(ShardedTraining, ReplayedInHostileOrdersGivesTheSameBits) {
 }
 
 TEST(ShardedTraining, AMissingEventWaitIsCaught) {
-  const Config config = config_with({"parallel.shards=[4,1,1]", "precision=fp32"});
+  // Without norms, whose messages would share the halos' communicator and be mistaken for them.
+  const Config config = config_with({"parallel.shards=[4,1,1]", "precision=fp32", "model.norm=none"});
   const std::vector<float> right = train_on(kernels::make_cpu_device(), config);
   for (const Adversary& planted :
        {Adversary{1, Stream::halo}, Adversary{1, Stream::gradient}, Adversary{0, Stream::compute}}) {

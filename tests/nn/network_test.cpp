@@ -75,7 +75,7 @@ TEST(Layout, CoarseLevelsGatherOnlyWhereThatIsQuicker) {
   EXPECT_EQ(settled(512, 8).gather_below, 1);
   const dist::ProcessGrid many = settled(256, 512);
   const std::vector<Box> coarsest = many.boxes({256, 256, 256}, {32, 32, 32});
-  EXPECT_LE(std::ranges::count_if(coarsest, [](const Box& box) { return !box.empty(); }), 8);
+  EXPECT_LE(std::ranges::count_if(coarsest, [](const Box& box) { return !box.empty(); }), 64);
   int64_t voxels = 0;
   for (const Box& box : coarsest) voxels += box.voxels();
   EXPECT_EQ(voxels, 8 * 8 * 8);

@@ -1,10 +1,44 @@
 // Which axis of the network the thick slices go on, and how thick they look.
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "data/preprocess/upright.h"
 #include "data/study/chooser.h"
+#include "data/study/sided_names.h"
 
 namespace shardseg::data {
+namespace {
+
+constexpr size_t kFewestSlants = 6;
+/// The cosine below which slices are not axial, coronal or sagittal.
+constexpr double kObliqueBelow = 0.95;
+/// The mean cosine between two cases' slices, squared. It is 1 for parallel ones, and a third for any at all.
+constexpr double kScatteredBelow = 0.5;
+
+}  // namespace
+
+bool PreprocessingChooser::slices_face_every_way() const {
+  std::array<Double3, 3> products{};
+  size_t thick_cases = 0;
+  size_t oblique = 0;
+  for (const CaseSurvey* found : cases) {
+    const std::optional<int> thick = thick_file_axis(found->geometry, appearance_of(found->image, chosen));
+    if (!thick || !found->geometry.direction) continue;
+    const Double3& normal = (*found->geometry.direction)[*thick];
+    ++thick_cases;
+    oblique +=
+        std::ranges::all_of(normal, [](double part) { return std::abs(part) < kObliqueBelow; }) ? 1 : 0;
+    for (int i = 0; i < 9; ++i) products[i / 3][i % 3] += normal[i / 3] * normal[i % 3];
+  }
+  // Named sides are told apart by the world's directions alone.
+  if (thick_cases < kFewestSlants || 2 * oblique <= cases.size() || !sided_name(study.labels).empty())
+    return false;
+  double over_pairs = 0;
+  for (int i = 0; i < 9; ++i) over_pairs += products[i / 3][i % 3] * products[i / 3][i % 3];
+  const auto count = static_cast<double>(thick_cases);
+  return over_pairs - count < kScatteredBelow * count * (count - 1);
+}
 
 void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const {
   constexpr auto kFirstAxis = static_cast<int64_t>(ThickAxis::d);
@@ -15,7 +49,7 @@ void PreprocessingChooser::choose_thick_axis(bool open, bool keeps_order) const 
   };
   const bool asked = data.thick_axis != ThickAxis::automatic;
   if (data.thick_axis == ThickAxis::none) chosen.thick_axis.reset();
-  if (asked ? data.thick_axis != setting() : open && chosen.reorient) {
+  if (asked ? data.thick_axis != setting() : open) {
     std::vector<int64_t> lying_on;
     for (const CaseSurvey* found : cases) {
       const std::optional<int> thick = thick_file_axis(found->geometry, appearance_of(found->image, chosen));

@@ -130,9 +130,15 @@ void choose_preprocessing(Study& study, Config& config, const std::string& inher
     }
     chooser.note("data: preprocessed as for the model that training starts from");
   }
-  data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);
   if (open) chosen.ignores_empty = true;
-  chooser.choose_thick_axis(open, refers_to_axes(config));
+  const bool may_turn = open && data.reorient.value_or(true);
+  if (open && !data.reorient && chooser.slices_face_every_way()) {
+    data.reorient = false;
+    chooser.note(
+        "data.reorient false: the slices face every way in space, so they stay as the files have them");
+  }
+  data.reorient = chosen.reorient = data.reorient.value_or(open || chosen.reorient);
+  chooser.choose_thick_axis(may_turn, refers_to_axes(config));
   if (!data.crop) data.crop = open ? chooser.cropping_is_harmless() : chosen.crop;
   chosen.crop = *data.crop;
   chosen.max_resampling = data.max_resampling;

@@ -12,6 +12,8 @@ bool has_contrast_only_against_zero(const CaseSurvey& found);
 struct PreprocessingChooser {
   bool cropping_is_harmless() const;
   void choose_unit() const;
+  /// Then the world's directions say nothing of how a slice lies, and the files' own order says more.
+  bool slices_face_every_way() const;
   /// With `keeps_order`, settings refer to the axes, so slices stay on the one where most cases have them.
   void choose_thick_axis(bool open, bool keeps_order) const;
   /// Without `open`, only data.spacing changes what `chosen` has.

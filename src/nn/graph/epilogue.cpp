@@ -136,9 +136,9 @@ exec::OwnedTensor take_back_activation(const PassContext& context, const Layer& 
   const std::vector<Slice> parts = terms.take(context.recorder, 2);
   exec::OwnedTensor result = parts.at(0).is_packed() ? parts[0].whole : context.new_tensor(layer);
   if (parts.size() == 1) {
-    take_back_through(context, layer, feature, kernels::StoredGradient<1>{{parts[0].view()}}, result);
+    take_back_through(context, layer, feature, kernels::StoredGradient<1>{parts[0].view()}, result);
   } else {
-    take_back_through(context, layer, feature, kernels::StoredGradient<2>{{parts[0].view(), parts[1].view()}},
+    take_back_through(context, layer, feature, kernels::StoredGradient<2>{parts[0].view(), parts[1].view()},
                       result);
   }
   return result;

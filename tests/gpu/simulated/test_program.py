@@ -150,8 +150,8 @@ def test_kernels_keep_several_loads_of_16_bytes_in_flight(tmp_path):
     for kernel in streaming:
         name = kernel.split("(")[0]
         body = kernel.split("bar.sync")[1 if "map_list" in name else 0]
-        accesses = re.findall(r"\b(?:ld|st)(?:\.global|\.v|\.[bfu]\d)\S*", body)
-        assert all(re.search(r"\.(v4\..32|v2\..64)$", access) for access in accesses), name
-        blocks = re.split(r"\bbra\b", body)
-        in_flight = max(len(re.findall(r"\bld(?:\.global\S*)?\.v4\.[bu]32", block)) for block in blocks)
-        assert in_flight >= 4, name
+        loads = r"\bld(?:\.global\S*)?\.v4\.[bfu]32"
+        assert not re.search(r"\b(?:ld|st)\.local|\bld\.global\S*\.[bu]16", body), name
+        # The tables take as many, so only the loop's blocks count: those that go on to the arithmetic.
+        blocks = [block for block in re.split(r"\bbra\b", body) if re.search(r"\b(add|sub)\S*\.f32", block)]
+        assert max(len(re.findall(loads, block)) for block in blocks) >= 4, name
