@@ -48,7 +48,7 @@ struct Fold {
   template <class V>
   SHARDSEG_HD V read(const Site& at, const Site& first) const {
     const Site wanted = source(at, first);
-    return V::load(from, (is_here(wanted) ? voxel_offset(from, wanted) : 0) + first.c);
+    return V::load(from, voxel_offset(from, wanted) * static_cast<int64_t>(is_here(wanted)) + first.c);
   }
 
   template <class V>

@@ -104,10 +104,11 @@ int best_winograd_tile(const ConvShape& shape, ConvDirection direction) {
   // AMX multiplies several times faster than any vector code, and oneDNN uses it.
   if (shape.type == DType::bf16 && has_amx()) return 0;
   if (best_isa() == Isa::portable || shape.in_channels < 16 || shape.out_channels < 16) return 0;
-  // Cubes of 4 in fp32 take fewer instructions than cubes of 2 in bf16.
-  const bool narrow_sums =
-      direction == ConvDirection::weight_gradient && shape.in_channels * shape.out_channels < 32 * 32;
-  const bool larger = !multiplies_bf16(shape.type) || (depth_tile(shape, direction, 4) == 4 && !narrow_sums);
+  // Cubes of 4 in fp32 take fewer instructions than cubes of 2 in bf16, and more of the cache.
+  const int64_t pairs = shape.in_channels * shape.out_channels;
+  const bool suits_cubes =
+      pairs <= 64 * 32 && (pairs >= 32 * 32 || direction != ConvDirection::weight_gradient);
+  const bool larger = !multiplies_bf16(shape.type) || (suits_cubes && depth_tile(shape, direction, 4) == 4);
   if (larger && tile_pays(shape, 4)) return 4;
   return tile_pays(shape, 2) ? 2 : 0;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <omp.h>
+
 #include "kernels/cpu/isa/gathered_rows.h"
 
 namespace shardseg::kernels::cpu {
@@ -144,12 +146,12 @@ class BlockProduct {
 /// No sum depends on who computes it.
 inline void convolve(const ConvShape& shape, bool forward, int threads, const ConvOperands& operands) {
   const int64_t places = shape.samples * count_of(BlockProduct::grid(shape, forward));
-#pragma omp parallel for schedule(static)
-  for (int thread = 0; thread < threads; ++thread) {
-    BlockProduct product(shape, forward, operands, thread);
-    const int64_t end = places * (thread + 1) / threads;
-    for (int64_t at = places * thread / threads; at < end; at += kBlockVoxels)
-      product.run(at, least(kBlockVoxels, end - at));
+#pragma omp parallel num_threads(threads)
+  {
+    BlockProduct product(shape, forward, operands, omp_get_thread_num());
+    const int64_t block = least(kBlockVoxels, (places + threads - 1) / threads);
+#pragma omp for schedule(guided) nowait
+    for (int64_t at = 0; at < places; at += block) product.run(at, least(block, places - at));
   }
 }
 

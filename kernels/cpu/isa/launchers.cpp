@@ -118,7 +118,7 @@ void run(const Op& op, double* /*scratch*/) {
   const int64_t voxels = domain.samples * domain.size[0] * domain.size[1] * domain.size[2];
   if (voxels * domain.channels == 0) return;
   const int64_t parts = least(voxels, (voxels * domain.channels * 8 / V::kLanes - 1) / kGrain + 1);
-#pragma omp parallel for schedule(static) if (parts > 1)
+#pragma omp parallel for schedule(guided) if (parts > 1)
   for (int64_t part = 0; part < parts; ++part) {
     mapper_of<V>(op)(op, voxels * part / parts, voxels * (part + 1) / parts);
   }
@@ -133,7 +133,7 @@ void run(const Op& op, double* scratch) {
   const int64_t wanted = least((voxels * domain.channels + kGrain - 1) / kGrain, voxels);
   const int64_t parts = least(wanted, least(kMostParts, kReductionScratch / width));
   for (int64_t n = 0; n < domain.samples; ++n) {
-#pragma omp parallel for schedule(static) if (parts > 1)
+#pragma omp parallel for schedule(guided) if (parts > 1)
     for (int64_t part = 0; part < parts; ++part) {
       reduce_voxels<V>(op, n * voxels + voxels * part / parts, n * voxels + voxels * (part + 1) / parts,
                        scratch + part * width);
@@ -147,14 +147,19 @@ void run(const Op& op, double* scratch) {
   }
 }
 
-/// The types that CPUs are quick in are fixed at compile time.
+/// Calls `visit.operator()<V>()`. The types that CPUs are quick in are fixed at compile time.
+template <int kWidth, class Op>
+SHARDSEG_HD void with_vector(const Op& op, auto visit) {
+  if constexpr (Streaming<Op> && kWidth > 1) {
+    if (op.only_type() == DType::bf16) return visit.template operator()<LaneVector<kWidth, DType::bf16>>();
+    if (op.only_type() == DType::fp32) return visit.template operator()<LaneVector<kWidth, DType::fp32>>();
+  }
+  visit.template operator()<LaneVector<kWidth>>();
+}
+
 template <int kWidth, class Op>
 void run_typed(const Op& op, double* scratch) {
-  if constexpr (Streaming<Op> && kWidth > 1) {
-    if (op.only_type() == DType::bf16) return run<LaneVector<kWidth, DType::bf16>>(op, scratch);
-    if (op.only_type() == DType::fp32) return run<LaneVector<kWidth, DType::fp32>>(op, scratch);
-  }
-  run<LaneVector<kWidth>>(op, scratch);
+  with_vector<kWidth>(op, [&]<class V> { run<V>(op, scratch); });
 }
 
 template <class Op>
@@ -176,8 +181,27 @@ void run_widest(const Op& op, double* scratch) {
 }
 
 template <int kWidth>
-void run_widest(const TransferList& list, double* scratch) {
-  for (const Transfer& part : *list.parts) run_widest<kWidth>(part, scratch);
+void transfer_voxels(const Transfer& op, int64_t first, int64_t end) {
+  if constexpr (kWidth > 1) {
+    if (op.domain.channels % kWidth != 0) return transfer_voxels < kWidth == 16 ? 8 : 1 > (op, first, end);
+  }
+  with_vector<kWidth>(op, [&]<class V> { mapper_of<V>(op)(op, first, end); });
+}
+
+/// Each piece of work takes its share of every transfer, since they often write into the same cache lines.
+template <int kWidth>
+void run_widest(const TransferList& list, double* /*scratch*/) {
+  const auto voxels_of = [](const Domain& of) { return of.samples * of.size[0] * of.size[1] * of.size[2]; };
+  int64_t elements = 0;
+  for (const Transfer& op : *list.parts) elements += voxels_of(op.domain) * op.domain.channels;
+  const int64_t parts = elements / (4 * kGrain) + 1;
+#pragma omp parallel for schedule(guided) if (parts > 1)
+  for (int64_t part = 0; part < parts; ++part) {
+    for (const Transfer& op : *list.parts) {
+      const int64_t voxels = voxels_of(op.domain);
+      transfer_voxels<kWidth>(op, voxels * part / parts, voxels * (part + 1) / parts);
+    }
+  }
 }
 
 template <class... Ops>

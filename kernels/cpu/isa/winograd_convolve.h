@@ -1,5 +1,7 @@
 #pragma once
 
+#include <omp.h>
+
 #include "kernels/cpu/isa/winograd_depth.h"
 
 namespace shardseg::kernels::cpu {
@@ -282,20 +284,31 @@ class BlockConvolver {
   Patch outputs_[kMostBlockTiles];
 };
 
-/// Threads take equal stretches of the (block, step) pairs. No sum depends on who computes it.
+/// Threads take stretches of the (block, step) pairs as they become free, since cores of one machine often
+/// differ in pace. No sum depends on who computes it.
 inline void convolve(const WinogradProblem& problem, const ConvOperands& operands) {
+  constexpr int64_t kStretchesEach = 16;
   const int64_t first = BlockConvolver::first_plane(problem);
   const int64_t step = problem.depth_tile;
   const int64_t depth = (problem.shape.output[0] - first + step - 1) / step;
   const int64_t tiles = BlockConvolver::block_tiles(problem.shape);
-  const int64_t pairs = (tile_count(problem.shape) + tiles - 1) / tiles * depth;
-#pragma omp parallel for schedule(static)
-  for (int thread = 0; thread < problem.threads; ++thread) {
-    BlockConvolver convolver(problem, operands, thread);
-    const int64_t end = pairs * (thread + 1) / problem.threads;
-    for (int64_t at = pairs * thread / problem.threads; at < end; at += depth - at % depth) {
-      convolver.run(at / depth, first + at % depth * step,
-                    first + least(depth, at % depth + end - at) * step);
+  const int64_t blocks = (tile_count(problem.shape) + tiles - 1) / tiles;
+  // A stretch that starts within a block transforms two planes again.
+  const int64_t stretches =
+      blocks >= 4 * problem.threads ? least(blocks, kStretchesEach * problem.threads) : problem.threads;
+  const auto edge = [&](int64_t stretch) {
+    return stretches > problem.threads ? blocks * stretch / stretches * depth
+                                       : blocks * depth * stretch / stretches;
+  };
+#pragma omp parallel num_threads(problem.threads)
+  {
+    BlockConvolver convolver(problem, operands, omp_get_thread_num());
+#pragma omp for schedule(dynamic) nowait
+    for (int64_t stretch = 0; stretch < stretches; ++stretch) {
+      const int64_t end = edge(stretch + 1);
+      for (int64_t at = edge(stretch); at < end; at += depth - at % depth)
+        convolver.run(at / depth, first + at % depth * step,
+                      first + least(depth, at % depth + end - at) * step);
     }
   }
 }
