@@ -101,7 +101,9 @@ def test_prediction_finds_the_slices_on_any_axis(thick, tmp_path):
     results = []
     for axis in range(3):
         save(tmp_path / f"{axis}.npy", np.moveaxis(image, 0, axis))
-        results.append(np.moveaxis(predicted(tmp_path / "run", tmp_path / f"{axis}.npy", tmp_path / "out"), axis, 0))
+        results.append(
+            np.moveaxis(predicted(tmp_path / "run", tmp_path / f"{axis}.npy", tmp_path / "out"), axis, 0)
+        )
     assert dice(results[0], label) > 0.5
     assert all(np.array_equal(results[0], other) for other in results[1:])
 
@@ -139,7 +141,12 @@ def paired(root, **options):
 
 def test_unnamed_pairs_are_swapped_in_training_and_prediction(tmp_path):
     data = paired(tmp_path / "data")
-    values = {"train.steps": 150, "data.patch": [24, 24, 32], "model.widths": [8, 16, 16, 16], "model.prior": True}
+    values = {
+        "train.steps": 150,
+        "data.patch": [24, 24, 32],
+        "model.widths": [8, 16, 16, 16],
+        "model.prior": True,
+    }
     train(data, tmp_path / "run", values | {"optimizer.lr": 0.03})
     augment = json.loads((tmp_path / "run/config.json").read_text())["data"]["augment"]
     assert (augment["mirror"], augment["swap"]) == (["w"], [[1, 2], [3, 4]])
@@ -155,9 +162,14 @@ def test_pairs_in_a_lopsided_body_are_not_mirrored(tmp_path):
     assert any("only their side" in reason for reason in found["reasons"])
 
 
-@pytest.mark.parametrize(("swap", "said"), [([[1, 7]], "no foreground label"), ([[1, 2], [2, 1]], "each label once")])
+@pytest.mark.parametrize(
+    ("swap", "said"), [([[1, 7]], "no foreground label"), ([[1, 2], [2, 1]], "each label once")]
+)
 def test_a_swap_must_name_labels_once(tmp_path, swap, said):
-    assert said in train(plain(tmp_path / "data"), tmp_path / "run", {"data.augment.swap": swap}, status=2).stderr
+    assert (
+        said
+        in train(plain(tmp_path / "data"), tmp_path / "run", {"data.augment.swap": swap}, status=2).stderr
+    )
 
 
 def blobs(root, ending=".npy", thin=False, **header):
@@ -175,7 +187,10 @@ def blobs(root, ending=".npy", thin=False, **header):
 def test_thick_structures_are_shrunk_and_come_back_whole(tmp_path):
     data = blobs(tmp_path / "data")
     values = settings(QUICK | {"train.steps": 40, "data.batch": 2, "data.validation": ["b"]})
-    assert "data.shrink [1, 3, 3]" in shardseg("train", "--data", data, "--out", tmp_path / "run", *values).stderr
+    assert (
+        "data.shrink [1, 3, 3]"
+        in shardseg("train", "--data", data, "--out", tmp_path / "run", *values).stderr
+    )
     found = predicted(tmp_path / "run", data / "images/b.npy", tmp_path / "out")
     assert dice(found, np.load(data / "labels/b.npy")) > 0.9
     again = plan(data, {}, tmp_path / "run/config.json")["config"]["data"]
@@ -199,7 +214,9 @@ def test_more_minutes_buy_a_larger_step(tmp_path):
 
 def without_data(values, *flags):
     words = settings({"device": "cuda"} | values)
-    return json.loads(shardseg("plan", "--json", "--channels", 1, "--classes", 3, *words, *flags).stdout)["config"]
+    return json.loads(shardseg("plan", "--json", "--channels", 1, "--classes", 3, *words, *flags).stdout)[
+        "config"
+    ]
 
 
 def test_gpus_share_small_patches_out_and_cut_large_ones():
@@ -210,7 +227,10 @@ def test_gpus_share_small_patches_out_and_cut_large_ones():
 
 def test_presets_are_residual_encoders_of_growing_patches(tmp_path):
     large = {"device": "cuda", "data.spacing": [0.02] * 3, "data.max_resampling": 100}
-    configs = [plan(plain(tmp_path), large | {"model.preset": f"resenc_{size}"})["config"] for size in ("m", "l", "xl")]
+    configs = [
+        plan(plain(tmp_path), large | {"model.preset": f"resenc_{size}"})["config"]
+        for size in ("m", "l", "xl")
+    ]
     model = configs[0]["model"]
     assert (model["block"], model["norm"], model["blocks"]) == ("residual", "instance", [1, 3, 4, 6, 6, 6])
     assert [config["data"]["patch"] for config in configs[:2]] == [[128] * 3, [192] * 3]
@@ -235,7 +255,9 @@ def test_stray_voxels_change_nothing(small_run, tmp_path):
     save(tmp_path / "clean.npy", image)
     image[0, 0, 0] = image[-1, -1, -1] = 60
     save(tmp_path / "stray.npy", image)
-    clean, stray = (predicted(small_run, tmp_path / f"{name}.npy", tmp_path / "out") for name in ("clean", "stray"))
+    clean, stray = (
+        predicted(small_run, tmp_path / f"{name}.npy", tmp_path / "out") for name in ("clean", "stray")
+    )
     assert dice(clean, stray) > 0.99
 
 
@@ -246,7 +268,9 @@ def test_padding_does_not_move_the_normalisation(small_run, tmp_path, fill):
     padded[:4, :4, :4] = padded[-4:, -4:, -4:] = image[:4, :4, :4]
     save(tmp_path / "bare.npy", image)
     save(tmp_path / "padded.npy", padded)
-    bare, within = (predicted(small_run, tmp_path / f"{name}.npy", tmp_path / "out") for name in ("bare", "padded"))
+    bare, within = (
+        predicted(small_run, tmp_path / f"{name}.npy", tmp_path / "out") for name in ("bare", "padded")
+    )
     assert dice(bare[3:-3, 3:-3, 3:-3], within[27:-27, 27:-27, 27:-27]) > 0.9
 
 
@@ -254,7 +278,9 @@ def ball_and_specks(root, specks_are_labelled):
     for seed in range(7):
         rng = np.random.default_rng(seed)
         grid = np.indices((16, 24, 24)).T
-        ball, speck = (np.linalg.norm(grid - at, axis=-1).T < radius for at, radius in (((8, 7, 7), 5), ((8, 18, 18), 3)))
+        ball, speck = (
+            radius > np.linalg.norm(grid - at, axis=-1).T for at, radius in (((8, 7, 7), 5), ((8, 18, 18), 3))
+        )
         speck &= specks_are_labelled or seed < 3
         image = (100 + 100 * (ball | speck) + rng.normal(0, 5, ball.shape)).astype(np.float32)
         write(root, seed, image, (ball | (speck & specks_are_labelled)).astype(np.uint8), ".npy")
@@ -269,7 +295,9 @@ def test_validation_decides_whether_a_class_is_one_piece(tmp_path, labelled, ran
     found = predicted(run, data / "images/0.npy", tmp_path / "out")
     assert np.array_equal(found, np.load(run / "validation/0.npy")) and found[8, 18, 18] == labelled
     assert json.loads((run / "summary.json").read_text())["foreground_mean"]["Dice"] > 0.93
-    assert predicted(run, data / "images/0.npy", tmp_path / "raw", "--largest-component", "none")[8, 18, 18] == 1
+    assert (
+        predicted(run, data / "images/0.npy", tmp_path / "raw", "--largest-component", "none")[8, 18, 18] == 1
+    )
 
 
 def test_scribbles_take_some_unlabelled_voxels_for_background(tmp_path):
@@ -279,14 +307,27 @@ def test_scribbles_take_some_unlabelled_voxels_for_background(tmp_path):
         strokes[:, ::32] = label[:, ::32]
         write(tmp_path, seed, image, strokes, ".npy")
     assert plan(tmp_path, {"data.ignore_label": 9})["config"]["data"]["assume_background"] > 0
-    assert plan(tmp_path, {"data.ignore_label": 9, "model.widths": [8]})["config"]["data"]["assume_background"] == 0
+    assert (
+        plan(tmp_path, {"data.ignore_label": 9, "model.widths": [8]})["config"]["data"]["assume_background"]
+        == 0
+    )
 
 
 def test_the_default_tolerance_forgives_a_shift_by_one_voxel(tmp_path):
     label = np.pad(case(0)[1], 2)
     save(tmp_path / "truth/a.nii", label, spacing=(40, 4, 4))
     save(tmp_path / "found/a.nii", np.roll(label, 1, 0), spacing=(40, 4, 4))
-    words = ["evaluate", "--pred", tmp_path / "found", "--truth", tmp_path / "truth", "--out", tmp_path / "s.json"]
+    words = [
+        "evaluate",
+        "--pred",
+        tmp_path / "found",
+        "--truth",
+        tmp_path / "truth",
+        "--out",
+        tmp_path / "s.json",
+    ]
     for flags, forgiven in (([], True), (["--tolerance", 1], False)):
         shardseg(*words, *flags)
-        assert (json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["SurfaceDice"] == 1) == forgiven
+        assert (
+            json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["SurfaceDice"] == 1
+        ) == forgiven

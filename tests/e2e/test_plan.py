@@ -117,7 +117,12 @@ def test_without_data_it_plans_the_same_step(data):
 
 
 def test_the_full_size_step_keeps_within_its_counts():
-    values = {"device": "cuda", "data.patch": [128] * 3, "data.batch": 2, "model.widths": [32, 64, 128, 256, 320]}
+    values = {
+        "device": "cuda",
+        "data.patch": [128] * 3,
+        "data.batch": 2,
+        "model.widths": [32, 64, 128, 256, 320],
+    }
 
     def planned(*flags):
         return json.loads(plan_without_data(values, "--channels", 1, "--classes", 3, *flags).stdout)

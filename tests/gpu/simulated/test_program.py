@@ -32,7 +32,12 @@ def figures(run):
             "NCCL",
         ),
         (
-            {"loss.kind": "sigmoid", "model.norm": "instance", "parallel.shards": [3, 1, 1], "parallel.shard_optimizer": True},
+            {
+                "loss.kind": "sigmoid",
+                "model.norm": "instance",
+                "parallel.shards": [3, 1, 1],
+                "parallel.shard_optimizer": True,
+            },
             3,
             {"gpus": 1},
             "staged MPI",
