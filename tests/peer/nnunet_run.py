@@ -64,7 +64,7 @@ def train(configuration, progress):
     import torch
     from nnunetv2.run.run_training import get_trainer_from_args
 
-    os.environ["nnUNet_n_proc_DA"] = "0"  # It augments in this process, on the same cores.
+    os.environ |= {"nnUNet_n_proc_DA": "0"}  # It augments in this process, on the same cores.
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     trainer = get_trainer_from_args(NAME, configuration, 0, device=torch.device("cpu"))
     trainer.on_train_start()

@@ -1,7 +1,6 @@
 #include "data/dataset/image_statistics.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/random.h"
 
@@ -14,8 +13,7 @@ constexpr int64_t kMostStrays = 32;
 constexpr int64_t kVoxelsPerStray = 1000;
 
 /// How many planes from the start of `planes` on hold nothing, or strays that a gap follows.
-template <class Planes>
-int64_t stray_planes(const Planes& planes, int64_t allowed) {
+int64_t stray_planes(const std::vector<int64_t>& planes, int64_t allowed) {
   int64_t strays = 0;
   for (int64_t seen = 0; const int64_t voxels : planes) {
     allowed -= voxels;
@@ -80,8 +78,8 @@ Box ImageStatistics::body() const {
   Box box;
   for (int a = 0; a < 3; ++a) {
     box.low[a] = stray_planes(filled_planes[a], allowed);
-    box.high[a] =
-        std::ssize(filled_planes[a]) - stray_planes(filled_planes[a] | std::views::reverse, allowed);
+    const std::vector<int64_t> from_behind(filled_planes[a].rbegin(), filled_planes[a].rend());
+    box.high[a] = std::ssize(filled_planes[a]) - stray_planes(from_behind, allowed);
   }
   return box;
 }

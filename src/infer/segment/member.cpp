@@ -1,7 +1,6 @@
 #include "infer/segment/member.h"
 
 #include <numeric>
-#include <ranges>
 
 #include "core/fail.h"
 #include "core/log.h"
@@ -54,7 +53,7 @@ Member member_of(const nn::Model& model, const Config& config) {
   if (member.mirrors.size() == 1) return member;
   const int first = model.output == LossKind::softmax ? 0 : 1;
   const std::vector<int> partners = member.preprocessing.mirror_partners(model.labels.classes());
-  for (const int partner : partners | std::views::drop(first)) member.partners.push_back(partner - first);
+  for (size_t i = first; i < partners.size(); ++i) member.partners.push_back(partners[i] - first);
   if (std::ssize(member.partners) > model.outputs())
     refuse("The model's preprocessing swaps classes that have no outputs. Copy or export the model again.");
   return member;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <tuple>
 
 #include "tests/gpu/simulated/machine.h"
 
@@ -56,7 +57,7 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
   namespace simulated = shardseg::simulated;
-  static_assert((sizeof(Parameters) + ...) <= 4096, "A kernel's parameters are limited to 4 KB.");
+  static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "A kernel's parameters are limited to 4 KB.");
   const unsigned blocks = config->gridDim.x;
   const unsigned threads = config->blockDim.x;
   if (blocks == 0 || blocks > INT32_MAX || threads > 1024)
