@@ -179,14 +179,6 @@ void declare_shrink(Keys& keys, std::optional<Double3>& shrink) {
   keys.custom({"data.shrink", "[D, H, W], three factors from 1 to 64, none", read, write}).or_auto(shrink);
 }
 
-void declare_switch(Keys& keys, const char* name, std::optional<bool>& field) {
-  const auto read = [&field](const Json& value) {
-    field = value == true;
-    return value.is_boolean();
-  };
-  keys.custom({name, "true, false", read, [&field] { return Json(*field); }}).or_auto(field);
-}
-
 void declare_whole(Keys& keys, const char* name, std::optional<int64_t>& field, bool from_zero = false) {
   const auto read = [&field, from_zero](const Json& value) {
     if (!is_within(value, from_zero ? 0 : -(1 << 24), 1 << 24)) return false;
@@ -244,8 +236,8 @@ void declare_keys(Keys& keys, DataConfig& data) {
   keys.choice("data.thick_axis", data.thick_axis, {"auto", "none", "d", "h", "w"});
   keys.number("data.max_resampling", data.max_resampling, {1, 1e6});
   keys.choice("data.normalize", data.normalize, {"auto", "zscore", "ct", "none"});
-  declare_switch(keys, "data.reorient", data.reorient);
-  declare_switch(keys, "data.crop", data.crop);
+  keys.flag("data.reorient", data.reorient);
+  keys.flag("data.crop", data.crop);
   keys.text("data.cache", data.cache);
   declare_augment(keys, data.augment);
   keys.integer("data.preview", data.preview, {0, 64});

@@ -108,8 +108,7 @@ Key& Keys::flag(const char* name, std::optional<bool>& field) {
     if (value.is_boolean()) field = value.get<bool>();
     return value.is_boolean();
   };
-  return custom({name, "true or false", read, [&field] { return Json(field.value_or(false)); }})
-      .or_auto(field);
+  return custom({name, "true, false", read, [&field] { return Json(field.value_or(false)); }}).or_auto(field);
 }
 
 Key& Keys::integer(const char* name, int64_t& field, Range range) {
