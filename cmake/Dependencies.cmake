@@ -64,6 +64,7 @@ endmacro()
 shardseg_optional_library(HDF5 HEADER hdf5.h SUFFIXES hdf5/serial LIBRARIES "hdf5|hdf5_serial" PACKAGE libhdf5-dev
                           FOLDER hdf5)
 shardseg_optional_library(LZF HEADER lzf.h SUFFIXES liblzf LIBRARIES lzf PACKAGE liblzf-dev)
+shardseg_optional_library(CURL HEADER curl/header.h LIBRARIES curl PACKAGE libcurl4-openssl-dev FOLDER remote)
 # Debian's CMake package for GDCM demands its tools and its bindings for VTK.
 shardseg_optional_library(GDCM HEADER gdcmImage.h SUFFIXES gdcm-3.0 gdcm-3.1 gdcm-3.2 gdcm-3.3
                           LIBRARIES gdcmMSFF gdcmDSED gdcmCommon PACKAGE libgdcm-dev FOLDER dicom)

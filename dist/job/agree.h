@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/stop.h"
 #include "shardseg/error.h"
@@ -11,6 +12,11 @@ namespace shardseg::dist {
 inline bool on_any_rank(const Group& group, bool mine) {
   const std::vector<char> all = group.all_gather_value<char>(mine ? 1 : 0);
   return std::count(all.begin(), all.end(), 1) > 0;
+}
+
+inline int64_t sum_over(const Group& group, int64_t mine) {
+  const std::vector<int64_t> all = group.all_gather_value(mine);
+  return std::accumulate(all.begin(), all.end(), int64_t{0});
 }
 
 /// Runs `work`, and throws on all ranks of `group` the InputError or Stopped that any of them met, so that

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct CaseOutcome {
   std::string problem;  // Why it failed, and the remedy.
 };
 
+struct PredictOptions {
+  std::string format;          // An ending, such as ".ome.zarr", in place of each input's.
+  std::optional<Box> region;   // Of the input's voxels. The result has its shape, and lies at its place.
+  std::filesystem::path mask;  // Covers the input at any resolution. Where it is 0, the result is background.
+};
+
 /// Segments volumes of any size with a model or an ensemble, as `config.predict` says. All ranks of the
 /// runtime make the same calls, and get the same answers.
 class Predictor {
@@ -36,6 +43,9 @@ class Predictor {
   /// memory budget is too small. `format` is an ending, such as ".ome.zarr", in place of each input's.
   std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out,
                                    const std::string& format = "");
+  /// Here and above, `input` may be the URL of a Zarr or N5 volume, and `out` one in S3.
+  std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out,
+                                   const PredictOptions& options);
 
  private:
   struct State;

@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "io/statistics.h"
+#include "io/url.h"
 
 namespace shardseg::cli::inspect_command {
 namespace {
@@ -86,7 +87,7 @@ std::string text_report(const io::VolumeInfo& info, const io::ValueStatistics& v
 
 int run(const Group& world) {
   if (!world.is_root()) return 0;
-  const auto reader = io::open_volume(file);
+  const auto reader = io::open_volume(io::without_secrets(file));
   for (const io::Doubt& doubt : reader->info().doubts) warn("{}", doubt.text);
   const io::ValueStatistics values = io::measure_values(*reader);
   print_result(as_json ? json_report(reader->info(), values) : text_report(reader->info(), values));

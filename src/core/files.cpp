@@ -161,6 +161,11 @@ void clear_pending(const fs::path& folder, const std::string& target) {
   for (const fs::path& entry : pending_in(folder, target)) fs::remove_all(entry, ignored);
 }
 
+void make_lasting(const fs::path& file) {
+  if (const int code = flush_to_disk(file)) fail_to_write(file, code);
+  flush_to_disk(file.parent_path());
+}
+
 void write_file(const fs::path& path, std::string_view content) { write_file(path, std::vector{content}); }
 
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts) {

@@ -50,6 +50,8 @@ void clear_pending(const fs::path& folder, const std::string& target = "");
 /// Throws Error. `code` is errno's value.
 [[noreturn]] void fail_to_write(const fs::path& path, int code);
 
+/// Flushes a file, and its name, to the disk. Throws Error.
+void make_lasting(const fs::path& file);
 /// Replaces the file in one step.
 void write_file(const fs::path& path, std::string_view content);
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts);

@@ -8,10 +8,13 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "data/dataset/label_reader.h"
+#include "data/dataset/views.h"
+#include "infer/metrics/scoring.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
 #include "infer/truths.h"
+#include "io/url.h"
 #include "nn/file/model.h"
 
 namespace shardseg::infer {
@@ -30,7 +33,8 @@ bool is_predicted_stack(const fs::path& path) {
 
 /// The volumes in its validation folder, if it has one, or else in `path` itself.
 data::VolumeList volumes_at(const fs::path& path, bool slices_are_one) {
-  if (!fs::exists(data::outer_volume(path))) refuse("{} does not exist. Check the path.", path.string());
+  if (!io::is_url(path) && !fs::exists(data::outer_volume(path)))
+    refuse("{} does not exist. Check the path.", path.string());
   if (is_one_volume(path) || ((slices_are_one || is_predicted_stack(path)) && io::is_slice_folder(path)))
     return {{data::case_name(path), {path}}};
   data::VolumeList volumes;
@@ -159,10 +163,27 @@ std::unique_ptr<io::VolumeReader> open_prediction(const fs::path& file, const da
   return data::open_labels(file, labels, {grid, io::open_volume(grid)->info()});
 }
 
+/// Labels of one box are compared with that box of the prediction, and a predicted region with that of the
+/// truth.
+void narrow_to_shared_box(std::unique_ptr<io::VolumeReader>& predicted, const fs::path& file,
+                          data::CaseFiles& truth) {
+  if (truth.part) return;
+  const io::VolumeInfo labels = io::open_volume(truth.label)->info();
+  truth.part = data::box_within(predicted->info(), labels);
+  const std::optional<Box> box = truth.part ? truth.part : data::box_within(labels, predicted->info());
+  if (!box) return;
+  inform("{} and {} share the box {} by their origins, and only that is scored.", file.string(),
+         truth.label.string(), to_string(*box));
+  if (!truth.part) predicted = data::part_of(std::move(predicted), box, file);
+}
+
 }  // namespace
 
-Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, const fs::path& truth,
-                 JudgeOptions options, const Config& config) {
+Summary evaluate(const Group& world, const std::vector<fs::path>& given_predictions,
+                 const fs::path& given_truth, JudgeOptions options, const Config& config) {
+  const fs::path truth = io::without_secrets(given_truth);
+  std::vector<fs::path> predictions;
+  for (const fs::path& path : given_predictions) predictions.push_back(io::without_secrets(path));
   data::VolumeList predicted;
   for (const fs::path& path : predictions) {
     const data::VolumeList found = predictions_at(path, is_one_volume(truth) && truth.extension() != ".json");
@@ -203,10 +224,16 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& predictions, c
   Judge judge(std::move(options), compared[0].label);
   const int64_t count = std::ssize(compared);
   Progress progress("case", count);
-  for (int64_t i = world.rank(); i < count; i += world.size()) {
-    const std::unique_ptr<io::VolumeReader> reader = open_prediction(files[i], compared[i], as_predicted);
-    judge.add(names[i], read_classes(*reader, files[i], {}), reader->info(), files[i], compared[i]);
-    progress.update(std::min(i + world.size(), count));
+  // Ranks beyond the number of cases help with one.
+  const int64_t crews = std::min<int64_t>(count, world.size());
+  const Group crew = world.split(static_cast<int>(world.rank() % crews));
+  for (int64_t i = world.rank() % crews; i < count; i += crews) {
+    std::unique_ptr<io::VolumeReader> reader = open_prediction(files[i], compared[i], as_predicted);
+    narrow_to_shared_box(reader, files[i], compared[i]);
+    const Box share = share_to_score(reader->info().shape, crew).grow({1, 1, 1});
+    judge.add(names[i], read_classes(*reader, files[i], {}, {}, share), reader->info(), files[i], compared[i],
+              crew);
+    progress.update(std::min(i + crews, count));
   }
   Summary summary = judge.verdict(world);
   if (!summary.foreground_dice())

@@ -14,11 +14,15 @@
 #include "data/dataset/inputs.h"
 #include "data/dataset/problems.h"
 #include "data/dataset/sidecar.h"
+#include "dist/job/agree.h"
+#include "infer/case_prediction.h"
+#include "infer/output/output_bucket.h"
 #include "infer/output/output_folder.h"
-#include "infer/output/receipt.h"
 #include "infer/output/recipe.h"
 #include "infer/segment/segmenter.h"
 #include "io/fields.h"
+#include "io/identity.h"
+#include "io/objects.h"
 
 namespace shardseg {
 namespace {
@@ -70,6 +74,17 @@ std::string beside_the_voxels(const data::CaseFiles& files) {
   return sidecar.empty() ? "" : Digest().add(read_file(sidecar)).text();
 }
 
+std::string digest_of_options(const PredictOptions& options, const Group& world) {
+  const bool newest = lowercase(options.format).ends_with("ome.zarr");
+  if (!options.region && options.mask.empty() && !newest) return "";
+  Digest digest;
+  digest.add(pack(options.region.value_or(Box()))).add(newest ? 1 : 0);
+  dist::agree(world, [&] {
+    if (world.is_root() && !options.mask.empty()) digest.add(io::identity_of({options.mask}));
+  });
+  return world.broadcast(digest.text());
+}
+
 /// Refuses what the user asked for in vain.
 void require_settings_to_matter(const Config& config, const std::vector<infer::Member>& members) {
   const auto resamples = [](const infer::Member& member) { return member.preprocessing.spacing.has_value(); };
@@ -87,7 +102,8 @@ struct Batch {
   const std::vector<infer::Member>& members;
   std::vector<data::CaseFiles> cases;
   std::string recipe;
-  infer::OutputFolder folder;
+  std::string selection;  // Stands for the options. Empty without any.
+  const infer::Destination& folder;
   std::vector<std::string> origins = std::vector<std::string>(cases.size());  // Empty if it is finished.
   std::vector<std::string> problems = origins;
   std::vector<std::string> warnings = origins;  // That the root has not printed yet.
@@ -107,7 +123,7 @@ struct Batch {
         if (!cases[i].problem.empty()) throw InputError(cases[i].problem);
         folder.check_name(cases[i]);
         const std::string origin =
-            recipe + infer::digest_of_volumes(cases[i].images) + beside_the_voxels(cases[i]);
+            recipe + io::identity_of(cases[i].images) + beside_the_voxels(cases[i]) + selection;
         if (!folder.holds(cases[i], origin)) origins[i] = origin;
       } catch (const InputError& error) {
         problems[i] = error.what();
@@ -126,45 +142,44 @@ struct Batch {
     world.barrier();
   }
 
-  void save(size_t index, const infer::Segmentation& result) {
-    if (result.not_finite > 0) {
-      refuse(
-          "{}: the network's output is not finite in {} voxels. Check the image's range, or set precision to "
-          "fp32.",
-          cases[index].images[0].string(), result.not_finite);
-    }
-    const std::vector<std::string> notes = folder.save(cases[index], origins[index], result);
-    for (const std::string& doubt : result.warnings) doubts[index] += doubt + '\0';
+  void note(size_t index, const infer::CasePrediction::Remarks& remarks) {
+    for (const std::string& doubt : remarks.on_input) doubts[index] += doubt + '\0';
     if (world.is_root()) voice_doubts(index);
-    warnings[index] = join(notes, "\nwarning: ");
-    if (world.is_root() && !notes.empty()) warn("{}", std::exchange(warnings[index], ""));
+    warnings[index] = join(remarks.on_files, "\nwarning: ");
+    if (world.is_root() && !warnings[index].empty()) warn("{}", std::exchange(warnings[index], ""));
   }
 
-  void predict(infer::Segmenter& segmenter, const std::vector<size_t>& indices) {
+  void predict(const infer::CasePrediction& prediction, const std::vector<size_t>& indices) {
+    const infer::Segmenter& segmenter = prediction.segmenter;
     const int64_t count = std::ssize(indices);
     // With one case for each crew, cases would show no progress.
-    const bool counts_tiles = count <= segmenter.crews();
+    const bool counts_within = count <= segmenter.crews();
     std::optional<Progress> progress;
     for (int64_t k = 0; k < count; ++k) {
       if (!segmenter.takes(k)) continue;
       const size_t i = indices[k];
+      int64_t shown = -1;
       const auto show = [&](const infer::Segmenter::Status& status) {
         if (!progress) {
           announce(segmenter, members[0], status.plan);
-          progress.emplace(counts_tiles ? "tile" : "case", counts_tiles ? status.tiles : count);
+          progress.emplace(counts_within ? status.unit : "case", counts_within ? status.total : count,
+                           counts_within ? status.done : 0);
+          shown = status.done;
         }
-        if (counts_tiles && status.tiles_done > 0) progress->update(status.tiles_done, cases[i].name);
-        if (counts_tiles || k == 0) return;
-        progress->update(k, fmt::format("{}, tile {}/{}", cases[i].name, status.tiles_done, status.tiles));
+        if (std::exchange(shown, status.done) == status.done) return;
+        if (counts_within) progress->update(status.done, cases[i].name);
+        if (counts_within || k == 0) return;
+        progress->update(k,
+                         fmt::format("{}, {} {}/{}", cases[i].name, status.unit, status.done, status.total));
       };
       try {
-        const infer::Segmentation result = segmenter.segment(cases[i], folder.path(), show);
-        if (segmenter.crew().is_root()) save(i, result);
+        const infer::CasePrediction::Remarks remarks = prediction.run(cases[i], origins[i], show);
+        if (segmenter.crew().is_root()) note(i, remarks);
       } catch (const InputError& error) {
         if (segmenter.crew().is_root()) problems[i] = error.what();
       }
     }
-    if (progress && !counts_tiles) progress->update(count);
+    if (progress && !counts_within) progress->update(count);
   }
 
   std::vector<CaseOutcome> outcomes() {
@@ -209,6 +224,15 @@ Predictor::~Predictor() = default;
 
 std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out,
                                             const std::string& format) {
+  return predict(input, out, PredictOptions{format});
+}
+
+std::vector<CaseOutcome> Predictor::predict(const fs::path& given_input, const fs::path& given_out,
+                                            const PredictOptions& given) {
+  const fs::path input = io::without_secrets(given_input);
+  const fs::path out = io::without_secrets(given_out);
+  const PredictOptions options{given.format, given.region, io::without_secrets(given.mask)};
+  io::forget_metadata();
   const Config& config = state_->config;
   const nn::Model& model = state_->models[0];
   const std::optional<data::TrainedOn>& trained_on = state_->members[0].preprocessing.trained_on;
@@ -221,11 +245,16 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
            out.string());
   const Group& world = state_->runtime.world;
   const std::string recipe = infer::digest_of_recipe(state_->members, config);
-  Batch batch{world,
-              state_->members,
-              cases,
-              recipe,
-              {out, model, config.predict.probabilities, cases, recipe, world, format}};
+  const std::string selection = digest_of_options(options, world);
+  std::unique_ptr<infer::Destination> folder;
+  if (io::is_url(out)) {
+    folder = std::make_unique<infer::OutputBucket>(out, model, config.predict.probabilities, cases,
+                                                   options.format);
+  } else {
+    folder = std::make_unique<infer::OutputFolder>(out, model, config.predict.probabilities, cases, recipe,
+                                                   world, options.format, options.mask);
+  }
+  Batch batch{world, state_->members, cases, recipe, selection, *folder};
   batch.find_unfinished();
 
   std::vector<size_t> indices;
@@ -235,11 +264,16 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::pat
     indices.push_back(i);
     unfinished.push_back(cases[i]);
   }
-  infer::Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope);
-  if (!indices.empty()) make_folder(out);
+  infer::Segmenter segmenter(state_->runtime, config, state_->members, unfinished, state_->scope,
+                             options.mask);
+  if (!indices.empty() && !io::is_url(out)) make_folder(out);
   announce_filter(state_->members, config.predict);
   batch.outdate_earlier_results();
-  batch.predict(segmenter, indices);
+  if (options.region && segmenter.filters())
+    inform(
+        "The largest component is that of the whole volume, so all of it is predicted, and then cut to the "
+        "region.");
+  batch.predict({segmenter, *folder, model, config.predict, options}, indices);
   return batch.outcomes();
 }
 

@@ -6,8 +6,10 @@
 #include "core/files.h"
 #include "core/log.h"
 #include "data/dataset/members.h"
+#include "data/sparse/labelled_boxes.h"
 #include "data/study/label_scheme.h"
 #include "infer/output/output_names.h"
+#include "io/url.h"
 
 namespace shardseg::infer {
 
@@ -18,7 +20,8 @@ bool is_one_volume(const fs::path& path) {
 
 Truths::Truths(fs::path path, const DataConfig& config, const std::vector<std::string>& wanted)
     : path_(std::move(path)), config_(config) {
-  if (!fs::exists(data::outer_volume(path_))) refuse("{} does not exist. Check the path.", path_.string());
+  if (!io::is_url(path_) && !fs::exists(data::outer_volume(path_)))
+    refuse("{} does not exist. Check the path.", path_.string());
   const bool is_list = path_.extension() == ".json";
   const auto is_named = [&](const std::string& name) { return cases_.contains(name); };
   if (is_list || (fs::is_directory(path_) && !data::find_entry(path_, {"imagesTr", "images"}).empty()) ||
@@ -108,7 +111,7 @@ void Truths::add_label_folders(const std::vector<std::string>& wanted) {
 }
 
 data::CaseFiles Truths::of(const std::string& name, const fs::path& file) const {
-  std::string key = name;
+  std::string key = cases_.contains(name) ? name : data::before_island(name);
   const std::string loose = data::loose_name(name);
   if (!cases_.contains(name) && by_loose_name_.count(loose) == 1) key = by_loose_name_.find(loose)->second;
   if (!cases_.contains(key) && by_label_name_.count(name) == 1) key = by_label_name_.find(name)->second;

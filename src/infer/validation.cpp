@@ -5,6 +5,7 @@
 #include "dist/job/agree.h"
 #include "infer/metrics/component_choice.h"
 #include "infer/metrics/judge.h"
+#include "infer/metrics/scoring.h"
 #include "infer/output/kept_predictions.h"
 #include "infer/output/output_names.h"
 #include "infer/segment/segmenter.h"
@@ -45,10 +46,7 @@ class Validator {
       });
       for (size_t i = 0; i < cases_.size(); ++i) {
         if (!segmenter.takes(i)) continue;
-        const Segmentation result = segmenter.segment(cases_[i], folder_);
-        dist::agree(segmenter.crew(), [&] {
-          if (segmenter.crew().is_root()) take(cases_[i], result, *judge);
-        });
+        take(segmenter, cases_[i], *judge);
       }
     });
     if (dist::on_any_rank(runtime_.world, overflowed_)) {
@@ -74,7 +72,7 @@ class Validator {
             kept.info, read_classes(*io::open_volume(kept.file), kept.file, folder_, model_.labels.values)};
         ClassVolume& labels = result.labels;
         labels.classes = keep_largest_components(labels.classes, classes, true);
-        KeptPredictions(options_.run).add(*kept.files, result);
+        KeptPredictions(options_.run).add(*kept.files, result, model_.labels);
         judge->add(kept.files->name, labels, kept.info, kept.file, *kept.files);
       }
     });
@@ -92,10 +90,30 @@ class Validator {
     return {{model_.labels, std::nullopt, surfaces, settings_.predict.tolerance}, cases_[0].label};
   }
 
-  void take(const data::CaseFiles& files, const Segmentation& result, Judge& judge) {
-    const fs::path file = folder_.empty() ? "" : KeptPredictions(options_.run).add(files, result);
-    judge.add(files.name, result.labels, result.file_info, file, files);
+  /// The ranks of a crew score a case together, unless its root has filtered it.
+  void take(Segmenter& segmenter, const data::CaseFiles& files, Judge& judge) {
+    const Group& crew = segmenter.crew();
+    OpenCase open = segmenter.open(files);
+    Segmentation result = segmenter.segment_apart(open, folder_);
+    const Group scorers = segmenter.filters() ? Group() : crew;
+    result.gather(crew,
+                  segmenter.filters() ? Box() : share_to_score(open.info().shape, crew).grow({1, 1, 1}));
+    fs::path file;
+    dist::agree(crew, [&] {
+      if (!crew.is_root()) return;
+      segmenter.filter(result);
+      if (!folder_.empty()) file = KeptPredictions(options_.run).add(files, result, model_.labels);
+    });
+    file = crew.broadcast(file);
+    dist::agree(crew, [&] {
+      if (crew.is_root() || scorers.size() > 1)
+        judge.add(files.name, result.labels, result.file_info, file, files, scorers);
+      if (crew.is_root()) try_components(files, result, file);
+    });
     overflowed_ = overflowed_ || result.not_finite > 0;
+  }
+
+  void try_components(const data::CaseFiles& files, const Segmentation& result, const fs::path& file) {
     if (largest_components_bytes(result.file_info.shape) > kTrialBytes) tries_components_ = false;
     if (!tries_components_) return;
     kept_.push_back({&files, result.file_info, file});

@@ -8,6 +8,8 @@ namespace shardseg::io {
 namespace {
 
 constexpr int64_t kLeastCacheBytes = 32 << 20;
+/// Enough for two layers of a block of tiles, which is all that a sweep comes back to.
+constexpr int64_t kMostRemoteBytes = 256 << 20;
 constexpr int64_t kEntryCost = 256;
 /// Readers take a few million voxels or a tile's planes at a time, and so meet larger or deeper blocks often.
 constexpr int64_t kLargeBlockBytes = 8 << 20;
@@ -44,16 +46,21 @@ BlockCache::Allowance::Allowance(int64_t extra_bytes) { allowance = extra_bytes;
 BlockCache::Allowance::~Allowance() { allowance.reset(); }
 
 BlockCache::BlockCache(const Int3& block, int64_t block_bytes, const Int3& counts, int64_t grids,
-                       int64_t unpacking_bytes)
+                       int64_t unpacking_bytes, bool remote)
     : block_bytes_(block_bytes + kEntryCost), capacity_(std::max(kLeastCacheBytes, block_bytes_)) {
   memory_.least = capacity_ + unpacking_bytes;
-  if (block_bytes < kLargeBlockBytes && block[0] <= kDeepBlock) return;
+  const bool awkward = block_bytes >= kLargeBlockBytes || block[0] > kDeepBlock;
+  if (!awkward && !remote) return;
   const auto beyond_least = [&](int64_t layers) {
     return std::max<int64_t>(capped_product(layers * counts[1] * counts[2] * grids, block_bytes_) - capacity_,
                              0);
   };
   memory_.for_a_sweep = beyond_least(std::min<int64_t>(counts[0], 2));
   memory_.for_all = beyond_least(counts[0]);
+  if (!awkward) {
+    memory_.for_a_sweep = std::min(memory_.for_a_sweep, kMostRemoteBytes);
+    memory_.for_all = std::min(memory_.for_all, kMostRemoteBytes);
+  }
   capacity_ += allowance ? memory_.extra_within(*allowance)
                          : std::min<int64_t>(memory_.for_a_sweep, available_memory() / kReadersPerMachine);
 }

@@ -16,6 +16,11 @@ namespace shardseg::io {
 void for_each_block(const Box& box, const Int3& block,
                     const std::function<void(const Int3&, const Box&)>& visit);
 
+/// Cut to `shape`.
+inline Box block_at(const Int3& index, const Int3& block, const Int3& shape) {
+  return Box::of_size({1, 1, 1}).shift(index).refine(block).intersect(Box::of_size(shape));
+}
+
 /// Boxes of a few million values that cover `box` in the file's order, made of whole blocks where those fit.
 std::vector<Box> reading_order(const Box& box, int64_t channels, const Int3& block);
 
@@ -31,7 +36,7 @@ struct Block {
 };
 
 /// Keeps the latest unpacked blocks, since neighbouring boxes share blocks. That is 32 MiB of them, or one.
-/// Of large or deep blocks it keeps two layers, if the machine has plenty of memory.
+/// Of large, deep or remote blocks it keeps two layers, if the machine has plenty of memory.
 class BlockCache {
  public:
   using Key = std::vector<int64_t>;
@@ -49,9 +54,10 @@ class BlockCache {
   /// `counts` are the blocks along each axis, and `grids` how many such grids the channels make.
   /// `unpacking_bytes` are needed beside a block while it is loaded.
   BlockCache(const Int3& block, int64_t block_bytes, const Int3& counts, int64_t grids,
-             int64_t unpacking_bytes);
+             int64_t unpacking_bytes, bool remote = false);
 
   const BlockMemory& memory() const { return memory_; }
+  bool holds(const Key& key) const { return places_.contains(key); }
   /// Valid until the next call.
   const Block& get(const Key& key, const std::function<Block()>& load);
 

@@ -2,7 +2,7 @@
 
 #include "core/files.h"
 #include "io/arrays/listing.h"
-#include "io/volume.h"
+#include "io/cells/cell_writer.h"
 
 namespace shardseg::io {
 
@@ -31,6 +31,13 @@ std::unique_ptr<VolumeReader> open_png(const fs::path& path);
 /// Several slices make a folder of that name.
 std::unique_ptr<VolumeWriter> create_png(const fs::path& path, VolumeInfo info);
 std::unique_ptr<VolumeReader> open_dicom(const fs::path& path);
+
+/// Null where the name asks for compression, or for two files.
+std::unique_ptr<CellWriter> nifti_cells(const fs::path& path, VolumeInfo info, const CellOptions& options);
+std::unique_ptr<CellWriter> mrc_cells(const fs::path& path, VolumeInfo info, const CellOptions& options);
+std::unique_ptr<CellWriter> npy_cells(const fs::path& path, VolumeInfo info, const CellOptions& options);
+std::unique_ptr<CellWriter> zarr_cells(const fs::path& path, VolumeInfo info, const CellOptions& options);
+std::unique_ptr<CellWriter> n5_cells(const fs::path& path, VolumeInfo info, const CellOptions& options);
 
 std::vector<ListedArray> list_hdf5(const fs::path& path);
 std::vector<ListedArray> list_n5(const fs::path& folder);

@@ -1,6 +1,7 @@
 // What stands in for the formats whose library this build lacks.
 #include "io/checks.h"
 #include "io/formats.h"
+#include "io/remote/remote.h"
 
 namespace shardseg::io {
 
@@ -12,6 +13,18 @@ std::unique_ptr<VolumeWriter> create_hdf5(const fs::path& path, VolumeInfo /*inf
   refuse_left_out(path, "HDF5", "libhdf5-dev");
 }
 std::vector<ListedArray> list_hdf5(const fs::path& path) { refuse_left_out(path, "HDF5", "libhdf5-dev"); }
+#endif
+
+#ifndef SHARDSEG_HAS_CURL
+bool remote::exists(const fs::path& url) { refuse_left_out(url, "a URL", "libcurl4-openssl-dev"); }
+std::optional<Fetched> remote::get(const fs::path& url, const ByteRange& /*range*/) {
+  return exists(url), std::nullopt;
+}
+bool remote::list(const fs::path& folder, bool /*one_level*/, const ObjectVisitor& /*visit*/) {
+  return exists(folder);
+}
+void remote::put(const fs::path& url, std::string_view /*content*/) { exists(url); }
+void remote::remove(const fs::path& url) { exists(url); }
 #endif
 
 #ifndef SHARDSEG_HAS_GDCM

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "io/cells/plain_file.h"
 #include "io/checks.h"
 #include "io/fields.h"
 #include "io/formats.h"
@@ -14,6 +15,24 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::string_view kNativeFlat = "npy/1:2D";
 constexpr uint32_t kLongestHeader = 1 << 16;
+
+std::string npy_header(const VolumeInfo& info) {
+  std::vector<int64_t> shape(info.shape.begin(), info.shape.end());
+  if (info.channels > 1) {
+    shape.insert(shape.begin(), info.channels);
+    // A leading 1 keeps a narrow volume from being read as [D, H, W, colours].
+    if (array_axes(shape).back().role == StoredAxis::channel) shape.insert(shape.begin(), 1);
+  } else if (info.native_header == kNativeFlat && shape[0] == 1) {
+    shape.erase(shape.begin());
+  }
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 numpy_type(info.type), fmt::join(shape, ", "));
+  constexpr int64_t kPrefix = 10;
+  text.resize(round_up(kPrefix + std::ssize(text) + 1, 64) - kPrefix - 1, ' ');
+  text += '\n';
+  const std::string prefix{1, 0, static_cast<char>(text.size() & 0xff), static_cast<char>(text.size() >> 8)};
+  return std::string(kMagic) + prefix + text;
+}
 
 }  // namespace
 
@@ -47,21 +66,11 @@ std::unique_ptr<VolumeReader> open_npy(const fs::path& path) {
 }
 
 std::unique_ptr<VolumeWriter> create_npy(const fs::path& path, VolumeInfo info) {
-  std::vector<int64_t> shape(info.shape.begin(), info.shape.end());
-  if (info.channels > 1) {
-    shape.insert(shape.begin(), info.channels);
-    // A leading 1 keeps a narrow volume from being read as [D, H, W, colours].
-    if (array_axes(shape).back().role == StoredAxis::channel) shape.insert(shape.begin(), 1);
-  } else if (info.native_header == kNativeFlat && shape[0] == 1) {
-    shape.erase(shape.begin());
-  }
-  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 numpy_type(info.type), fmt::join(shape, ", "));
-  constexpr int64_t kPrefix = 10;
-  text.resize(round_up(kPrefix + std::ssize(text) + 1, 64) - kPrefix - 1, ' ');
-  text += '\n';
-  const std::string prefix{1, 0, static_cast<char>(text.size() & 0xff), static_cast<char>(text.size() >> 8)};
-  return std::make_unique<RawWriter>(path, info, RawOutput{std::string(kMagic) + prefix + text});
+  return std::make_unique<RawWriter>(path, info, RawOutput{npy_header(info)});
+}
+
+std::unique_ptr<CellWriter> npy_cells(const fs::path& path, VolumeInfo info, const CellOptions& options) {
+  return write_in_cells(path, {info, [info](const Tally&) { return npy_header(info); }}, options);
 }
 
 }  // namespace shardseg::io

@@ -34,6 +34,17 @@ void ValueStatistics::add(const float* values, int64_t length) {
   }
 }
 
+void ValueStatistics::add_copies(float value, int64_t copies) {
+  add(&value, 1);
+  if (!std::isfinite(value)) {
+    not_finite += copies - 1;
+    return;
+  }
+  count += copies - 1;
+  sum_ += static_cast<double>(copies - 1) * (value - shift_);
+  squares_ += static_cast<double>(copies - 1) * (value - shift_) * (value - shift_);
+}
+
 double ValueStatistics::deviation() const {
   const double offset = mean() - shift_;
   return std::sqrt(std::max(squares_ / static_cast<double>(count) - offset * offset, 0.0));
@@ -48,6 +59,8 @@ ValueStatistics measure_values(VolumeReader& reader) {
   ValueStatistics statistics;
   for (int64_t channel = 0; channel < reader.info().channels; ++channel) {
     for_each_block(Box::of_size(shape), group, [&](const Int3& /*index*/, const Box& blocks) {
+      if (const std::optional<float> fill = reader.fill(); fill && !reader.stores({blocks})[0])
+        return statistics.add_copies(*fill, blocks.voxels());
       for_each_block(blocks, piece, [&](const Int3& /*index*/, const Box& box) {
         reader.read(box, channel, values.data());
         statistics.add(values.data(), box.voxels());

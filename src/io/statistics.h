@@ -14,6 +14,7 @@ struct ValueStatistics {
   int64_t not_finite = 0;
 
   void add(const float* values, int64_t length);
+  void add_copies(float value, int64_t copies);
   double mean() const { return shift_ + sum_ / static_cast<double>(count); }
   double deviation() const;
 

@@ -9,6 +9,7 @@
 #include "io/geometry.h"
 #include "io/nrrd/header.h"
 #include "io/slices/folder.h"
+#include "io/url.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io {
@@ -20,20 +21,22 @@ struct Format {
   std::vector<std::string> endings;  // Where one ends with another, the longer comes first.
   Opener open;
   std::unique_ptr<VolumeWriter> (*create)(const fs::path&, VolumeInfo);
+  std::unique_ptr<CellWriter> (*cells)(const fs::path&, VolumeInfo, const CellOptions&) = nullptr;
 };
 
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{
-      {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, open_nifti, create_nifti},
+      {{".nii", ".nii.gz", ".nii.bz2", ".hdr"}, open_nifti, create_nifti, nifti_cells},
       {{".mrc", ".map", ".rec", ".mrc.gz", ".map.gz", ".rec.gz", ".mrc.bz2", ".map.bz2", ".rec.bz2"},
        open_mrc,
-       create_mrc},
+       create_mrc,
+       mrc_cells},
       {{".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"}, open_nrrd, create_nrrd},
       {{".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"}, open_tiff, create_tiff},
-      {{".npy"}, open_npy, create_npy},
-      {{".ome.zarr", ".zarr"}, open_zarr, create_zarr},
+      {{".npy"}, open_npy, create_npy, npy_cells},
+      {{".ome.zarr", ".zarr"}, open_zarr, create_zarr, zarr_cells},
       {{".h5", ".hdf5", ".hdf"}, open_hdf5, create_hdf5},
-      {{".n5"}, open_n5, create_n5},
+      {{".n5"}, open_n5, create_n5, n5_cells},
       {{".mha", ".mhd"}, open_meta, create_meta},
       {{".png"}, open_png, create_png},
       {{".dcm", ".ima"}, open_dicom, nullptr},
@@ -70,8 +73,19 @@ Opener opener_by_ending(const fs::path& path) {
   return format != nullptr ? format->open : nullptr;
 }
 
+Opener opener_of_url(const fs::path& url) {
+  const auto inside = inside_container(url);
+  const Opener named = opener_by_ending(inside ? inside->container : url);
+  if (named != nullptr && named != open_zarr && named != open_n5)
+    refuse("{} is remote, where only Zarr and N5 can be read. Download it, or convert it.", url.string());
+  if (named != open_n5 && is_zarr(url)) return open_zarr;
+  if (named == open_n5 || is_n5(url)) return open_n5;
+  refuse("{} holds no Zarr or N5 metadata. Check the URL: it must name one volume.", url.string());
+}
+
 /// Null for a file whose ending is unknown.
 Opener opener_of(const fs::path& path) {
+  if (is_url(path)) return opener_of_url(path);
   const auto inside = inside_container(path);
   const Opener around = inside ? opener_by_ending(inside->container) : nullptr;
   if (around == open_hdf5) return open_hdf5;
@@ -113,7 +127,8 @@ bool is_container(const fs::path& given) {
   const Opener open = opener_of(path);
   if (open == open_hdf5) return is_file(path);
   std::error_code ignored;
-  if ((open != open_zarr && open != open_n5) || !fs::is_directory(path, ignored)) return false;
+  if ((open != open_zarr && open != open_n5) || !(is_url(path) || fs::is_directory(path, ignored)))
+    return false;
   return open == open_zarr ? is_zarr_group(path) : !is_n5_array(path);
 }
 
@@ -128,7 +143,7 @@ std::unique_ptr<VolumeReader> open_volume(const fs::path& given) {
   const fs::path path = without_final_slash(given);
   const Opener open = opener_of(path);
   std::error_code error;
-  if (open != open_hdf5 && !fs::exists(fs::status(path, error))) {
+  if (open != open_hdf5 && !is_url(path) && !fs::exists(fs::status(path, error))) {
     const auto inside = inside_container(path);
     if (inside && is_container(inside->container)) {
       refuse("{} has no array '{}'. Name one of those that it holds: {}.", inside->container.string(),
@@ -149,6 +164,15 @@ std::unique_ptr<VolumeWriter> create_volume(const fs::path& path, const VolumeIn
   auto slices = create_slices(without_final_slash(path), info);
   if (!slices) refuse_ending(path);
   return slices;
+}
+
+std::unique_ptr<CellWriter> open_cell_writer(const fs::path& path, const VolumeInfo& info,
+                                             const CellOptions& options) {
+  check_size(path, info);
+  const Format* format = match(path).format;
+  if (format == nullptr)
+    return info.native_header.starts_with(zarr::kNativeTag) ? zarr_cells(path, info, options) : nullptr;
+  return format->cells != nullptr ? format->cells(path, adapted(info, *format), options) : nullptr;
 }
 
 std::string volume_ending(const fs::path& path) { return match(path).ending; }

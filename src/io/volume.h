@@ -99,6 +99,15 @@ class VolumeReader {
   virtual BlockMemory block_memory() const { return {}; }
   /// Every file that holds a part of the volume, in a fixed order: a header and its data, slices, chunks.
   virtual std::vector<std::filesystem::path> files() const { return {}; }
+  /// The folder or URL of its chunks, for Zarr and N5.
+  virtual std::filesystem::path storage() const { return {}; }
+
+  /// What a chunk holds that was never written. Empty for a format that stores every voxel.
+  virtual std::optional<float> fill() const { return std::nullopt; }
+  /// For each box, whether any of its chunks was written. It reads none.
+  virtual std::vector<bool> stores(const std::vector<Box>& boxes) {
+    return std::vector<bool>(boxes.size(), true);
+  }
 };
 
 /// Takes the voxels once, in order: channel, D, H, W. Nothing appears under the file's name before `commit`.

@@ -22,6 +22,7 @@ struct PredictConfig {
   LargestComponent largest_component = LargestComponent::automatic;  // What the model brings.
   std::vector<double> spacing;  // None, or [D, H, W] in place of the header's.
   double tolerance = -1;        // Of validation's surface Dice. Negative for 1, or a voxel if that is longer.
+  int64_t probability_bits = 32;  // Or 8, which stores 255 for 1.
 };
 
 }  // namespace shardseg

@@ -28,6 +28,11 @@ void declare_keys(Keys& keys, PredictConfig& predict) {
   keys.flag("predict.mirror", predict.mirror);
   keys.integers("predict.mirror_axes", predict.mirror_axes, {0, 2}).or_auto(predict.mirror_axes);
   keys.flag("predict.probabilities", predict.probabilities);
+  Key& bits = keys.integer("predict.probability_bits", predict.probability_bits);
+  bits.expects = "8 or 32";
+  bits.read = [number = bits.read](const Json& value) {
+    return (value == 8 || value == 32) && number(value);
+  };
   keys.choice("predict.largest_component", predict.largest_component, {"none", "each", "foreground", "auto"});
   keys.number("predict.tolerance", predict.tolerance)
       .or_auto([&predict] { predict.tolerance = PredictConfig().tolerance; },

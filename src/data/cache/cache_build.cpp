@@ -35,7 +35,8 @@ void choose_coding(const Study& study, size_t index, CachedCase& placed) {
   }
   if (range > UINT16_MAX) return;
   placed.value_bytes = range > UINT8_MAX ? 2 : 1;
-  for (const kernels::Scaling& scaling : scalings_of(study.preprocessing, image, grid)) {
+  const std::shared_ptr<const ImageStatistics>& whole = study.dataset.cases[index].whole;
+  for (const kernels::Scaling& scaling : scalings_of(study.preprocessing, whole ? *whole : image, grid)) {
     placed.codings.push_back({image.channels[placed.codings.size()].min, scaling});
   }
 }
@@ -156,6 +157,7 @@ std::string content_digest(const Study& study) {
     digest.add(study.survey.cases[i].image_digest)
         .add(study.survey.cases[i].label_digest)
         .add(placement.bytes);
+    if (const auto& whole = study.dataset.cases[i].whole) digest.add(pack(whole->channels));
   }
   return digest.text();
 }

@@ -6,6 +6,7 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "io/folders.h"
+#include "io/url.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -141,7 +142,7 @@ CaseFiles with_sibling_channels(const fs::path& volume, int64_t channels) {
     std::error_code error;
     const fs::path sibling =
         volume.parent_path() / (channel_name(files.name, files.images.size()) + io::volume_ending(volume));
-    if (!fs::exists(sibling, error)) break;
+    if (io::is_url(sibling) ? !io::is_zarr_image(sibling) : !fs::exists(sibling, error)) break;
     files.images.push_back(sibling);
   }
   return files;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 
 namespace shardseg::data {
 
+struct ImageStatistics;
+
 /// The files of one case. The channels of `images`, in order, are the case's channels.
 struct CaseFiles {
   std::string name;
@@ -18,6 +21,7 @@ struct CaseFiles {
   std::filesystem::path label;  // Empty where there is none.
   std::string problem;          // Why the files make no case, such as a missing channel. Usually empty.
   std::optional<Box> part;      // Where the case is only this box of its files.
+  std::shared_ptr<const ImageStatistics> whole;  // For a labelled box: what the images are normalised by.
 };
 
 /// A file's name without the ending that marks a volume.

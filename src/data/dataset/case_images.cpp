@@ -20,7 +20,7 @@ CaseImages::CaseImages(const CaseFiles& files) : files_(files) {
   if (!files.problem.empty()) refuse("{}", files.problem);
   for (const std::filesystem::path& path : files.images) {
     std::unique_ptr<io::VolumeReader> reader = io::open_volume(path);
-    if (readers_.empty()) whole_ = {path, reader->info()};
+    if (readers_.empty()) whole_ = {path, reader->info(), false, files.part.has_value()};
     require_same_grid(path, reader->info(), whole_.path, whole_.info);
     channels_ += reader->info().channels;
     readers_.push_back(part_of(std::move(reader), files.part, path));
@@ -56,8 +56,54 @@ std::string count_of(int64_t channels, io::ExtraAxis axis) {
 void CaseImages::read(const Box& box, float* values) {
   for (const auto& reader : readers_) {
     for (int64_t c = 0; c < reader->info().channels; ++c, values += box.voxels())
-      reader->read(box, c, values);
+      read_stored(*reader, box, c, values);
   }
+}
+
+void CaseImages::read_stored(io::VolumeReader& reader, const Box& box, int64_t channel, float* values) const {
+  bool any_missing = false;
+  if (stored_ && stored_->extent().contains(box))
+    stored_->each_run(box, false, [&](const Box&) { any_missing = true; });
+  if (!any_missing) return reader.read(box, channel, values);
+  std::fill_n(values, box.voxels(), reader.fill().value());
+  std::vector<float> held;
+  stored_->each_run(box, true, [&](const Box& run) {
+    const Box part = run.intersect(box);
+    held.resize(part.voxels());
+    reader.read(part, channel, held.data());
+    for_each_row(part, [&](int64_t d, int64_t h) {
+      const Int3 start{d, h, part.low[2]};
+      std::copy_n(&held[offset_in(part, start)], part.size()[2], values + offset_in(box, start));
+    });
+  });
+}
+
+AllChannels::AllChannels(CaseImages& images) : readers_(images.readers_), info_(images.info()) {
+  info_.channels = images.channels();
+}
+
+void AllChannels::read(const Box& box, int64_t channel, float* values) {
+  auto reader = readers_.begin();
+  for (; channel >= (*reader)->info().channels; ++reader) channel -= (*reader)->info().channels;
+  (*reader)->read(box, channel, values);
+}
+
+std::optional<float> AllChannels::fill() const {
+  const std::optional<float> first = readers_[0]->fill();
+  const auto has_it = [&](const auto& reader) {
+    const std::optional<float> own = reader->fill();
+    return own && first && (own == first || (std::isnan(*own) && std::isnan(*first)));
+  };
+  return std::ranges::all_of(readers_, has_it) ? first : std::nullopt;
+}
+
+std::vector<bool> AllChannels::stores(const std::vector<Box>& boxes) {
+  std::vector<bool> any(boxes.size());
+  for (const auto& reader : readers_) {
+    const std::vector<bool> own = reader->stores(boxes);
+    for (size_t i = 0; i < own.size(); ++i) any[i] = any[i] || own[i];
+  }
+  return any;
 }
 
 void require_same_grid(const std::filesystem::path& path, const io::VolumeInfo& info,

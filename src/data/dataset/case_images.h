@@ -2,6 +2,7 @@
 
 #include "data/dataset/case_files.h"
 #include "data/dataset/label_reader.h"
+#include "data/sparse/occupancy.h"
 
 namespace shardseg::data {
 
@@ -17,6 +18,8 @@ class CaseImages {
   int64_t channels() const { return channels_; }
   /// Fills `values` as [channel][D][H][W].
   void read(const Box& box, float* values);
+  /// From now on, asks for no chunk that `stored` knows to be missing.
+  void skip_missing(const Occupancy& stored) { stored_ = stored; }
 
   /// With the spacing settled.
   const io::Geometry& geometry() const { return geometry_; }
@@ -26,11 +29,33 @@ class CaseImages {
   std::unique_ptr<io::VolumeReader> open_labels(const LabelSet& labels) const;
 
  private:
+  friend class AllChannels;
+
+  void read_stored(io::VolumeReader& reader, const Box& box, int64_t channel, float* values) const;
+
   CaseFiles files_;
   LabelledVolume whole_;
   io::Geometry geometry_;
   std::vector<std::unique_ptr<io::VolumeReader>> readers_;
   int64_t channels_ = 0;
+  std::optional<Occupancy> stored_;
+};
+
+/// Shows a case's images as one reader.
+class AllChannels final : public io::VolumeReader {
+ public:
+  explicit AllChannels(CaseImages& images);
+
+  const io::VolumeInfo& info() const override { return info_; }
+  void read(const Box& box, int64_t channel, float* values) override;
+  Int3 block_size() const override { return readers_[0]->block_size(); }
+  /// Only if all files have the same.
+  std::optional<float> fill() const override;
+  std::vector<bool> stores(const std::vector<Box>& boxes) override;
+
+ private:
+  const std::vector<std::unique_ptr<io::VolumeReader>>& readers_;
+  io::VolumeInfo info_;
 };
 
 /// "3 channel(s)" or "25 time points".

@@ -7,6 +7,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "data/dataset/description.h"
+#include "io/url.h"
 
 namespace shardseg::data {
 namespace {
@@ -23,6 +24,7 @@ constexpr std::array<std::pair<const char*, List>, 7> kLists{{{"training", List:
 
 /// MONAI keeps the root of the paths outside the list, which often lies in a folder of its own below it.
 fs::path located(const fs::path& file, std::string text) {
+  if (fs::path url = io::without_secrets(text); io::is_url(url)) return url;
   std::replace(text.begin(), text.end(), '\\', '/');
   const fs::path path = fs::path(text).lexically_normal();
   const fs::path beside = file.parent_path() / path;
@@ -43,6 +45,15 @@ ListedCase read_entry(const Json& item, List list, const fs::path& file) {
            dump_json(fold).substr(0, 200));
   }
   return listed;
+}
+
+/// Several labels of one image are boxes of it.
+void name_boxes_by_labels(std::vector<ListedCase>& cases) {
+  std::map<std::vector<fs::path>, std::set<fs::path>> labels;
+  for (const ListedCase& listed : cases) labels[listed.files.images].insert(listed.files.label);
+  for (ListedCase& listed : cases) {
+    if (labels[listed.files.images].size() > 1) listed.files.name = case_name(listed.files.label);
+  }
 }
 
 const fs::path& naming_file(const CaseFiles& files) {
@@ -103,6 +114,7 @@ std::vector<ListedCase> read_data_list(const Json& json, const fs::path& file, W
       }
     }
   }
+  name_boxes_by_labels(cases);
   name_by_folders(cases);
   const Json named = json.value("dataset", Json());
   if (!named.is_object()) return cases;

@@ -9,6 +9,7 @@
 #include "data/dataset/members.h"
 #include "io/fields.h"
 #include "io/folders.h"
+#include "io/url.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -112,12 +113,27 @@ struct Finder {
       files.label = source.images[0];
     }
     for (const fs::path& image : source.images) {
-      if (!is_taken(outer_volume(image))) refuse("{} does not exist. Check the path.", image.string());
+      if (!io::is_url(image) && !is_taken(outer_volume(image)))
+        refuse("{} does not exist. Check the path.", image.string());
     }
     dataset.folder = files.label;
     dataset.layout = "one-volume";
     dataset.image_key = config.image_key;
-    add({files});
+    add(cases_by_labels(files));
+  }
+
+  /// A folder of label volumes makes a case of each.
+  static std::vector<CaseFiles> cases_by_labels(const CaseFiles& files) {
+    std::error_code error;
+    const fs::path& folder = files.label;
+    const bool is_plain = fs::is_directory(folder, error) && io::volume_ending(folder).empty() &&
+                          !io::inside_container(folder) && !io::is_container(folder) &&
+                          !io::is_zarr_image(folder) && !io::is_slice_folder(folder);
+    std::vector<CaseFiles> cases;
+    for (const auto& [name, paths] : is_plain ? list_volumes(folder) : VolumeList()) {
+      for (const fs::path& label : paths) cases.push_back({name, files.images, label});
+    }
+    return cases.empty() ? std::vector{files} : cases;
   }
 
   void take_lists(const Description& description) {
@@ -331,7 +347,7 @@ Dataset find_dataset(const Source& source, const DataConfig& config, Problems& p
   };
   if (!source.images.empty()) {
     finder.take_one_volume();
-  } else if (is_one_container()) {
+  } else if (io::is_url(path) || is_one_container()) {
     finder.take_holders({Members(path)}, "one-volume");
   } else if (!is_list && !fs::is_directory(path, error)) {
     refuse("The data set {} is not a folder that can be read. {}", path.string(),

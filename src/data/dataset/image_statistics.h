@@ -46,6 +46,8 @@ struct ImageStatistics {
       filled_planes;  // The voxels that are not 0, in each plane of each axis.
   /// The spacing that the voxels suggest, where the file's own says nothing. See texture.h.
   Double3 apparent_spacing{1, 1, 1};
+  /// If these are of a sample, its voxels that cropping would keep. A survey has none, and stores none.
+  int64_t sampled_voxels = 0;
 
   /// `content` without a few stray voxels that empty planes part from the rest.
   Box body() const;

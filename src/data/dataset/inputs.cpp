@@ -4,6 +4,7 @@
 #include "core/files.h"
 #include "data/dataset/members.h"
 #include "io/folders.h"
+#include "io/url.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -68,7 +69,7 @@ std::vector<CaseFiles> cases_in_folder(const fs::path& folder, const WantedInput
 std::vector<CaseFiles> find_inputs(const fs::path& file_or_folder, const WantedInput& wanted,
                                    Warnings& warnings) {
   std::error_code error;
-  if (!fs::exists(outer_volume(file_or_folder), error))
+  if (!io::is_url(file_or_folder) && !fs::exists(outer_volume(file_or_folder), error))
     refuse("{} does not exist. Check the path.", file_or_folder.string());
   const bool is_folder = fs::is_directory(file_or_folder, error) &&
                          io::volume_ending(file_or_folder).empty() &&

@@ -109,6 +109,11 @@ class Mask : public View {
     source_->read(box, channel, values);
     for (float* end = values + box.voxels(); values < end; ++values) *values = labels_.masked(*values);
   }
+  std::optional<float> fill() const override {
+    const std::optional<float> stored = source_->fill();
+    return stored ? std::optional(labels_.masked(*stored)) : std::nullopt;
+  }
+  std::vector<bool> stores(const std::vector<Box>& boxes) override { return source_->stores(boxes); }
 
  private:
   LabelSet labels_;
@@ -170,6 +175,8 @@ Reader on_grid(Reader reader, const std::filesystem::path& path, const LabelledV
   // So Slicer saves a segmentation in which nothing is drawn.
   if (from_slicer && own.voxels() == 1 && whole.voxels() > 1)
     return placed(std::move(reader), volume.info, {.first = {1, 1, 1}});
+  if (const std::optional<Box> box = volume.takes_a_box ? box_within(info, volume.info) : std::nullopt)
+    return placed(std::move(reader), volume.info, {.first = per_axis([&](int a) { return -box->low[a]; })});
   std::optional<Placement> placement = place(volume.info, info);
   if (!volume.info.geometry.direction && info.extent_offset && own != whole)
     placement = {.first = per_axis([&](int a) { return -(*info.extent_offset)[a]; })};

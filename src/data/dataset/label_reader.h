@@ -10,6 +10,7 @@ struct LabelledVolume {
   std::filesystem::path path;
   io::VolumeInfo info;
   bool is_prediction = false;  // Then it is to blame where the two differ.
+  bool takes_a_box = false;    // Of labels, at its own place. Only that part may then be read.
 };
 
 /// A label file as one value per voxel, for training and scoring alike. Slicer's segments get the values that

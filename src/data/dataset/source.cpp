@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "data/dataset/description.h"
 #include "io/folders.h"
+#include "io/url.h"
 #include "io/volume.h"
 
 namespace shardseg::data {
@@ -41,8 +42,9 @@ bool holds_a_case(const fs::path& folder) {
 
 }  // namespace
 
-Source::Source(fs::path dataset, std::vector<fs::path> images, fs::path label)
-    : dataset(std::move(dataset)), images(std::move(images)), label(std::move(label)) {
+Source::Source(const fs::path& dataset, std::vector<fs::path> images, const fs::path& label)
+    : dataset(io::without_secrets(dataset)), images(std::move(images)), label(io::without_secrets(label)) {
+  for (fs::path& image : this->images) image = io::without_secrets(image);
   if (!this->dataset.empty() && !(this->images.empty() && this->label.empty()))
     refuse("--image and --label take the place of a data set. Give either those or the data set.");
   if (this->images.empty() && !this->label.empty()) refuse("--label needs its image. Add --image.");

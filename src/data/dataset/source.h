@@ -8,10 +8,10 @@ namespace shardseg::data {
 
 /// Where the user says that the data lies: --data, or --image and --label.
 struct Source {
-  Source(std::filesystem::path dataset = {}) : dataset(std::move(dataset)) {}
+  Source(const std::filesystem::path& dataset = {}) : Source(dataset, {}, {}) {}
   /// Throws InputError for flags that contradict each other.
-  Source(std::filesystem::path dataset, std::vector<std::filesystem::path> images,
-         std::filesystem::path label);
+  Source(const std::filesystem::path& dataset, std::vector<std::filesystem::path> images,
+         const std::filesystem::path& label);
 
   bool given() const { return !dataset.empty() || !images.empty(); }
   /// As `check` takes it.
@@ -19,7 +19,7 @@ struct Source {
 
   std::filesystem::path dataset;  // A folder, a data list or a container.
   std::vector<std::filesystem::path> images;
-  std::filesystem::path label;  // May be empty where the image's container holds it.
+  std::filesystem::path label;  // May be empty where the image's container holds it, or a folder of boxes.
 };
 
 /// Whether `folder` is where some data set keeps its images or labels.

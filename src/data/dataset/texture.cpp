@@ -61,13 +61,17 @@ bool states_proportions(const io::Geometry& geometry) {
 }
 
 Double3 apparent_spacing(CaseImages& images, const Box& content) {
+  return apparent_spacing(images, content, content.size());
+}
+
+Double3 apparent_spacing(CaseImages& images, const Box& content, const Int3& size) {
   Double3 spacing{1, 1, 1};
-  const Int3 size = content.size();
   // Thick slices are few. Layered tissue also changes quickly along one axis, but that one is seldom short.
   const auto across = static_cast<int>(std::ranges::min_element(size) - size.begin());
   if (content.empty() || size[across] < 2) return spacing;
   const auto side = static_cast<int64_t>(std::cbrt(kProbedValues / static_cast<double>(images.channels())));
-  const Box box = content.grow(per_axis([&](int a) { return -std::max<int64_t>(size[a] - side, 0) / 2; }));
+  const Box box =
+      content.grow(per_axis([&](int a) { return -std::max<int64_t>(content.size()[a] - side, 0) / 2; }));
   std::vector<float> values(images.channels() * box.voxels());
   images.read(box, values.data());
 

@@ -11,6 +11,8 @@ bool states_proportions(const io::Geometry& geometry);
 /// axis of thick slices. Neighbours across those differ as much as voxels do that lie so far apart within a
 /// slice.
 Double3 apparent_spacing(CaseImages& images, const Box& content);
+/// The same from a piece of content, in a volume whose content has about that `size`.
+Double3 apparent_spacing(CaseImages& images, const Box& content, const Int3& size);
 
 /// The axis that is at least `ratio` times as coarse as both others, if any.
 std::optional<int> thick_axis_of(const Double3& spacing, double ratio);

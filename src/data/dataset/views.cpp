@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/voxels.h"
+#include "data/sparse/stored.h"
 #include "io/geometry.h"
 
 namespace shardseg::data {
@@ -21,6 +22,18 @@ class Placed : public View {
 
   Int3 block_size() const override {
     return per_axis([&](int a) { return source_->block_size()[placement_.axes[a]]; });
+  }
+
+  std::optional<float> fill() const override {
+    const bool inside =
+        Box::of_size(source_->info().shape).contains(placement_.of(Box::of_size(info_.shape)));
+    return inside ? source_->fill() : std::nullopt;
+  }
+  std::vector<bool> stores(const std::vector<Box>& boxes) override {
+    if (!fill()) return View::stores(boxes);
+    std::vector<Box> there;
+    for (const Box& box : boxes) there.push_back(placement_.of(box));
+    return source_->stores(there);
   }
 
   void read(const Box& box, int64_t channel, float* values) override {
@@ -99,6 +112,30 @@ std::optional<Placement> place(const io::VolumeInfo& grid, const io::VolumeInfo&
   return placement;
 }
 
+std::optional<Box> box_within(const io::VolumeInfo& small, const io::VolumeInfo& large) {
+  if (2 * product(small.shape) > product(large.shape) || !small.segments.empty() || small.extent_offset)
+    return {};
+  std::array both{small, large};
+  if (small.geometry.direction.has_value() != large.geometry.direction.has_value()) return {};
+  for (io::VolumeInfo& info : both)
+    info.geometry.direction = info.geometry.direction.value_or(io::kPlainDirection);
+  const std::optional<Placement> placement = place(both[0], both[1]);
+  if (!placement || *placement != Placement{.first = placement->first}) return {};
+  const Box box = placement->of(Box::of_size(small.shape));
+  // At the image's own origin, it is more likely a volume of another resolution under a copied header.
+  const bool is_meant = box.low != Int3{} || is_huge(large.shape);
+  return is_meant && Box::of_size(large.shape).contains(box) ? std::optional(box) : std::nullopt;
+}
+
+io::VolumeInfo info_of_part(io::VolumeInfo whole, const Box& part) {
+  whole.shape = part.size();
+  const io::Steps steps = io::steps_of(whole.geometry);
+  for (int a = 0; whole.geometry.spacing && a < 3; ++a) {
+    for (int k = 0; k < 3; ++k) whole.geometry.origin[k] += steps[a][k] * static_cast<double>(part.low[a]);
+  }
+  return whole;
+}
+
 std::unique_ptr<io::VolumeReader> placed(std::unique_ptr<io::VolumeReader> source, const io::VolumeInfo& grid,
                                          const Placement& placement) {
   return std::make_unique<Placed>(std::move(source), grid, placement);
@@ -107,17 +144,13 @@ std::unique_ptr<io::VolumeReader> placed(std::unique_ptr<io::VolumeReader> sourc
 std::unique_ptr<io::VolumeReader> part_of(std::unique_ptr<io::VolumeReader> source,
                                           const std::optional<Box>& part, const std::filesystem::path& path) {
   if (!part) return source;
-  io::VolumeInfo grid = source->info();
+  const io::VolumeInfo& grid = source->info();
   if (part->empty() || !Box::of_size(grid.shape).contains(*part)) {
     refuse("{} has the shape {}, which lacks the voxels {}. Give the volume that the run was trained on.",
            path.string(), to_string(grid.shape), to_string(*part));
   }
-  grid.shape = part->size();
-  const io::Steps steps = io::steps_of(grid.geometry);
-  for (int a = 0; grid.geometry.spacing && a < 3; ++a) {
-    for (int k = 0; k < 3; ++k) grid.geometry.origin[k] += steps[a][k] * static_cast<double>(part->low[a]);
-  }
-  return placed(std::move(source), grid, {.first = part->low});
+  const io::VolumeInfo own = info_of_part(grid, *part);
+  return placed(std::move(source), own, {.first = part->low});
 }
 
 }  // namespace shardseg::data

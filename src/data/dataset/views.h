@@ -35,6 +35,12 @@ struct Placement {
 /// endless.
 std::optional<Placement> place(const io::VolumeInfo& grid, const io::VolumeInfo& source);
 
+/// Where a small volume lies in a large one, by its origin. Empty unless it is clearly meant as a box of it,
+/// and is not one of Slicer's, which is cropped to its segments and has background around.
+std::optional<Box> box_within(const io::VolumeInfo& small, const io::VolumeInfo& large);
+/// With the origin moved, if it has a spacing.
+io::VolumeInfo info_of_part(io::VolumeInfo whole, const Box& part);
+
 /// `source` on `grid`, and 0 where it has no voxel.
 std::unique_ptr<io::VolumeReader> placed(std::unique_ptr<io::VolumeReader> source, const io::VolumeInfo& grid,
                                          const Placement& placement);

@@ -1,8 +1,10 @@
 #include "data/preprocess/prepared_case.h"
 
+#include <mutex>
 #include <span>
 
 #include "core/fail.h"
+#include "core/packing.h"
 #include "core/voxels.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/image_statistics.h"
@@ -11,6 +13,9 @@
 #include "data/preprocess/scalings.h"
 #include "data/preprocess/seen_geometry.h"
 #include "data/preprocess/unfamiliar.h"
+#include "data/sparse/content_sample.h"
+#include "data/sparse/stored.h"
+#include "dist/job/agree.h"
 #include "io/blocks.h"
 
 namespace shardseg::data {
@@ -46,7 +51,7 @@ std::string remedy_for_channels(const CaseFiles& files, const CaseImages& images
 
 struct PreparedCase::State {
   State(const CaseFiles& files, const Preprocessing& preprocessing)
-      : images(files), origin(files.images[0].string()) {
+      : images(files), origin(files.images[0].string()), whole(files.whole), preprocessing(preprocessing) {
     const int64_t expected = std::ssize(preprocessing.channels);
     if (expected == 0 || expected == images.channels()) return;
     refuse("{}: the case '{}' has {}, but the model takes {} channel(s). {}", origin, files.name,
@@ -54,24 +59,44 @@ struct PreparedCase::State {
            remedy_for_channels(files, images, expected));
   }
 
-  ImageStatistics measure() {
-    ImageStatistics statistics;
-    std::vector<float> values;
-    for (const Box& box :
-         io::reading_order(Box::of_size(images.info().shape), images.channels(), images.block_size())) {
-      values.resize(images.channels() * box.voxels());
-      images.read(box, values.data());
-      statistics.add(box, images.channels(), values.data());
+  /// Box by box, and added up in their order, so that the sums do not depend on the ranks.
+  ImageStatistics measure(const Group& group) {
+    const std::vector<Box> boxes =
+        io::reading_order(Box::of_size(images.info().shape), images.channels(), images.block_size());
+    const auto first_of = [&](size_t rank) { return boxes.size() * rank / group.size(); };
+    std::vector<ImageStatistics> mine;
+    ImageStatistics all;
+    dist::agree(group, [&] {
+      std::vector<float> values;
+      for (size_t i = first_of(group.rank()); i < first_of(group.rank() + 1); ++i) {
+        values.resize(images.channels() * boxes[i].voxels());
+        images.read(boxes[i], values.data());
+        mine.emplace_back().add(boxes[i], images.channels(), values.data());
+      }
+    });
+    for (const std::string& theirs : group.all_gather(pack(mine))) {
+      for (const ImageStatistics& part : unpack<std::vector<ImageStatistics>>(theirs)) all.merge(part);
     }
-    return statistics;
+    return all;
   }
 
-  void prepare(const Preprocessing& preprocessing, const io::Geometry& geometry,
-               const ImageStatistics& statistics) {
-    grid = make_grid(images.info().shape, geometry, appearance_of(statistics, preprocessing), preprocessing,
-                     origin);
+  ContentSample sample(const Group& group) {
+    std::string drawn;
+    dist::agree(group, [&] {
+      AllChannels volume(images);
+      if (group.is_root()) drawn = pack(sample_content(volume));
+    });
+    return unpack<ContentSample>(group.broadcast(std::move(drawn)));
+  }
+
+  void prepare(const ImageStatistics& statistics) {
+    apparent = statistics.apparent_spacing;
+    // A sample cannot say where the content ends.
+    const Appearance appearance =
+        statistics.sampled_voxels > 0 ? Appearance{{}, apparent} : appearance_of(statistics, preprocessing);
+    grid = make_grid(images.info().shape, geometry, appearance, preprocessing, origin);
     resampler.emplace(grid);
-    scalings = scalings_of(preprocessing, statistics, grid);
+    scalings = scalings_of(preprocessing, whole ? *whole : statistics, grid);
     int64_t not_finite = 0;
     for (size_t c = 0; c < statistics.channels.size(); ++c) {
       const ChannelSums& sums = statistics.channels[c];
@@ -92,6 +117,12 @@ struct PreparedCase::State {
 
   CaseImages images;
   std::string origin;
+  std::shared_ptr<const ImageStatistics> whole;
+  Preprocessing preprocessing;
+  io::Geometry geometry;  // As the model sees it.
+  Double3 apparent{};
+  double stored_share = 1;
+  std::mutex reading;
   CaseGrid grid;
   std::optional<Resampler> resampler;
   std::vector<kernels::Scaling> scalings;
@@ -107,27 +138,38 @@ std::string not_finite_warning(const std::string& origin, int64_t voxels) {
 }
 
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
-                           const std::optional<Double3>& spacing)
-    : state_(std::make_unique<State>(files, preprocessing)) {
-  const io::Geometry geometry = seen_geometry(state_->images.geometry(), files, preprocessing, spacing);
-  // Refuses an absurd spacing before the long read.
-  make_grid(
-      file_info().shape, geometry, {}, preprocessing, state_->origin,
-      spacing ? "Correct --spacing, which is in the model's unit" : "Correct the header, or give --spacing");
-  ImageStatistics statistics = state_->measure();
-  if (preprocessing.thick_axis && !states_proportions(geometry))
-    statistics.apparent_spacing = apparent_spacing(state_->images, statistics.body());
-  state_->prepare(preprocessing, geometry, statistics);
+                           const std::optional<Double3>& spacing, const Group& group) {
+  dist::agree(group, [&] {
+    state_ = std::make_unique<State>(files, preprocessing);
+    state_->geometry = seen_geometry(state_->images.geometry(), files, preprocessing, spacing);
+    // Refuses an absurd spacing before the long read.
+    make_grid(file_info().shape, state_->geometry, {}, preprocessing, state_->origin,
+              spacing ? "Correct --spacing, which is in the model's unit"
+                      : "Correct the header, or give --spacing");
+  });
+  const bool huge = is_huge(file_info().shape);
+  ContentSample found = huge ? state_->sample(group) : ContentSample{state_->measure(group)};
+  ImageStatistics& statistics = found.statistics;
+  state_->stored_share = found.stored_share;
+  dist::agree(group, [&] {
+    if (preprocessing.thick_axis && !states_proportions(state_->geometry)) {
+      statistics.apparent_spacing = huge ? apparent_spacing(state_->images, found.fullest, file_info().shape)
+                                         : apparent_spacing(state_->images, statistics.body());
+    }
+    state_->prepare(statistics);
+  });
   for (const auto& doubt : state_->images.doubts()) state_->warnings.push_back(doubt.second);
   for (const std::string& trait :
-       unfamiliar_traits(preprocessing, {statistics, geometry, grid()}, state_->origin))
+       unfamiliar_traits(preprocessing, {files.whole ? *files.whole : statistics, state_->geometry, grid()},
+                         state_->origin))
     state_->warnings.push_back(trait);
 }
 
 PreparedCase::PreparedCase(const CaseFiles& files, const Preprocessing& preprocessing,
                            const ImageStatistics& statistics)
     : state_(std::make_unique<State>(files, preprocessing)) {
-  state_->prepare(preprocessing, seen_geometry(state_->images.geometry(), files, preprocessing), statistics);
+  state_->geometry = seen_geometry(state_->images.geometry(), files, preprocessing);
+  state_->prepare(statistics);
 }
 
 PreparedCase::~PreparedCase() = default;
@@ -140,7 +182,22 @@ int64_t PreparedCase::channels() const { return state_->images.channels(); }
 const CaseGrid& PreparedCase::grid() const { return state_->grid; }
 const std::vector<std::string>& PreparedCase::warnings() const { return state_->warnings; }
 
+double PreparedCase::stored_share() const { return state_->stored_share; }
+
+CaseGrid PreparedCase::grid_of(const Box& part) const {
+  Preprocessing cropping = state_->preprocessing;
+  cropping.crop = true;
+  return make_grid(file_info().shape, state_->geometry, {part, state_->apparent}, cropping, state_->origin);
+}
+
+void PreparedCase::use(const CaseGrid& grid) {
+  if (grid.content != state_->grid.content) state_->resampler.emplace(state_->grid = grid);
+}
+
+void PreparedCase::skip_missing(const Occupancy& stored) { state_->images.skip_missing(stored); }
+
 void PreparedCase::read(const Box& box, float* values) {
+  const std::lock_guard lock(state_->reading);
   if (!Box::of_size(grid().shape).contains(box)) std::fill_n(values, channels() * box.voxels(), 0.0F);
   const auto read_normalised = [this](const Box& file_box, float* raw) {
     state_->images.read(file_box, raw);

@@ -50,7 +50,10 @@ std::vector<Scaling> scalings_of(const Preprocessing& preprocessing, const Image
         preprocessing.channels.empty() ? ChannelNormalization() : preprocessing.channels[scalings.size()];
     const auto content =
         preprocessing.ignores_empty ? statistics.contents[scalings.size()].moments(sums) : std::nullopt;
-    scalings.push_back(scaling_of(rule, sums, content, grid.content.voxels(), statistics.nonzero));
+    scalings.push_back(
+        scaling_of(rule, sums, content,
+                   statistics.sampled_voxels > 0 ? statistics.sampled_voxels : grid.content.voxels(),
+                   statistics.nonzero));
   }
   return scalings;
 }

@@ -153,8 +153,9 @@ std::vector<CaseFiles> cut_slabs(Study& study, const DataConfig& config) {
     }
     const int a = cut->axis;
     study.validation.push_back(training[i]);
-    study.validation.back().part = cut->slab;
-    training[i].part = cut->training;
+    const Int3 corner = training[i].part.value_or(Box()).low;
+    study.validation.back().part = cut->slab.shift(corner);
+    training[i].part = cut->training.shift(corner);
     places.push_back(fmt::format("{} {}:{} of {} with a gap of {}", "DHW"[a], cut -> slab.low[a],
                                  cut->slab.high[a], training[i].name, cut->gap));
     for (const LabelCount& count : found.labels) {

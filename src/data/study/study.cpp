@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "data/dataset/patient_pattern.h"
 #include "data/preprocess/unfamiliar.h"
+#include "data/sparse/labelled_boxes.h"
 #include "data/study/label_scheme.h"
 #include "data/study/same_data.h"
 #include "data/study/survey_memo.h"
@@ -53,7 +54,9 @@ void record_training_data(Study& study) {
   TrainedOn record{.image_key = study.dataset.image_key};
   for (size_t i = 0; i < study.grids.size(); ++i) {
     const CaseSurvey& found = study.survey.cases[i];
-    add_training_case(record, study.preprocessing, {found.image, found.geometry, study.grids[i]});
+    const std::shared_ptr<const ImageStatistics>& whole = study.dataset.cases[i].whole;
+    add_training_case(record, study.preprocessing,
+                      {whole ? *whole : found.image, found.geometry, study.grids[i]});
   }
   study.preprocessing.trained_on = record;
 }
@@ -93,6 +96,7 @@ Study study_dataset(const Source& source, Config& config, const Group& world, Re
   }
   study.dataset = find_dataset(source, asked, study.problems, study.rules);
   require_same_data(study.dataset, world);
+  narrow_to_labelled_boxes(study.dataset, asked, world);
   const bool has_all_cases = study.problems.errors.empty();
   const auto survey_by = [&](const SurveyRule& rule) {
     return reading == Reading::always ? survey_dataset(study.dataset, rule, world)

@@ -8,6 +8,7 @@
 #include "data/dataset/case_images.h"
 #include "data/dataset/texture.h"
 #include "data/sharing/tasks.h"
+#include "data/sparse/stored.h"
 #include "data/study/label_scheme.h"
 #include "io/blocks.h"
 
@@ -67,6 +68,17 @@ CaseSurvey read_headers(const CaseFiles& files, const LabelSet& labels) {
   return found;
 }
 
+/// Labels alone are read only for the values that they hold, and one missing box shows what all do.
+std::vector<Box> stored_and_one_more(io::VolumeReader& labels, const std::vector<Box>& boxes) {
+  const std::vector<bool> stored = labels.stores(boxes);
+  const auto first_missing = static_cast<size_t>(std::ranges::find(stored, false) - stored.begin());
+  std::vector<Box> kept;
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    if (stored[i] || i == first_missing) kept.push_back(boxes[i]);
+  }
+  return kept;
+}
+
 /// Reads a stretch of one case.
 struct Scan {
   void run(const Box& stretch, const Int3& shape) {
@@ -79,8 +91,10 @@ struct Scan {
     LabelCounter counter(files.label, shape, rule.profiles, found.labels);
     Digest image_digest;
     Digest label_digest;
-    for (const Box& box :
-         io::reading_order(stretch, channels + 1, images ? images->block_size() : label_file->block_size())) {
+    std::vector<Box> boxes =
+        io::reading_order(stretch, channels + 1, images ? images->block_size() : label_file->block_size());
+    if (!images && is_huge(shape)) boxes = stored_and_one_more(*label_file, boxes);
+    for (const Box& box : boxes) {
       values.resize(channels * box.voxels());
       if (images) {
         images->read(box, values.data());

@@ -9,6 +9,8 @@
 #include "core/packing.h"
 #include "data/dataset/sidecar.h"
 #include "data/sharing/cache_folder.h"
+#include "io/identity.h"
+#include "io/url.h"
 
 namespace shardseg::data {
 namespace {
@@ -35,6 +37,19 @@ uint64_t stamp_of_parts(const fs::path& volume) {
   return sum;
 }
 
+/// For a remote store, or one with too many files to hold their names.
+std::optional<uint64_t> stamp_of_store(const fs::path& path) {
+  try {
+    if (!io::is_url(path) && !fs::is_directory(path)) return std::nullopt;
+    const std::unique_ptr<io::VolumeReader> volume = io::open_volume(path);
+    if (volume->storage().empty() || !(io::is_url(path) || io::is_known_by_metadata(volume->info())))
+      return std::nullopt;
+    return Digest().add(io::identity_of({path})).add(stamp_of_file(sidecar_of(path))).value();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 /// Changes whenever a file may have. Whole folders count, since a volume can be a header and other files.
 Digest stamp_of(const Dataset& dataset) {
   Digest stamp;
@@ -42,8 +57,14 @@ Digest stamp_of(const Dataset& dataset) {
     stamp.add(files.images.size()).add(pack(files.part.value_or(Box())));
   std::set<fs::path> folders;
   uint64_t sum = 0;  // A folder lists its files in any order.
+  std::set<fs::path> seen;
   for (const fs::path& path : dataset.files()) {
-    stamp.add(fs::absolute(path).lexically_normal().string());
+    stamp.add(io::in_full(path).string());
+    if (!seen.insert(path).second) continue;
+    if (const std::optional<uint64_t> identity = stamp_of_store(path)) {
+      stamp.add(*identity);
+      continue;
+    }
     const std::optional<io::InnerPath> inner = io::inside_container(path);
     const fs::path stored = fs::absolute(inner ? inner->container : path);
     std::error_code error;

@@ -2,11 +2,14 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/packing.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/sidecar.h"
 #include "data/dataset/views.h"
+#include "dist/job/agree.h"
 #include "infer/metrics/scoring.h"
 #include "io/geometry.h"
+#include "io/url.h"
 
 namespace shardseg::infer {
 namespace {
@@ -21,6 +24,16 @@ std::vector<Structure> structures_of(const data::LabelSet& labels, std::optional
     if (!structure.values.empty()) structures.push_back(std::move(structure));
   }
   return structures;
+}
+
+/// In the order in which the ranks have met them.
+std::vector<int64_t> values_of_all(const ClassVolume& mine, const Group& group) {
+  std::vector<int64_t> all;
+  std::set<int64_t> seen;
+  for (const std::string& theirs : group.all_gather(pack(mine.values)))
+    std::ranges::copy_if(unpack<std::vector<int64_t>>(theirs), std::back_inserter(all),
+                         [&](int64_t value) { return seen.insert(value).second; });
+  return all;
 }
 
 std::string unit_name(const io::Geometry& geometry) {
@@ -44,9 +57,9 @@ Judge::Judge(JudgeOptions options, const fs::path& first_truth)
   }
 }
 
-std::vector<Structure> Judge::structures_in(const ClassVolume& volume, const fs::path& file) const {
+std::vector<Structure> Judge::structures_in(const std::vector<int64_t>& values, const fs::path& file) const {
   std::vector<Structure> found;
-  for (const int64_t value : volume.values) {
+  for (const int64_t value : values) {
     if (value == options_.ignore) continue;
     if (!options_.labels) {
       const data::LabelSet& inferred = options_.inferred;
@@ -79,15 +92,20 @@ std::unique_ptr<io::VolumeReader> Judge::open_truth(const data::CaseFiles& truth
 }
 
 void Judge::add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
-                const fs::path& file, const data::CaseFiles& truth_files) {
+                const fs::path& file, const data::CaseFiles& truth_files, const Group& group) {
   const fs::path& truth = truth_files.label;
-  const std::unique_ptr<io::VolumeReader> reader =
-      open_truth(truth_files, file.empty() ? fs::path(name) : file, grid);
-  const io::VolumeInfo& info = reader->info();
-  const ClassVolume expected = read_classes(*reader, truth, predicted.classes.scratch());
+  io::VolumeInfo info;
+  ClassVolume expected{{}, {grid.shape, 1, {}}};
+  dist::agree(group, [&] {
+    const std::unique_ptr<io::VolumeReader> reader =
+        open_truth(truth_files, file.empty() ? fs::path(name) : file, grid);
+    info = reader->info();
+    expected = read_classes(*reader, truth, predicted.classes.scratch(), {},
+                            share_to_score(info.shape, group).grow({1, 1, 1}));
+  });
   Summary scored{summary_.structures};
-  scored.add({structures_in(expected, truth)});
-  scored.add({structures_in(predicted, file)});
+  scored.add({structures_in(values_of_all(expected, group), truth)});
+  scored.add({structures_in(values_of_all(predicted, group), file)});
 
   io::Geometry measure =
       data::settled_geometry(truth_files, info.geometry.spacing ? info.geometry : grid.geometry);
@@ -97,15 +115,16 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
   for (int a = 0; a < 3 && options_.tolerance < 0; ++a) {
     if (info.shape[a] > 1) tolerance = std::max(tolerance, spacing[a]);
   }
-  CaseScores& scores = scored.cases.emplace_back(score_volumes(
-      predicted, expected, {scored.structures, options_.ignore, options_.surfaces, tolerance, spacing}));
+  CaseScores& scores = scored.cases.emplace_back(
+      score_volumes(predicted, expected,
+                    {scored.structures, options_.ignore, options_.surfaces, tolerance, spacing}, group));
   scores.tolerance = tolerance;
   scores.name = name;
-  scores.prediction = file.empty() ? file : fs::absolute(file).lexically_normal();
-  scores.truth = fs::absolute(truth).lexically_normal();
+  scores.prediction = file.empty() ? file : io::in_full(file);
+  scores.truth = io::in_full(truth);
   scores.region = truth_files.part;
   scores.unit = unit_name(measure);
-  summary_.add(scored);
+  if (group.is_root()) summary_.add(scored);
 }
 
 Summary Judge::verdict(const Group& group) const {

@@ -24,9 +24,10 @@ class Judge {
   /// Distances are given in the unit of `first_truth`, whatever the other files use.
   Judge(JudgeOptions options, const std::filesystem::path& first_truth);
 
-  /// `file` is where the prediction is kept, if anywhere. Throws InputError if the truth does not fit it.
+  /// `file` is where the prediction is kept, if anywhere. Throws InputError if the truth does not fit it. The
+  /// ranks of `group` each score their `share_to_score`, and its root keeps the scores.
   void add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
-           const std::filesystem::path& file, const data::CaseFiles& truth);
+           const std::filesystem::path& file, const data::CaseFiles& truth, const Group& group = {});
 
   /// The cases of all ranks, by name. Collective.
   Summary verdict(const Group& group) const;
@@ -35,7 +36,8 @@ class Judge {
   std::unique_ptr<io::VolumeReader> open_truth(const data::CaseFiles& truth,
                                                const std::filesystem::path& prediction,
                                                const io::VolumeInfo& grid) const;
-  std::vector<Structure> structures_in(const ClassVolume& volume, const std::filesystem::path& file) const;
+  std::vector<Structure> structures_in(const std::vector<int64_t>& values,
+                                       const std::filesystem::path& file) const;
 
   JudgeOptions options_;
   io::LengthUnit unit_;

@@ -13,7 +13,11 @@ struct Scoring {
   Double3 spacing{1, 1, 1};
 };
 
-/// Fills in `voxels` and `scores`. Both volumes have one shape.
-CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth, const Scoring& scoring);
+/// The slab that a rank scores. It needs both volumes there, and one voxel around.
+Box share_to_score(const Int3& shape, const Group& group);
+
+/// Fills in `voxels` and `scores`. Both volumes have one shape. Collective.
+CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth, const Scoring& scoring,
+                         const Group& group = {});
 
 }  // namespace shardseg::infer

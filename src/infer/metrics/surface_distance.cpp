@@ -6,8 +6,9 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
-#include "core/stop.h"
+#include "dist/job/agree.h"
 #include "infer/metrics/distance_sweep.h"
 
 namespace shardseg::infer {
@@ -65,7 +66,7 @@ bool search_distances(const Surfaces& from, const Surfaces& to, size_t structure
 }
 
 /// The float of a given rank, found byte by byte: those that are not negative sort as their bits do.
-float ranked(const Spill& floats, int64_t rank) {
+float ranked(const Spill& floats, int64_t rank, const Group& group) {
   constexpr int64_t kReadBytes = 1 << 20;
   uint32_t prefix = 0;
   for (int shift = 24; shift >= 0; shift -= 8) {
@@ -76,6 +77,8 @@ float ranked(const Spill& floats, int64_t rank) {
         if (bits >> shift >> 8 == prefix) ++counts[bits >> shift & 0xff];
       }
     }
+    for (const auto& theirs : group.all_gather_value(std::exchange(counts, {})))
+      std::ranges::transform(counts, theirs, counts.begin(), std::plus());
     uint32_t digit = 0;
     while (rank >= counts[digit]) rank -= counts[digit++];
     prefix = prefix << 8 | digit;
@@ -86,7 +89,7 @@ float ranked(const Spill& floats, int64_t rank) {
 }  // namespace
 
 DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, size_t structure,
-                                    const Double3& spacing, double tolerance) {
+                                    const Double3& spacing, double tolerance, const Group& group) {
   DirectedDistances result;
   Spill all(from.scratch());
   const auto take = [&](const std::vector<double>& squares) {
@@ -103,9 +106,12 @@ DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, si
     all = Spill(from.scratch());
     sweep_distances(from, to, structure, spacing, take);
   }
+  result.count = dist::sum_over(group, result.count);
+  result.within_tolerance = dist::sum_over(group, result.within_tolerance);
   const double position = 0.95 * static_cast<double>(result.count - 1);
   const auto below = static_cast<int64_t>(position);
-  result.percentile_95 = std::lerp(ranked(all, below), ranked(all, std::min(below + 1, result.count - 1)),
+  const float lower = ranked(all, below, group);
+  result.percentile_95 = std::lerp(lower, ranked(all, std::min(below + 1, result.count - 1), group),
                                    position - static_cast<double>(below));
   return result;
 }

@@ -11,8 +11,9 @@ struct DirectedDistances {
   double percentile_95 = 0;
 };
 
-/// Exact, in the memory of a few planes at most. The structure must occur in both.
+/// Exact, in the memory of a few planes at most. The structure must occur in both. Collective: `from` is
+/// this rank's share of one surface, and `to` all of the other.
 DirectedDistances measure_distances(const Surfaces& from, const Surfaces& to, size_t structure,
-                                    const Double3& spacing, double tolerance);
+                                    const Double3& spacing, double tolerance, const Group& group = {});
 
 }  // namespace shardseg::infer

@@ -1,11 +1,42 @@
 #include "infer/metrics/surfaces.h"
 
+#include "core/packing.h"
 #include "infer/store/boxes.h"
 
 namespace shardseg::infer {
 
 Surfaces::Surfaces(Membership membership, size_t structures, const std::filesystem::path& scratch)
     : membership_(std::move(membership)), patches_(structures), spill_(scratch) {}
+
+std::optional<Surfaces> Surfaces::pooled(const Group& group) const {
+  constexpr size_t kMessageBytes = 4 << 20;
+  if (group.size() == 1) return std::nullopt;
+  Surfaces all({}, patches_.size(), scratch());
+  size_t structure = 0;
+  size_t next = 0;
+  for (int source = 0; source < group.size();) {
+    Packer packer;
+    while (source == group.rank() && structure < patches_.size() && packer.bytes.size() < kMessageBytes) {
+      if (next == patches_[structure].size()) {
+        ++structure, next = 0;
+        continue;
+      }
+      const Patch& patch = patches_[structure][next++];
+      packer(structure, patch.bounds, tree(patch));
+    }
+    packer(patches_.size());
+    const std::string message = group.broadcast(std::move(packer.bytes), source);
+    if (message.size() == sizeof(size_t)) ++source;
+    Unpacker unpacker(message);
+    for (size_t owner = 0; unpacker(owner), owner < patches_.size();) {
+      Box bounds;
+      std::vector<TreePoint> points;
+      unpacker(bounds, points);
+      all.patches_[owner].push_back({bounds, all.spill_.append(points)});
+    }
+  }
+  return all;
+}
 
 void Surfaces::add(const Box& box, std::span<const int16_t> classes) {
   const Box held = box.grow({1, 1, 1});

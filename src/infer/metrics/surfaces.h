@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "infer/metrics/point_tree.h"
 #include "infer/store/spill.h"
+#include "shardseg/group.h"
 
 namespace shardseg::infer {
 
@@ -26,6 +28,9 @@ class Surfaces {
 
   /// `classes` holds `box` grown by one voxel, and is negative where a voxel belongs to nothing.
   void add(const Box& box, std::span<const int16_t> classes);
+
+  /// Those of all ranks. Collective. Empty for one rank, which has them already.
+  std::optional<Surfaces> pooled(const Group& group) const;
 
   const std::vector<Patch>& patches(size_t structure) const { return patches_[structure]; }
   std::vector<TreePoint> tree(const Patch& patch) const { return spill_.read<TreePoint>(patch.points); }

@@ -5,6 +5,7 @@
 #include "core/lock.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
+#include "infer/output/result_volume.h"
 
 namespace shardseg::infer {
 
@@ -37,9 +38,12 @@ void KeptPredictions::adopt(const std::string& name) const {
   if (!is_taken(receipts_ / name)) receipt_of(name).adopt(folder_ / name);
 }
 
-fs::path KeptPredictions::add(const data::CaseFiles& files, const Segmentation& result) const {
+fs::path KeptPredictions::add(const data::CaseFiles& files, const Segmentation& result,
+                              const data::LabelSet& labels) const {
   fs::path file = prediction_path(folder_, files);
-  const auto write = [&](const fs::path& staged) { write_classes(staged, result.labels, result.file_info); };
+  const auto write = [&](const fs::path& staged) {
+    ResultVolume::of_labels(file, result.file_info, {}, labels).write(staged, result);
+  };
   receipt_of(file).place(file, write, refuse_to_replace);
   return file;
 }

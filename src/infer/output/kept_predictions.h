@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/dataset/case_files.h"
+#include "data/labels.h"
 #include "infer/output/receipt.h"
 #include "infer/segment/segmentation.h"
 
@@ -19,7 +20,8 @@ class KeptPredictions {
   void adopt(const std::string& name) const;
 
   /// Returns the file. Any rank may call it, each for its own cases.
-  std::filesystem::path add(const data::CaseFiles& files, const Segmentation& result) const;
+  std::filesystem::path add(const data::CaseFiles& files, const Segmentation& result,
+                            const data::LabelSet& labels) const;
   void clear() const;
 
  private:

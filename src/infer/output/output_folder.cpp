@@ -1,18 +1,14 @@
 #include "infer/output/output_folder.h"
 
-#include <climits>
 #include <cstdlib>
 #include <set>
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "core/text.h"
 #include "data/dataset/source.h"
 #include "infer/output/output_names.h"
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
-#include "infer/store/boxes.h"
-#include "io/geometry.h"
 
 namespace shardseg::infer {
 namespace {
@@ -24,56 +20,18 @@ bool encloses_any(const fs::path& path, const std::set<fs::path>& inputs) {
          std::mismatch(path.begin(), path.end(), next->begin(), next->end()).first == path.end();
 }
 
-void write_probability(const fs::path& file, const BoxStore<float>& store, int64_t output, float outside,
-                       io::VolumeInfo like) {
-  like.channels = 1;
-  like.type = io::SampleType::float32;
-  const std::unique_ptr<io::VolumeWriter> writer = io::create_volume(file, like);
-  for_each_stripe(Box::of_size(like.shape), kStripeVoxels, [&](const Box& stripe) {
-    writer->append(store.read(stripe, output, outside).data(), stripe.size()[0] * stripe.size()[1]);
-  });
-  writer->commit();
-}
-
-/// Whether a volume of the geometry `written` has its corners where the image has them, in either of the two
-/// conventions for x and y.
-bool keeps_place(const io::VolumeInfo& image, const io::Geometry& written) {
-  const io::Steps steps = io::steps_of(image.geometry);
-  const double tolerance =
-      0.1 * std::min({io::distance(steps[0], {}), io::distance(steps[1], {}), io::distance(steps[2], {})});
-  const auto matches = [&](const io::Geometry& geometry) {
-    double error = io::distance(geometry.origin, image.geometry.origin);
-    for (int axis = 0; axis < 3; ++axis)
-      error += io::distance(io::steps_of(geometry)[axis], steps[axis]) *
-               static_cast<double>(image.shape[axis] - 1);
-    return error <= tolerance;
-  };
-  if (!image.geometry.spacing) return true;
-  const io::Geometry same_unit =
-      image.geometry.unit == io::LengthUnit::unknown ? written : io::in_unit(written, image.geometry.unit);
-  return matches(same_unit) || matches(io::across_lps(same_unit));
-}
-
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
                            const std::vector<data::CaseFiles>& cases, const std::string& recipe,
-                           const Group& world, const std::string& ending)
-    : folder_(std::move(folder)),
-      model_(model),
-      probabilities_(probabilities),
-      format_chosen_(!ending.empty()) {
-  if (folder_.empty()) refuse("--out is empty. Name a folder.");
-  const std::string chosen = ending.starts_with('.') ? ending : "." + ending;
-  if (format_chosen_) io::require_writable_ending(chosen);
-  for (const data::CaseFiles& files : cases)
-    endings_[files.name] = format_chosen_ ? chosen : result_ending(files);
-  require_apart_from_inputs(cases);
+                           const Group& world, const std::string& ending, const fs::path& mask)
+    : Destination(std::move(folder), model, probabilities, cases, ending) {
+  require_apart_from_inputs(cases, mask);
   if (world.is_root()) {
     require_apart_from_other_work();
     lock_.emplace(folder_ / kLockFile, recipe);
     require_writable(folder_ / kReceiptsFolder);
-    if (probabilities_) require_writable(folder_ / kProbabilitiesFolder);
+    if (probabilities) require_writable(folder_ / kProbabilitiesFolder);
     for (const char* name : {".", kProbabilitiesFolder, kReceiptsFolder}) clear_pending(folder_ / name);
   }
   world.barrier();
@@ -99,8 +57,10 @@ void OutputFolder::require_apart_from_other_work() const {
   }
 }
 
-void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>& cases) const {
+void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>& cases,
+                                             const fs::path& mask) const {
   std::set<fs::path> inputs;
+  if (!mask.empty()) inputs.insert(resolved(mask));
   for (const data::CaseFiles& files : cases) {
     for (const fs::path& image : files.images) inputs.insert(resolved(image));
   }
@@ -122,35 +82,6 @@ void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>&
       refuse("--out {} holds the inputs, and results would be mistaken for them. Choose another folder.",
              folder_.string());
     }
-  }
-}
-
-std::string OutputFolder::name_of(const data::CaseFiles& files) const {
-  return files.name + endings_.at(files.name);
-}
-
-fs::path OutputFolder::probability_file(const data::CaseFiles& files, int64_t output) const {
-  const std::string& ending = endings_.at(files.name);
-  // PNG holds no fractions.
-  return folder_ / kProbabilitiesFolder /
-         fmt::format("{}_{:04}{}", files.name, output, lowercase(ending) == ".png" ? ".tif" : ending);
-}
-
-std::vector<fs::path> OutputFolder::files_of(const data::CaseFiles& files) const {
-  std::vector<fs::path> paths{folder_ / name_of(files)};
-  for (int64_t c = 0; probabilities_ && c < model_.outputs(); ++c)
-    paths.push_back(probability_file(files, c));
-  return paths;
-}
-
-void OutputFolder::check_name(const data::CaseFiles& files) const {
-  const std::string name = name_of(files);
-  if (name == kProbabilitiesFolder || name == kReplacedFolder) {
-    refuse("{} has the name of a folder that predict keeps for itself. Rename it.", files.images[0].string());
-  }
-  if (files_of(files).back().filename().string().size() > NAME_MAX) {
-    refuse("The results of {} would have names of over {} bytes. Rename it.", files.images[0].string(),
-           NAME_MAX);
   }
 }
 
@@ -210,8 +141,14 @@ fs::path OutputFolder::set_aside(const std::vector<fs::path>& volumes) const {
   return shelf;
 }
 
+std::vector<fs::path> OutputFolder::draft_files(const data::CaseFiles& files) const {
+  std::vector<fs::path> paths = files_of(files);
+  for (fs::path& path : paths) path = draft_folder(files) / "results" / path.lexically_relative(folder_);
+  return paths;
+}
+
 std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const std::string& origin,
-                                            const Segmentation& result) const {
+                                            const Writer& writer) const {
   const std::vector<fs::path> paths = files_of(files);
   Receipt receipt(folder_, name_of(files));
   std::vector<std::string> notes;
@@ -224,23 +161,18 @@ std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const 
     notes.push_back(fmt::format("Probabilities of {} from an earlier prediction have been moved to {}.",
                                 files.name, set_aside(stale).string()));
   }
-  for (int64_t c = 0; c < written; ++c) {
-    const float outside = c == 0 && model_.output == LossKind::softmax ? 1 : 0;
-    const auto write = [&](const fs::path& file) {
-      write_probability(file, *result.probabilities, c, outside, result.file_info);
-    };
-    receipt.place(paths[1 + c], write, make_way);
+  const std::vector<fs::path> drafts = draft_files(files);
+  for (size_t turn = 1; turn <= paths.size(); ++turn) {
+    const size_t i = turn % paths.size();  // The labels come last.
+    make_folder(paths[i].parent_path());
+    if (writer) {
+      receipt.place(
+          paths[i], [&](const fs::path& file) { writer(i, file); }, make_way);
+    } else {
+      receipt.take(drafts[i], paths[i], make_way);
+    }
   }
-  receipt.place(
-      paths[0], [&](const fs::path& file) { write_classes(file, result.labels, result.file_info); },
-      make_way);
   receipt.sign(origin);
-  if (format_chosen_ && !keeps_place(result.file_info, io::open_volume(paths[0])->info().geometry)) {
-    notes.push_back(
-        fmt::format("{} matches its image voxel by voxel, but its format cannot hold the image's spacing, "
-                    "origin or orientation. --format .nrrd keeps them all.",
-                    paths[0].string()));
-  }
   return notes;
 }
 

@@ -9,6 +9,7 @@ namespace shardseg::infer {
 constexpr const char* kProbabilitiesFolder = "probabilities";
 constexpr const char* kReplacedFolder = "replaced";
 constexpr const char* kReceiptsFolder = ".shardseg";
+constexpr const char* kDraftsFolder = ".drafts";  // Among the receipts.
 /// Where a run keeps the predictions of its last validation.
 constexpr const char* kValidationFolder = "validation";
 

@@ -1,16 +1,14 @@
 // A receipt is a JSON object, followed by a line for each volume that was placed after it was written.
 #include "infer/output/receipt.h"
 
-#include <fstream>
 #include <set>
 #include <sstream>
 
-#include "core/digest.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
-#include "core/stop.h"
 #include "infer/output/output_names.h"
+#include "io/identity.h"
 
 namespace shardseg::infer {
 namespace {
@@ -21,7 +19,7 @@ constexpr size_t kLargestReceipt = size_t{1} << 20;
 /// Empty for what is no volume.
 std::string digest_if_sound(const fs::path& file) {
   try {
-    return digest_of_volumes({file});
+    return io::identity_of({file});
   } catch (const InputError&) {
     return "";
   }
@@ -30,7 +28,9 @@ std::string digest_if_sound(const fs::path& file) {
 /// A folder of slices or chunks may have gained files that its digest does not cover.
 bool holds_other_files(const fs::path& volume) {
   if (!fs::is_directory(volume)) return false;
-  const std::vector<fs::path> files = io::open_volume(volume)->files();
+  const std::unique_ptr<io::VolumeReader> reader = io::open_volume(volume);
+  if (io::is_known_by_metadata(reader->info())) return false;
+  const std::vector<fs::path> files = reader->files();
   const std::set<fs::path> known(files.begin(), files.end());
   const auto is_other = [&](const fs::directory_entry& entry) {
     return !entry.is_directory() && !known.contains(entry.path()) && entry.path() != volume / ".zgroup";
@@ -45,27 +45,6 @@ void move(const fs::path& from, const fs::path& to) {
 }
 
 }  // namespace
-
-std::string digest_of_volumes(const std::vector<fs::path>& volumes) {
-  Digest digest;
-  static thread_local std::vector<char> chunk(1 << 20);
-  for (const fs::path& volume : volumes) {
-    // The arrays of an HDF5 file all lie in that one file.
-    if (const auto inside = io::inside_container(volume); inside && !fs::is_directory(inside->container))
-      digest.add(inside->inner);
-    for (const fs::path& path : io::open_volume(volume)->files()) {
-      // The names of slices and chunks say where their voxels lie.
-      digest.add(path.lexically_relative(volume).string());
-      std::ifstream file(path, std::ios::binary);
-      while (file.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
-        stop_if_requested();
-        digest.add_bytes(chunk.data(), file.gcount());
-      }
-      if (!file.eof()) refuse("Cannot read {}. Check the file and its permissions.", path.string());
-    }
-  }
-  return digest.text();
-}
 
 std::vector<fs::path> parts_of(const fs::path& volume) {
   std::vector<fs::path> parts{volume};
@@ -122,7 +101,11 @@ void Receipt::place(const fs::path& file, const Action& write, const Action& mak
   make_folder(staging.path());
   const fs::path staged = staging.path() / file.filename();
   write(staged);
-  placed_.push_back(digest_of_volumes({staged}));
+  take(staged, file, make_way);
+}
+
+void Receipt::take(const fs::path& staged, const fs::path& file, const Action& make_way) {
+  placed_.push_back(io::identity_of({staged}));
   const std::vector<fs::path> parts = parts_of(staged);
   const std::vector<fs::path> earlier = owns(file) ? parts_of(file) : std::vector<fs::path>();
   const auto target_of = [&](const fs::path& part) { return file.parent_path() / part.filename(); };

@@ -27,6 +27,8 @@ class Receipt {
   /// Has `write` make the volume out of sight, notes its digest, and only then moves it to `file`. So even
   /// what a killed job leaves is known as its own. `make_way` gets any other file that has one of its names.
   void place(const std::filesystem::path& file, const Action& write, const Action& make_way);
+  /// The same for a volume that has been made already.
+  void take(const std::filesystem::path& staged, const std::filesystem::path& file, const Action& make_way);
   /// Of the volumes that this object has placed, the last one first.
   void sign(const std::string& origin);
   /// Takes on a volume that is known to be shardseg's by other means.
@@ -43,8 +45,6 @@ class Receipt {
   std::vector<std::string> placed_;
 };
 
-/// Of every byte in the volumes' files. Throws InputError if one cannot be read.
-std::string digest_of_volumes(const std::vector<std::filesystem::path>& volumes);
 /// The volume's own path, and the file beside it where a header keeps its voxels.
 std::vector<std::filesystem::path> parts_of(const std::filesystem::path& volume);
 

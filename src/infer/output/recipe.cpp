@@ -18,6 +18,7 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
     recipe.predict = config.predict;
     recipe.predict.memory = 0;
     recipe.predict.probabilities = false;  // They add files, and change no label.
+    if (!config.predict.probabilities) recipe.predict.probability_bits = PredictConfig().probability_bits;
     recipe.predict.tolerance = 0;
     recipe.predict.mode = member.mode;
     recipe.predict.patch = member.patch;

@@ -10,6 +10,8 @@ namespace {
 
 /// Rows pass through several kernels, so they should stay in a cache.
 constexpr int64_t kRowBytes = 2 << 20;
+/// A store reads a piece's whole rows, also for one chunk of them.
+constexpr int64_t kWidestPiece = 512;
 constexpr float kUnreachable = std::numeric_limits<float>::max();
 
 std::vector<float> threshold_table(const nn::Model& model, std::vector<double> given) {
@@ -38,6 +40,7 @@ std::vector<int16_t> class_table(const nn::Model& model) {
 
 Decoder::Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict)
     : device_(device),
+      model_(*members[0].model),
       outputs_(members[0].model->outputs()),
       width_(pad_channels(outputs_)),
       softmax_(members[0].model->output == LossKind::softmax),
@@ -66,12 +69,10 @@ const float* Decoder::scores_of(const std::vector<const Field*>& fields, const B
     const Head& head = heads_[m];
     fields[m]->sample(box, as<float>(head.weights ? features_ : logits_));
     if (head.weights) {
-      device_.launch(kernels::ApplyHead{{1, voxels, width_},
-                                        as<float>(features_),
-                                        head.inputs,
-                                        as<float>(head.weights),
-                                        as<float>(logits_)},
-                     Stream::compute);
+      device_.launch(
+          kernels::ApplyHead{kernels::ApplyHead::domain_for(box.voxels(), width_), box.voxels(),
+                             as<float>(features_), head.inputs, as<float>(head.weights), as<float>(logits_)},
+          Stream::compute);
     }
     if (logits_decide && !keeps_probabilities) break;
     device_.launch(kernels::AddProbabilities{{1, voxels, kChannelMultiple},
@@ -87,25 +88,30 @@ const float* Decoder::scores_of(const std::vector<const Field*>& fields, const B
   return as<float>(logits_decide ? logits_ : probabilities_);
 }
 
-void Decoder::keep_probabilities(const Box& box, BoxStore<float>& store) {
+void Decoder::keep_probabilities(const Box& box, const uint8_t* wanted, BoxStore<float>& store) {
   const int64_t voxels = box.voxels();
   std::vector<float> rows(voxels * width_);
   device_.download(rows.data(), probabilities_.get(), rows.size() * sizeof(float));
   std::vector<float> planar(voxels * outputs_);
   for (int64_t c = 0; c < outputs_; ++c) {
-    for (int64_t i = 0; i < voxels; ++i) planar[c * voxels + i] = rows[i * width_ + c];
+    const float outside = outside_probability(model_, c);
+    for (int64_t i = 0; i < voxels; ++i)
+      planar[c * voxels + i] = wanted == nullptr || wanted[i] != 0 ? rows[i * width_ + c] : outside;
   }
   store.add(box, planar.data());
 }
 
-void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_box, Segmentation& result) {
+void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_box, Wanted& wanted,
+                     Segmentation& result) {
   const auto for_each_run = [](const Box& box, int64_t voxels, auto visit) {
     if (box.empty()) return;
-    Int3 size = stripe_size(box.size(), voxels);
-    size[2] = std::min(size[2], voxels);
-    for_each_block(box, size, visit);
+    const Int3 size = box.size();
+    for_each_block(box, stripe_size({size[0], size[1], std::min({size[2], voxels, kWidestPiece})}, voxels),
+                   visit);
   };
-  for_each_run(file_box, kStripeVoxels, [&](const Box& stripe) {
+  for_each_run(file_box.intersect(wanted.region), kStripeVoxels, [&](const Box& stripe) {
+    if (!wanted.any(stripe)) return;
+    const std::vector<uint8_t> flags = wanted.flags(stripe);
     for_each_run(stripe, voxels_, [&](const Box& box) {
       const float* scores = scores_of(fields, box, result.probabilities.has_value());
       device_.launch(kernels::ChooseClass{{1, {1, 1, box.voxels()}, kChannelMultiple},
@@ -116,10 +122,13 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
                                           regions_,
                                           as<int16_t>(classes_) + offset_in(stripe, box.low)},
                      Stream::compute);
-      if (result.probabilities) keep_probabilities(box, *result.probabilities);
+      if (result.probabilities)
+        keep_probabilities(box, flags.empty() ? nullptr : &flags[offset_in(stripe, box.low)],
+                           *result.probabilities);
     });
     std::vector<int16_t> classes(stripe.voxels());
     device_.download(classes.data(), classes_.get(), classes.size() * sizeof(int16_t));
+    for (size_t i = 0; i < flags.size(); ++i) classes[i] = flags[i] != 0 ? classes[i] : int16_t{0};
     for (int16_t& number : classes) {
       if (number != kernels::ChooseClass::kNotFinite) continue;
       ++result.not_finite;

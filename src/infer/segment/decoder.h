@@ -3,6 +3,7 @@
 #include "infer/segment/field.h"
 #include "infer/segment/member.h"
 #include "infer/segment/segmentation.h"
+#include "infer/segment/wanted.h"
 
 namespace shardseg::infer {
 
@@ -16,14 +17,17 @@ class Decoder {
   Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict);
 
   /// `fields` has one per member, each complete in `file_box`.
-  void decode(const std::vector<const Field*>& fields, const Box& file_box, Segmentation& result);
+  void decode(const std::vector<const Field*>& fields, const Box& file_box, Wanted& wanted,
+              Segmentation& result);
 
  private:
   /// Rows of probabilities, or of logits where those do as well.
   const float* scores_of(const std::vector<const Field*>& fields, const Box& box, bool keeps_probabilities);
-  void keep_probabilities(const Box& box, BoxStore<float>& store);
+  /// `wanted` is null if all voxels are.
+  void keep_probabilities(const Box& box, const uint8_t* wanted, BoxStore<float>& store);
 
   Device& device_;
+  const nn::Model& model_;
   int64_t outputs_;
   int64_t width_;
   bool softmax_;

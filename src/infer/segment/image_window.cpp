@@ -2,17 +2,33 @@
 
 namespace shardseg::infer {
 
+ImageWindow::Slab ImageWindow::read(const Box& box) const {
+  Slab slab{box, std::vector<float>(box.voxels() * source_.channels())};
+  source_.read(box, slab.values.data());
+  return slab;
+}
+
+Box ImageWindow::missing_of(const Box& box) const {
+  return slabs_.empty() ? box : box.planes(std::max(slabs_.back().box.high[0], box.low[0]), box.high[0]);
+}
+
 void ImageWindow::cover(const Box& box) {
   const auto is_useful = [&](const Box& held) {
     return held.planes(0, 1) == box.planes(0, 1) && held.low[0] <= box.low[0] && box.low[0] < held.high[0];
   };
+  if (arriving_.valid() && ahead_.low[0] < box.high[0] && ahead_.planes(0, 1) == box.planes(0, 1) &&
+      !slabs_.empty() && slabs_.front().box.low[0] <= box.low[0]) {
+    slabs_.push_back(arriving_.get());
+  }
   while (!slabs_.empty() && !is_useful(slabs_.front().box)) slabs_.pop_front();
+  if (slabs_.empty()) arriving_ = {};
+  if (const Box missing = missing_of(box); !missing.empty()) slabs_.push_back(read(missing));
+}
 
-  const Box missing = slabs_.empty() ? box : box.planes(slabs_.back().box.high[0], box.high[0]);
-  if (missing.empty()) return;
-  std::vector<float> values(missing.voxels() * source_.channels());
-  source_.read(missing, values.data());
-  slabs_.push_back({missing, std::move(values)});
+void ImageWindow::read_ahead(const Box& box) {
+  if (arriving_.valid() || missing_of(box).empty()) return;
+  ahead_ = missing_of(box);
+  arriving_ = std::async(std::launch::async, [this] { return read(ahead_); });
 }
 
 void ImageWindow::cut(const Box& box, const Flips& flips, float* to) const {

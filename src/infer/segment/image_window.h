@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 
 #include "data/preprocess/prepared_case.h"
 #include "infer/store/boxes.h"
@@ -14,6 +15,8 @@ class ImageWindow {
   explicit ImageWindow(data::PreparedCase& source) : source_(source) {}
 
   void cover(const Box& box);
+  /// Starts to read what `cover` will lack of that box, on another thread.
+  void read_ahead(const Box& box);
   /// Copies a covered box as [D][H][W][channel], mirrored along `flips`.
   void cut(const Box& box, const Flips& flips, float* to) const;
 
@@ -23,8 +26,13 @@ class ImageWindow {
     std::vector<float> values;
   };
 
+  Slab read(const Box& box) const;
+  Box missing_of(const Box& box) const;
+
   data::PreparedCase& source_;
   std::deque<Slab> slabs_;
+  Box ahead_;
+  std::future<Slab> arriving_;
 };
 
 }  // namespace shardseg::infer

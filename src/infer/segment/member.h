@@ -36,6 +36,11 @@ inline size_t foreground_outputs(const nn::Model& model) {
   return model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
 }
 
+/// Where nothing is predicted.
+inline float outside_probability(const nn::Model& model, int64_t output) {
+  return output == 0 && model.output == LossKind::softmax ? 1 : 0;
+}
+
 /// The classes of which only the largest component is kept: as `predict` asks, or else those that all models
 /// bring.
 std::vector<int> classes_kept_whole(const std::vector<Member>& members, const PredictConfig& predict);

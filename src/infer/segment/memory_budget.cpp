@@ -1,11 +1,14 @@
 #include "infer/segment/memory_budget.h"
 
+#include <bit>
+
 #include "core/fail.h"
 #include "core/machine.h"
 #include "core/text.h"
 #include "data/preprocess/prepared_case.h"
 #include "dist/transport/nccl_memory.h"
 #include "infer/segment/decoder.h"
+#include "infer/segment/open_case.h"
 #include "infer/segment/tile_pass.h"
 #include "infer/store/components.h"
 #include "kernels/gpu_estimate.h"
@@ -24,6 +27,11 @@ constexpr double kLeastBytesPerTileVoxel = 32;
 constexpr double kQuickTileVoxels = 0x1p27;
 /// Other programs need memory too.
 constexpr double kShareOfFreeMemory = 0.8;
+/// Exact mode's blocks cannot follow the ranks, so it pays this much for enough of them to share and to
+/// resume by.
+constexpr double kExactBlocksCost = 1.25;
+/// A CPU's ranks share its memory, and nearly always have this much each.
+constexpr size_t kMostSteadyBytes = size_t{4} << 30;
 /// Of a long list, the largest stand for the rest.
 constexpr size_t kCasesToSize = 16;
 
@@ -46,7 +54,8 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
       members_(members),
       type_(config.hardware.precision.value()),
       scope_(scope),
-      finds_components_(!classes_kept_whole(members, config.predict).empty()) {
+      finds_components_(!classes_kept_whole(members, config.predict).empty()),
+      keeps_probabilities_(config.predict.probabilities) {
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {
@@ -66,7 +75,13 @@ size_t MemoryBudget::fixed_bytes(const data::CaseGrid& grid) const {
   for (const Member& member : members_) bytes += member.network.size * sizeof(float);
   for (const io::BlockMemory& reader : readers_)
     bytes += kReaderBytes + reader.least + reader.extra_within(block_allowance_);
-  return bytes + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
+  if (is_large(grid.file_shape)) {
+    // Another layer of cells waits for the writer, which holds a shard and some copies of a chunk.
+    const io::CellGrid cells(grid.file_shape);
+    bytes += 2 * Spill::kMemoryBytes + product(cells.cell) * (keeps_probabilities_ ? 4 : 1) +
+             16 * product(cells.file_chunk());
+  }
+  return bytes + mask_bytes_ + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
 }
 
 void MemoryBudget::allow_for_blocks(size_t spare) {
@@ -111,6 +126,7 @@ int MemoryBudget::choose_team_size(Outlines outlines) {
     if (&member == &members_[member.image_of])
       readers_.insert(readers_.end(), outlines.readers.begin(), outlines.readers.end());
   }
+  mask_bytes_ = outlines.mask_bytes;
   std::vector<CaseGrids>& cases = outlines.cases;
   const Group& world = runtime_.world;
   const bool whole_volumes = members_[0].sees_everything;
@@ -138,10 +154,25 @@ int MemoryBudget::choose_team_size(Outlines outlines) {
   refuse_budget(least);
 }
 
+size_t MemoryBudget::steady_budget() const {
+  if (limited_by_user_) return limit_ / 2;
+  return std::min(std::bit_floor(limit_ / 2), estimator_ ? SIZE_MAX : kMostSteadyBytes);
+}
+
 BlockPlan MemoryBudget::plan(const Group& crew, int team_size, const CaseGrids& grids,
-                             const std::vector<Tiling>& tilings) {
+                             const std::vector<Tiling>& tilings, const Frame& frame) {
   const size_t fixed = fixed_bytes(grids[0]);
-  BlockPlan plan = plan_blocks(request(crew, team_size, tilings), limit_ - std::min(fixed, limit_));
+  const size_t room = limit_ - std::min(fixed, limit_);
+  PlanRequest asked = request(crew, team_size, tilings);
+  asked.frame = frame;
+  size_t budget = room;
+  if (members_[0].mode == PredictMode::exact) {
+    asked.teams = is_large(grids[0].file_shape) ? 2 : 1;
+    if (asked.teams > 1) asked.nearly_as_fast = kExactBlocksCost;
+    budget = std::min(room, steady_budget());
+  }
+  BlockPlan plan = plan_blocks(asked, budget);
+  if (plan.bytes > budget && budget < room) plan = plan_blocks(asked, room);
   plan.bytes += fixed;
   if (plan.bytes > limit_) refuse_budget(plan.bytes);
   return plan;
@@ -166,7 +197,9 @@ void MemoryBudget::refuse_budget(size_t needed) const {
                                 : "Prediction",
          mebibytes, limited_by_user_ ? "the budget is" : "what is free is", format_bytes(limit_),
          limited_by_user_ ? raise : "Find a device with", mebibytes,
-         large_chunks ? "files with smaller chunks, " : "", otherwise);
+         std::string(finds_components_ && has_flags ? "--largest-component none, " : "") +
+             (large_chunks ? "files with smaller chunks, " : ""),
+         otherwise);
 }
 
 }  // namespace shardseg::infer

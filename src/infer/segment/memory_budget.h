@@ -22,13 +22,15 @@ class MemoryBudget {
   int64_t block_allowance() const { return block_allowance_; }
 
   /// Collective over `crew`, which consists of whole teams. Throws InputError likewise.
-  BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids,
-                 const std::vector<Tiling>& tilings);
+  BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids, const std::vector<Tiling>& tilings,
+                 const Frame& frame);
 
  private:
   PlanRequest request(const Group& group, int team_size, const std::vector<Tiling>& tilings);
   size_t network_bytes(int team_size, const std::vector<Int3>& tiles);
   void allow_for_blocks(size_t spare);
+  /// What exact mode plans within: the same for any ranks, region or source of a volume.
+  size_t steady_budget() const;
   /// All that a plan does not count.
   size_t fixed_bytes(const data::CaseGrid& grid) const;
   [[noreturn]] void refuse_budget(size_t needed) const;
@@ -38,6 +40,8 @@ class MemoryBudget {
   DType type_;
   MemoryScope scope_;
   bool finds_components_;
+  bool keeps_probabilities_;
+  size_t mask_bytes_ = 0;
   std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
   std::vector<io::BlockMemory> readers_;           // That are open at once.
   int64_t block_allowance_ = 0;

@@ -5,6 +5,7 @@
 #include "core/packing.h"
 #include "data/dataset/sidecar.h"
 #include "data/preprocess/seen_geometry.h"
+#include "data/sparse/mask.h"
 #include "dist/job/agree.h"
 
 namespace shardseg::infer {
@@ -37,7 +38,8 @@ std::optional<Double3> spacing_of(const PredictConfig& settings) {
 }
 
 Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& cases,
-                       const std::vector<Member>& members, const PredictConfig& settings) {
+                       const std::vector<Member>& members, const PredictConfig& settings,
+                       const fs::path& mask) {
   const size_t each = members.size() * sizeof(data::CaseGrid);
   std::string mine;
   Outlines outlines;
@@ -56,6 +58,8 @@ Outlines outline_cases(const Group& world, const std::vector<data::CaseFiles>& c
     raise(outlines.readers, readers);
   };
   dist::agree(world, [&] {
+    if (!mask.empty())
+      outlines.mask_bytes = io::open_volume(mask)->block_memory().least + int64_t{data::ImageMask::kBytes};
     for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
       stop_if_requested();
       try {

@@ -12,7 +12,12 @@ struct Segmentation {
   ClassVolume labels;
   std::optional<BoxStore<float>> probabilities;  // One channel per output. Only the content is covered.
   int64_t not_finite = 0;                        // Voxels where the network overflowed. They are background.
-  std::vector<std::string> warnings;
+
+  /// Collective. The root gets all, and the others also the labels that reach into their `wanted`.
+  void gather(const Group& group, const Box& wanted = {}) {
+    labels.classes.gather(group, wanted);
+    if (probabilities) probabilities->gather(group);
+  }
 };
 
 }  // namespace shardseg::infer

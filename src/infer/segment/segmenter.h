@@ -1,12 +1,7 @@
 #pragma once
 
-#include "infer/segment/decoder.h"
+#include "infer/segment/block_sweeper.h"
 #include "infer/segment/memory_budget.h"
-#include "infer/segment/tile_runner.h"
-
-namespace shardseg::data {
-struct CaseFiles;
-}
 
 namespace shardseg::infer {
 
@@ -18,32 +13,50 @@ class Segmenter {
  public:
   struct Status {
     const BlockPlan& plan;
-    int64_t tiles_done = 0;  // By this rank.
-    int64_t tiles = 0;
+    const char* unit = "tile";
+    int64_t done = 0;  // By the whole crew.
+    int64_t total = 0;
   };
+  using Watcher = std::function<void(const Status&)>;
 
   /// Collective. Throws InputError if the settings or the budget cannot work. `members` must outlive this.
   Segmenter(Runtime& runtime, const Config& config, const std::vector<Member>& members,
-            const std::vector<data::CaseFiles>& cases, MemoryScope scope);
+            const std::vector<data::CaseFiles>& cases, MemoryScope scope, const fs::path& mask = {});
 
   const Group& crew() const { return crew_; }
+  const Group& team() const { return runner_.team(); }
   int crews() const { return crews_; }
-  int team_size() const { return runner_.team().size(); }
+  int team_size() const { return team().size(); }
   /// Whether this rank's crew takes the case at `index` in the list.
   bool takes(size_t index) const { return static_cast<int>(index % crews_) == crew_index_; }
+  /// Then a voxel's last bits depend on its block, so blocks must not depend on the region.
+  bool has_fixed_blocks() const { return members_[0].mode == PredictMode::exact; }
+  bool filters() const { return !classes_kept_whole(members_, settings_).empty(); }
 
-  /// Collective over the crew, whose root receives the result. A bad case throws InputError on all its ranks.
-  Segmentation segment(const data::CaseFiles& files, const std::filesystem::path& scratch,
-                       const std::function<void(const Status&)>& on_tile = {});
+  // All below are collective over the crew. A bad case throws InputError on all its ranks.
 
- private:
-  struct Job;
-
-  void sweep_blocks(Job& job, Segmentation& result, const std::function<void(const Status&)>& on_tile);
+  OpenCase open(const data::CaseFiles& files, const std::optional<Box>& region = {}) const;
+  /// Each rank gets the boxes that it has computed, unfiltered.
+  Segmentation segment_apart(OpenCase& open, const fs::path& scratch, const Watcher& watcher = {});
+  /// The root gets the result.
+  Segmentation segment(OpenCase& open, const fs::path& scratch, const Watcher& watcher = {});
+  /// Gives the root all ranks' boxes, and filters them.
   void collect(Segmentation& result) const;
 
+  /// For the voxels `todo` of a part. Blocks keep to the edges of `cells`, a grid that starts at `origin`.
+  PlannedPart plan(const OpenCase& open, const Box& part, const Box& todo, const io::CellGrid& cells,
+                   const Int3& origin);
+
+  // These are not.
+
+  BlockSweeper sweeper(OpenCase& open, const PlannedPart& part) { return {runner_, decoder_, open, part}; }
+  Segmentation blank_result(const OpenCase& open, const fs::path& scratch) const;
+  void filter(Segmentation& result) const;
+
+ private:
   const std::vector<Member>& members_;
   PredictConfig settings_;
+  fs::path mask_;
   Decoder decoder_;
   MemoryBudget budget_;
   TileRunner runner_;

@@ -1,5 +1,8 @@
 #include "infer/segment/tile_runner.h"
 
+#include <span>
+#include <utility>
+
 #include "infer/segment/device_table.h"
 #include "nn/file/parameters.h"
 
@@ -21,6 +24,7 @@ void TileRunner::prepare(const std::vector<Int3>& tiles) {
   if (tiles == tiles_) return;
   // The old buffers go first, since the budget has no room for both.
   tiles_.clear();
+  constant_.reset();
   passes_.clear();
   staging_ = image_ = parcel_ = nullptr;
   convolutions_.emplace(device_);
@@ -43,6 +47,14 @@ void TileRunner::run(size_t member, const std::function<void(float*)>& fill) {
   TilePass& pass = passes_[member];
   device_.synchronize(uploaded_);
   fill(as<float>(staging_));
+  // The output of a constant tile is still in the arena, if the last one was the same.
+  const std::span image(as<float>(staging_), pass.image_bytes() / sizeof(float));
+  const auto voxel = image.first(std::min<size_t>(members_[member].model->channels, image.size()));
+  const bool is_constant =
+      team_.size() == 1 && std::equal(image.begin() + std::ssize(voxel), image.end(), image.begin());
+  const auto now =
+      is_constant ? std::optional(std::pair(member, std::vector(voxel.begin(), voxel.end()))) : std::nullopt;
+  if (std::exchange(constant_, now) == now && is_constant) return;
   device_.copy(image_.get(), staging_.get(), pass.image_bytes(), CopyKind::to_device, Stream::compute);
   device_.record(uploaded_, Stream::compute);
   pass.run();

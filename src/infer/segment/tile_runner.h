@@ -44,6 +44,7 @@ class TileRunner {
   Memory staging_;
   Memory image_;
   Memory parcel_;
+  std::optional<std::pair<size_t, std::vector<float>>> constant_;  // The last tile's member and only voxel.
 };
 
 }  // namespace shardseg::infer

@@ -5,10 +5,12 @@
 namespace shardseg::infer {
 
 TileSweep::TileSweep(TileRunner& runner, size_t member, data::PreparedCase& image, const Tiling& tiling,
-                     const BlockPlan& plan)
+                     const BlockPlan& plan, Wanted& wanted)
     : runner_(runner),
       member_(member),
       tiling_(tiling),
+      grid_(image.grid()),
+      wanted_(wanted),
       tile_(plan.footprints[member].tile),
       keeps_image_(plan.keeps_image),
       window_(image),
@@ -61,20 +63,37 @@ int64_t TileSweep::advance(int64_t first, const std::function<void()>& after_til
   return first;
 }
 
+bool TileSweep::matters(const Box& kept) {
+  Box walk;
+  for (int a = 0; a < 3; ++a) {
+    const Span span = tiling_[a].served(span_of(kept, a));
+    walk.low[a] = span.low;
+    walk.high[a] = span.high;
+  }
+  return wanted_.any(file_box(grid_, walk.intersect(block_)));
+}
+
+Box TileSweep::image_of(const TilePlacement& layer) const {
+  return {Tile{{layer, placements_[1].front(), placements_[2].front()}, tile_}.box().low,
+          Tile{{layer, placements_[1].back(), placements_[2].back()}, tile_}.box().high};
+}
+
 void TileSweep::run_layer(const TilePlacement& layer, const std::function<void()>& after_tile) {
   field_.open_planes(layer.kept.high);
-  const Box image{Tile{{layer, placements_[1].front(), placements_[2].front()}, tile_}.box().low,
-                  Tile{{layer, placements_[1].back(), placements_[2].back()}, tile_}.box().high};
   const std::vector<Flips>& mirrors = runner_.member(member_).mirrors;
   for (const TilePlacement& row : placements_[1]) {
     for (const TilePlacement& column : placements_[2]) {
+      bool runs = false;
+      dist::agree(runner_.team(), [&] { runs = matters(Tile{{layer, row, column}}.kept()); });
       for (const Flips& flips : mirrors) {
-        if (!layer.serves(flips[0]) || !row.serves(flips[1]) || !column.serves(flips[2])) continue;
+        if (!runs || !layer.serves(flips[0]) || !row.serves(flips[1]) || !column.serves(flips[2])) continue;
         const Tile tile{{layer, row, column}, tile_, flips};
         const Box input = unmirror(runner_.input_box(member_), tile.box(), flips);
         dist::agree(runner_.team(), [&] {
           stop_if_requested();
-          window_.cover(keeps_image_ ? image : input);
+          window_.cover(keeps_image_ ? image_of(layer) : input);
+          if (keeps_image_ && next_layer_ < placements_[0].size())
+            window_.read_ahead(image_of(placements_[0][next_layer_]));
         });
         runner_.run(member_, [&](float* staged) { window_.cut(input, flips, staged); });
         const auto wants = [&](int rank, const Box& part) {

@@ -5,6 +5,7 @@
 #include "infer/segment/field.h"
 #include "infer/segment/image_window.h"
 #include "infer/segment/tile_runner.h"
+#include "infer/segment/wanted.h"
 #include "infer/tiling/block_plan.h"
 
 namespace shardseg::infer {
@@ -14,7 +15,7 @@ namespace shardseg::infer {
 class TileSweep {
  public:
   TileSweep(TileRunner& runner, size_t member, data::PreparedCase& image, const Tiling& tiling,
-            const BlockPlan& plan);
+            const BlockPlan& plan, Wanted& wanted);
 
   /// Mirrored ones included.
   int64_t tiles_in(const Box& block) const;
@@ -29,11 +30,16 @@ class TileSweep {
 
  private:
   Box needed(const Box& walk) const;
+  /// Whether a wanted voxel of the block depends on that box of the network's grid.
+  bool matters(const Box& kept);
+  Box image_of(const TilePlacement& layer) const;
   void run_layer(const TilePlacement& layer, const std::function<void()>& after_tile);
 
   TileRunner& runner_;
   size_t member_;
   const Tiling& tiling_;
+  data::CaseGrid grid_;
+  Wanted& wanted_;
   Int3 tile_;
   bool keeps_image_;
   ImageWindow window_;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "dist/job/agree.h"
 #include "infer/store/boxes.h"
 
 namespace shardseg::infer {
@@ -24,24 +25,38 @@ void BoxStore<T>::add_piece(const Piece& piece) {
 
 template <class T>
 void BoxStore<T>::add(const Box& box, const T* values) {
+  if (std::is_integral_v<T> &&
+      std::count(values, values + box.voxels() * channels_, T{}) == box.voxels() * channels_)
+    return;
   add_piece({box, spill_.append(values, box.voxels() * channels_ * sizeof(T))});
+}
+
+template <class T>
+void BoxStore<T>::add_channel(const Box& box, int64_t channel, const T* values) {
+  add_piece({box, spill_.append(values, box.voxels() * sizeof(T)), channel});
+}
+
+template <class T>
+std::vector<size_t> BoxStore<T>::pieces_in(const Box& box) const {
+  std::vector<size_t> near;
+  for (auto layer = layers_.lower_bound(layer_of(box.low[0]));
+       layer != layers_.upper_bound(layer_of(std::max(box.low[0], box.high[0] - 1))); ++layer) {
+    std::ranges::copy_if(layer->second, std::back_inserter(near),
+                         [&](size_t index) { return !pieces_[index].box.intersect(box).empty(); });
+  }
+  std::sort(near.begin(), near.end());
+  near.erase(std::unique(near.begin(), near.end()), near.end());
+  return near;
 }
 
 template <class T>
 std::vector<T> BoxStore<T>::read(const Box& box, int64_t channel, T elsewhere) const {
   std::vector<T> values(box.voxels(), elsewhere);
   std::vector<T> rows;
-  std::vector<size_t> near;
-  for (auto layer = layers_.lower_bound(layer_of(box.low[0]));
-       layer != layers_.upper_bound(layer_of(std::max(box.low[0], box.high[0] - 1))); ++layer) {
-    near.insert(near.end(), layer->second.begin(), layer->second.end());
-  }
-  std::sort(near.begin(), near.end());
-  near.erase(std::unique(near.begin(), near.end()), near.end());
-  for (const size_t index : near) {
+  for (const size_t index : pieces_in(box)) {
     const Piece& piece = pieces_[index];
+    if (piece.channel.value_or(channel) != channel) continue;
     Box wanted = piece.box.intersect(box);
-    if (wanted.empty()) continue;
     // Whole rows are read, since they adjoin on the disk. So do whole planes.
     wanted.low[2] = piece.box.low[2];
     wanted.high[2] = piece.box.high[2];
@@ -49,7 +64,8 @@ std::vector<T> BoxStore<T>::read(const Box& box, int64_t channel, T elsewhere) c
     if (run[1] < piece.box.size()[1]) run[0] = 1;
     rows.resize(product(run));
     for_each_block(wanted, run, [&](const Box& part) {
-      const int64_t first = channel * piece.box.voxels() + offset_in(piece.box, part.low);
+      const int64_t first =
+          (piece.channel ? 0 : channel * piece.box.voxels()) + offset_in(piece.box, part.low);
       spill_.read(piece.extent.offset + first * sizeof(T), rows.data(), rows.size() * sizeof(T));
       copy_overlap(part, rows.data(), box, values.data());
     });
@@ -58,9 +74,10 @@ std::vector<T> BoxStore<T>::read(const Box& box, int64_t channel, T elsewhere) c
 }
 
 template <class T>
-void BoxStore<T>::gather(const Group& group) {
+void BoxStore<T>::gather(const Group& group, const Box& wanted) {
+  const bool others_want = dist::on_any_rank(group, !group.is_root() && !wanted.empty());
   const std::vector<size_t> counts = group.all_gather_value(pieces_.size());
-  for (int source = 1; source < group.size(); ++source) {
+  for (int source = others_want ? 0 : 1; source < group.size(); ++source) {
     for (size_t i = 0; i < counts[source]; ++i) {
       std::string message;
       if (group.rank() == source) {
@@ -70,9 +87,9 @@ void BoxStore<T>::gather(const Group& group) {
         spill_.read(piece.extent.offset, message.data() + sizeof(Box), piece.extent.bytes);
       }
       message = group.broadcast(std::move(message), source);
-      if (!group.is_root()) continue;
       Box box;
       std::memcpy(&box, message.data(), sizeof(Box));
+      if (group.rank() == source || (!group.is_root() && box.intersect(wanted).empty())) continue;
       add_piece({box, spill_.append(message.data() + sizeof(Box), message.size() - sizeof(Box))});
     }
   }

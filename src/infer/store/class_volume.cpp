@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "data/labels.h"
 #include "infer/store/boxes.h"
+#include "io/blocks.h"
 
 namespace shardseg::infer {
 namespace {
@@ -21,7 +22,8 @@ Int3 reading_size(const io::VolumeReader& reader) {
 }  // namespace
 
 ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
-                         const std::filesystem::path& scratch, const std::vector<int64_t>& known) {
+                         const std::filesystem::path& scratch, const std::vector<int64_t>& known,
+                         const std::optional<Box>& part) {
   const io::VolumeInfo& info = reader.info();
   if (info.channels != 1) {
     refuse("{} has {} channels, and labels have one. Save one label per voxel.", file.string(),
@@ -56,24 +58,17 @@ ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& 
     }
     volume.classes.add(stripe, classes.data());
   };
-  for_each_block(Box::of_size(info.shape), reading_size(reader),
-                 [&](const Box& blocks) { for_each_stripe(blocks, kStripeVoxels, read); });
+  const Box wanted = part.value_or(Box::of_size(info.shape)).intersect(Box::of_size(info.shape));
+  std::vector<Box> boxes;
+  io::for_each_block(wanted, reading_size(reader),
+                     [&](const Int3& /*index*/, const Box& box) { boxes.push_back(box); });
+  const std::vector<bool> stored = reader.stores(boxes);
+  // What is not added reads as class 0.
+  const bool skips = std::ranges::count(stored, false) > 0 && class_of(reader.fill().value()) == 0;
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    if (stored[i] || !skips) for_each_stripe(boxes[i], kStripeVoxels, read);
+  }
   return volume;
-}
-
-void write_classes(const std::filesystem::path& file, const ClassVolume& volume, io::VolumeInfo like) {
-  like.channels = 1;
-  const auto [lowest, highest] = std::minmax_element(volume.values.begin(), volume.values.end());
-  like.type = io::label_type(file, *lowest, *highest);
-  const std::unique_ptr<io::VolumeWriter> writer = io::create_volume(file, like);
-  std::vector<float> values;
-  for_each_stripe(Box::of_size(like.shape), kStripeVoxels, [&](const Box& stripe) {
-    const std::vector<int16_t> classes = volume.classes.read(stripe);
-    values.resize(classes.size());
-    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(volume.values[classes[i]]);
-    writer->append(values.data(), stripe.size()[0] * stripe.size()[1]);
-  });
-  writer->commit();
 }
 
 }  // namespace shardseg::infer

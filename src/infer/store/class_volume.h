@@ -12,11 +12,9 @@ struct ClassVolume {
 };
 
 /// Numbers the `known` labels first, and others as it meets them. Throws InputError if `file` holds no
-/// labels.
+/// labels. With a `part`, only that is read.
 ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& file,
-                         const std::filesystem::path& scratch, const std::vector<int64_t>& known = {});
-
-/// With the geometry of `like`, in the smallest type that holds the labels.
-void write_classes(const std::filesystem::path& file, const ClassVolume& volume, io::VolumeInfo like);
+                         const std::filesystem::path& scratch, const std::vector<int64_t>& known = {},
+                         const std::optional<Box>& part = {});
 
 }  // namespace shardseg::infer

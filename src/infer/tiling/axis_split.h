@@ -15,6 +15,8 @@ struct AxisSplit {
   };
 
   std::vector<int64_t> cuts;
+  bool cuts_cells = false;
+  bool has_all_edges = false;  // Or cannot be cut.
   std::vector<Sizes> models;
 };
 

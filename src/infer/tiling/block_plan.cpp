@@ -2,13 +2,12 @@
 
 #include <limits>
 
+#include "core/voxels.h"
 #include "infer/tiling/axis_split.h"
 
 namespace shardseg::infer {
 namespace {
 
-/// More memory is not worth less speed than this.
-constexpr double kNearlyAsFast = 1.05;
 /// Roughly what it costs to read and resample the image again for every tile.
 constexpr double kRereadingCost = 1.2;
 /// The first touch of a buffer, as a share of a pass over as many voxels.
@@ -69,7 +68,8 @@ struct Option {
 };
 
 /// Null if none fits, with the networks taking `bytes_per_voxel` of a tile.
-const Option* best_option(const std::vector<Option>& options, double bytes_per_voxel, double budget) {
+const Option* best_option(const std::vector<Option>& options, double bytes_per_voxel, double budget,
+                          double nearly_as_fast) {
   const auto bytes = [&](const Option& o) {
     return o.buffer_bytes + o.candidate.tile_voxels() * bytes_per_voxel;
   };
@@ -79,7 +79,7 @@ const Option* best_option(const std::vector<Option>& options, double bytes_per_v
   }
   const Option* best = nullptr;
   for (const Option& option : options) {
-    if (bytes(option) > budget || option.cost > fastest * kNearlyAsFast) continue;
+    if (bytes(option) > budget || option.cost > fastest * nearly_as_fast) continue;
     if (best == nullptr || bytes(option) < bytes(*best)) best = &option;
   }
   return best;
@@ -102,6 +102,38 @@ Box BlockPlan::block(int64_t index) const {
   return box;
 }
 
+std::vector<Box> BlockPlan::blocks_in(const Box& walk) const {
+  Box indices;
+  for (int a = 0; a < 3; ++a) {
+    indices.low[a] = std::upper_bound(cuts[a].begin() + 1, cuts[a].end(), walk.low[a]) - cuts[a].begin() - 1;
+    indices.high[a] = std::lower_bound(cuts[a].begin(), cuts[a].end() - 1, walk.high[a]) - cuts[a].begin();
+  }
+  std::vector<Box> found;
+  for_each_voxel(indices, [&](const Int3& at) {
+    found.push_back({per_axis([&](int a) { return cuts[a][at[a]]; }),
+                     per_axis([&](int a) { return cuts[a][at[a] + 1]; })});
+  });
+  return found;
+}
+
+Frame frame_of(const data::CaseGrid& grid, const Box& todo, const std::optional<Int3>& cell,
+               const Int3& origin) {
+  const Box walk = walk_box(grid, todo);
+  Frame frame;
+  for (int a = 0; a < 3; ++a) {
+    frame[a].span = span_of(walk, a);
+    if (!cell) continue;
+    std::vector<int64_t>& edges = frame[a].edges.emplace();
+    const auto cell_at = [&](int64_t at) {
+      return (file_index(grid, a, at) - origin[grid.axes[a]]) / (*cell)[grid.axes[a]];
+    };
+    for (int64_t at = walk.low[a] + 1; at < walk.high[a]; ++at) {
+      if (cell_at(at) != cell_at(at - 1)) edges.push_back(at);
+    }
+  }
+  return frame;
+}
+
 BlockPlan plan_blocks(const PlanRequest& request, size_t budget) {
   const std::array splits{splits_of(request, 0), splits_of(request, 1), splits_of(request, 2)};
   std::vector<Option> options;
@@ -109,6 +141,8 @@ BlockPlan plan_blocks(const PlanRequest& request, size_t budget) {
   for (const AxisSplit& d : splits[0]) {
     for (const AxisSplit& h : splits[1]) {
       for (const AxisSplit& w : splits[2]) {
+        // Cells wait for all their blocks, so only one layer of them may be open then.
+        if ((h.cuts_cells || w.cuts_cells) && !d.has_all_edges) continue;
         for (const bool keeps_image : {true, false}) {
           if (keeps_image && request.team_size > 1) continue;
           const Candidate candidate{{&d, &h, &w}, keeps_image};
@@ -120,7 +154,8 @@ BlockPlan plan_blocks(const PlanRequest& request, size_t budget) {
   }
   // Each plan that turns out too large raises the estimate enough to rule it out.
   for (double bytes_per_voxel = 0;;) {
-    const Option* best = best_option(options, bytes_per_voxel, static_cast<double>(budget));
+    const Option* best =
+        best_option(options, bytes_per_voxel, static_cast<double>(budget), request.nearly_as_fast);
     const Option& option = best != nullptr ? *best : options.back();
     BlockPlan plan = option.candidate.plan(request);
     plan.slowdown = option.cost / ideal;

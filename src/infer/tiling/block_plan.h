@@ -23,7 +23,21 @@ struct BlockPlan {
 
   int64_t blocks() const;
   Box block(int64_t index) const;
+  /// Those that reach into a box, in order.
+  std::vector<Box> blocks_in(const Box& walk) const;
 };
+
+/// The stretch of one axis of the walk that is to be predicted.
+struct AxisFrame {
+  std::optional<Span> span;  // All of it, if empty.
+  /// Where the result's cells meet, if it has any. A block is then whole cells, or lies within one.
+  std::optional<std::vector<int64_t>> edges;
+};
+using Frame = std::array<AxisFrame, 3>;
+
+/// For a box of the file, and cells of that size from `origin` on.
+Frame frame_of(const data::CaseGrid& grid, const Box& todo, const std::optional<Int3>& cell,
+               const Int3& origin);
 
 struct PlanRequest {
   struct Model {
@@ -37,6 +51,9 @@ struct PlanRequest {
   int team_size = 1;  // Ranks that run each tile together, and split each block along H.
   /// The memory that the networks take, given each one's tile. Slow to ask.
   std::function<size_t(const std::vector<Int3>& tiles)> network_bytes;
+  Frame frame;
+  /// More memory is not worth less speed than this.
+  double nearly_as_fast = 1.05;
 };
 
 /// The smallest plan that is nearly as fast as any within `budget`. If none fits, the smallest of all, whose

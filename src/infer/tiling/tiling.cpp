@@ -56,6 +56,17 @@ Box file_box(const data::CaseGrid& grid, const Box& walk) {
   return box;
 }
 
+Box walk_box(const data::CaseGrid& grid, const Box& file) {
+  Box box;
+  for (int a = 0; a < 3 && !file.empty(); ++a) {
+    const Span content = span_of(grid.content, static_cast<int>(grid.axes[a]));
+    const Span own = span_of(file, static_cast<int>(grid.axes[a]));
+    box.low[a] = grid.flipped[a] ? content.high - own.high : own.low - content.low;
+    box.high[a] = box.low[a] + own.size();
+  }
+  return box;
+}
+
 AxisTiling::AxisTiling(const data::CaseGrid& grid, int axis) : size_(grid.shape[axis]) {
   for (int64_t walk = 0; walk < grid.content_size(axis); ++walk) {
     blends_.push_back(grid.to_network(axis, file_index(grid, axis, walk)));
@@ -88,6 +99,12 @@ AxisTiling AxisTiling::exact(const data::CaseGrid& grid, int axis, int64_t strid
 Span AxisTiling::needed(const Span& walk) const {
   if (walk.size() <= 0) return {};
   return {blends_[walk.low].first, blends_[walk.high - 1].second + 1};
+}
+
+Span AxisTiling::served(const Span& network) const {
+  const auto starts_within = [&](const data::Blend& blend) { return blend.first < network.high; };
+  return {first_walk_needing(network.low),
+          std::ranges::partition_point(blends_, starts_within) - blends_.begin()};
 }
 
 Span AxisTiling::context(const Span& needed) const {
@@ -145,22 +162,31 @@ int64_t AxisTiling::first_walk_needing(int64_t voxel) const {
   return std::partition_point(blends_.begin(), blends_.end(), before) - blends_.begin();
 }
 
-std::vector<int64_t> AxisTiling::cuts(int64_t pieces) const {
-  std::vector<int64_t> cuts{0};
-  const auto tiles = static_cast<int64_t>(starts_.size());
+std::span<const AxisTiling::Start> AxisTiling::starts_in(const std::optional<Span>& stretch) const {
+  if (!stretch || is_exact()) return starts_;
+  const Span voxels = needed(*stretch);
+  const auto first = std::ranges::upper_bound(starts_, voxels.low, {}, &Start::at) - 1;
+  return {first, std::ranges::lower_bound(starts_, voxels.high, {}, &Start::at)};
+}
+
+std::vector<int64_t> AxisTiling::cuts(int64_t pieces, const std::optional<Span>& stretch) const {
+  const Span whole = stretch.value_or(Span{0, length()});
+  std::vector<int64_t> cuts{whole.low};
+  const std::span<const Start> starts = starts_in(stretch);
+  const int64_t tiles = std::ssize(starts);
   for (int64_t i = 1; i < pieces; ++i) {
     // An exact piece at either end needs context on one side only, so it can keep more.
     const int64_t voxel = is_exact() ? round_up(reach_ + (size_ - 2 * reach_) * i / pieces, stride_)
-                                     : starts_[std::min(ceil_div(tiles * i, pieces), tiles - 1)].at;
+                                     : starts[std::min(ceil_div(tiles * i, pieces), tiles - 1)].at;
     const int64_t cut = first_walk_needing(voxel);
-    if (cut > cuts.back() && cut < length()) cuts.push_back(cut);
+    if (cut > cuts.back() && cut < whole.high) cuts.push_back(cut);
   }
-  cuts.push_back(length());
+  cuts.push_back(whole.high);
   return cuts;
 }
 
-int64_t AxisTiling::most_pieces() const {
-  if (!is_exact()) return static_cast<int64_t>(starts_.size());
+int64_t AxisTiling::most_pieces(const std::optional<Span>& stretch) const {
+  if (!is_exact()) return std::ssize(starts_in(stretch));
   return std::max<int64_t>(ceil_div(size_ - 2 * reach_, round_up(kThinnestCore, stride_)), 1);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "data/preprocess/case_grid.h"
@@ -26,6 +28,7 @@ inline Span span_of(const Box& box, int axis) { return {box.low[axis], box.high[
 /// The index on the file's axis of a walk coordinate on the network's `axis`.
 int64_t file_index(const data::CaseGrid& grid, int axis, int64_t walk);
 Box file_box(const data::CaseGrid& grid, const Box& walk);
+Box walk_box(const data::CaseGrid& grid, const Box& file);
 
 /// The passes that a tile serves. MONAI mirrors the volume, and with it the places of the tiles.
 enum class Facing : uint8_t { both, forward, mirrored };
@@ -64,6 +67,9 @@ class AxisTiling {
   /// The network's voxels that a stretch of the walk is interpolated from.
   Span needed(const Span& walk) const;
 
+  /// The stretch of the walk that is interpolated from any of these.
+  Span served(const Span& network) const;
+
   /// The smallest tile that serves.
   int64_t tile_for(const Span& needed) const;
   /// The tiles that contribute to `needed`, in order.
@@ -71,10 +77,11 @@ class AxisTiling {
   /// At every voxel, those of the tiles that keep it in one pass add up to 1, unless they have a `least`.
   AxisWeights weights(int64_t tile) const;
 
-  /// Cuts the walk into at most `pieces`, where that repeats the least work. Includes both ends.
-  std::vector<int64_t> cuts(int64_t pieces) const;
+  /// Cuts the walk, or a stretch of it, into at most `pieces`, where that repeats the least work. Includes
+  /// both ends.
+  std::vector<int64_t> cuts(int64_t pieces, const std::optional<Span>& stretch = {}) const;
   /// More than this would save no memory to speak of.
-  int64_t most_pieces() const;
+  int64_t most_pieces(const std::optional<Span>& stretch = {}) const;
 
  private:
   struct Start {
@@ -86,6 +93,8 @@ class AxisTiling {
 
   bool is_exact() const { return starts_.empty(); }
   int64_t padded_size() const { return std::max(round_up(size_, stride_), least_); }
+  /// The starts that lie within what a stretch of the walk needs, and the one before.
+  std::span<const Start> starts_in(const std::optional<Span>& stretch) const;
   Span context(const Span& needed) const;
   /// The undivided factors at a voxel, of the tiles that hold it.
   std::vector<double> factors_at(int64_t voxel, Facing facing) const;

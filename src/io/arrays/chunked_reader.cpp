@@ -1,7 +1,12 @@
 #include "io/arrays/chunked_reader.h"
 
+#include <set>
+
+#include "core/parallel.h"
+#include "core/stop.h"
 #include "core/voxels.h"
 #include "io/checks.h"
+#include "io/objects.h"
 
 namespace shardseg::io {
 
@@ -28,26 +33,89 @@ ChunkedReader::ChunkedReader(fs::path path, VolumeInfo info, ChunkGrid grid)
     }
     stride *= grid_.chunk[axis];
   }
-  cache_ = {block_, stride, Box::of_size(info_.shape).coarsen(block_).size(), grids, grid_.unpacking_bytes};
+  constexpr int64_t kBytesInFlight = 16 << 20;
+  loads_at_once_ = std::clamp<size_t>(kBytesInFlight / stride, 1, parallel_requests(path_));
+  // An answer is held once more than a file's bytes are.
+  const int64_t in_flight =
+      is_url(path_) ? loads_at_once_ * (grid_.unpacking_bytes + 2 * stride) : grid_.unpacking_bytes;
+  cache_ = {block_, stride,    Box::of_size(info_.shape).coarsen(block_).size(),
+            grids,  in_flight, is_url(path_)};
 }
 
-void ChunkedReader::read(const Box& box, int64_t channel, float* values) {
-  check_box(path_, info_, box, channel);
+Index ChunkedReader::first_chunk_of(int64_t channel, int64_t& offset) const {
   Index index(grid_.axes.size());
-  int64_t channel_offset = 0;
   for (size_t i = index.size(); i-- > 0;) {
     if (grid_.axes[i].role != StoredAxis::channel) continue;
     const int64_t place = channel % grid_.axes[i].length;
     index[i] = place / grid_.chunk[i];
-    channel_offset += place % grid_.chunk[i] * strides_[i];
+    offset += place % grid_.chunk[i] * strides_[i];
     channel /= grid_.axes[i].length;
   }
+  return index;
+}
+
+Index ChunkedReader::at_place(Index index, const Int3& place) const {
+  for (size_t i = 0; i < index.size(); ++i) {
+    if (grid_.axes[i].role != StoredAxis::channel) index[i] = place[grid_.axes[i].role];
+  }
+  return index;
+}
+
+void ChunkedReader::read(const Box& box, int64_t channel, float* values) {
+  check_box(path_, info_, box, channel);
+  int64_t offset = 0;
+  const Index first = first_chunk_of(channel, offset);
+  std::vector<std::pair<Index, Box>> wanted;
+  const auto load_wanted = [&] {
+    std::vector<Block> loaded(wanted.size());
+    in_parallel(wanted.size(), loads_at_once_, [&](size_t i) { loaded[i] = load(wanted[i].first); });
+    for (size_t i = 0; i < wanted.size(); ++i)
+      copy(cache_.get(wanted[i].first, [&] { return std::move(loaded[i]); }), offset, wanted[i].second, box,
+           values);
+    wanted.clear();
+  };
   for_each_block(box, block_, [&](const Int3& place, const Box& part) {
-    for (size_t i = 0; i < index.size(); ++i) {
-      if (grid_.axes[i].role != StoredAxis::channel) index[i] = place[grid_.axes[i].role];
-    }
-    copy(cache_.get(index, [&] { return load(index); }), channel_offset, part, box, values);
+    const Index index = at_place(first, place);
+    if (loads_at_once_ == 1 || cache_.holds(index))
+      return copy(cache_.get(index, [&] { return load(index); }), offset, part, box, values);
+    wanted.emplace_back(index, part);
+    if (wanted.size() == loads_at_once_) load_wanted();
   });
+  load_wanted();
+}
+
+std::optional<float> ChunkedReader::fill() const {
+  return storage().empty() ? std::nullopt : std::optional(grid_.fill);
+}
+
+std::vector<bool> ChunkedReader::stores(const std::vector<Box>& boxes) {
+  constexpr size_t kAskedAtOnce = 4096;
+  if (!fill()) return VolumeReader::stores(boxes);
+  std::set<Index> channel_chunks;
+  for (int64_t channel = 0, offset = 0; channel < info_.channels; ++channel)
+    channel_chunks.insert(first_chunk_of(channel, offset));
+  std::vector<bool> stored(boxes.size());
+  std::vector<Index> indices;
+  std::vector<size_t> owners;
+  const auto ask = [&] {
+    stop_if_requested();
+    const std::vector<bool> found = have(indices);
+    for (size_t i = 0; i < found.size(); ++i) stored[owners[i]] = stored[owners[i]] || found[i];
+    indices.clear();
+    owners.clear();
+  };
+  for (const Index& first : channel_chunks) {
+    for (size_t b = 0; b < boxes.size(); ++b) {
+      for_each_voxel(boxes[b].coarsen(block_), [&](const Int3& place) {
+        if (stored[b]) return;
+        indices.push_back(at_place(first, place));
+        owners.push_back(b);
+        if (indices.size() == kAskedAtOnce) ask();
+      });
+    }
+    ask();
+  }
+  return stored;
 }
 
 void ChunkedReader::copy(const Block& chunk, int64_t offset, const Box& part, const Box& box,

@@ -30,21 +30,32 @@ class ChunkedReader : public VolumeReader {
   Int3 block_size() const final { return block_; }
   BlockMemory block_memory() const final { return cache_.memory(); }
   void read(const Box& box, int64_t channel, float* values) final;
+  std::optional<float> fill() const final;
+  std::vector<bool> stores(const std::vector<Box>& boxes) final;
 
  protected:
-  /// A whole chunk, also at the array's edge. Empty for one that holds the fill value.
+  /// A whole chunk, also at the array's edge. Empty for one that holds the fill value. For a URL, several
+  /// threads call it at once.
   virtual Block load(const Index& index) = 0;
+  /// Whether each was written. Called only with a `storage`.
+  virtual std::vector<bool> have(const std::vector<Index>& indices) {
+    return std::vector<bool>(indices.size(), true);
+  }
 
   const fs::path path_;
   const ChunkGrid grid_;
 
  private:
+  /// Of the chunk at the start of space that holds a channel. `offset` is the channel's in it.
+  Index first_chunk_of(int64_t channel, int64_t& offset) const;
+  Index at_place(Index index, const Int3& place) const;
   void copy(const Block& chunk, int64_t offset, const Box& part, const Box& box, float* values) const;
 
   VolumeInfo info_;
   Index strides_;  // In bytes, inside a chunk.
   Int3 block_{1, 1, 1};
   Int3 block_strides_{};
+  size_t loads_at_once_ = 1;
   BlockCache cache_;
 };
 

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/fields.h"
-#include "io/folders.h"
+#include "io/objects.h"
 
 namespace shardseg::io {
 namespace {
@@ -65,6 +65,8 @@ std::string choose_array(const fs::path& group, const std::vector<ListedArray>& 
     const std::string last = lowercase(fs::path(image.first).filename().string());
     if (last == "image" || last == "raw") obvious.push_back(image.first);
   }
+  if (names.empty() && is_url(group))
+    refuse("{} shows no array. Name one, as in {}.", group.string(), (group / "volumes/raw").string());
   if (names.empty())
     refuse("{} holds no array of numbers. Check the path, or copy it again.", group.string());
   if (names.size() == 1) return images.at(names[0]);
@@ -87,10 +89,7 @@ void walk_groups(const fs::path& root,
     waiting.pop_back();
     const fs::path folder = name.empty() ? root : root / name;
     if (!visit(folder, name.string()) || !seen.insert(resolved(folder)).second) continue;
-    for (const fs::path& child : list_folder(folder)) {
-      std::error_code ignored;
-      if (fs::is_directory(child, ignored)) waiting.push_back(name / child.filename());
-    }
+    for (const fs::path& child : folders_in(folder)) waiting.push_back(name / child.filename());
   }
 }
 

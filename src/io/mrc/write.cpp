@@ -1,5 +1,7 @@
+#include <cmath>
 #include <cstring>
 
+#include "io/cells/plain_file.h"
 #include "io/checks.h"
 #include "io/formats.h"
 #include "io/mrc/header.h"
@@ -85,9 +87,8 @@ class MrcWriter final : public RawWriter {
   ValueStatistics statistics_;
 };
 
-}  // namespace
-
-std::unique_ptr<VolumeWriter> create_mrc(const fs::path& path, VolumeInfo info) {
+/// Also widens the type of `info`, if MRC lacks it.
+Header full_header(const fs::path& path, VolumeInfo& info) {
   Header header = placed_header(info);
   if (info.type == SampleType::uint8) info.type = SampleType::uint16;  // Most readers take bytes as signed.
   if (sample_bytes(info.type) >= 4) info.type = SampleType::float32;
@@ -106,7 +107,28 @@ std::unique_ptr<VolumeWriter> create_mrc(const fs::path& path, VolumeInfo info) 
   // The standard's way to say that the statistics are not known.
   header.max = header.deviation = -1;
   header.mean = -2;
+  return header;
+}
 
+}  // namespace
+
+std::unique_ptr<CellWriter> mrc_cells(const fs::path& path, VolumeInfo info, const CellOptions& options) {
+  if (compression_of(path) != Compression::none) return nullptr;
+  const auto with_values = [plain = full_header(path, info)](const Tally& all) {
+    Header header = plain;
+    const double count = std::max(static_cast<double>(all.count), 1.0);
+    const double mean = all.sum / count;
+    header.min = static_cast<float>(all.min);
+    header.max = static_cast<float>(all.max);
+    header.mean = static_cast<float>(mean);
+    header.deviation = static_cast<float>(std::sqrt(std::max(all.squares / count - mean * mean, 0.0)));
+    return bytes_of(header);
+  };
+  return write_in_cells(path, {info, with_values, true}, options);
+}
+
+std::unique_ptr<VolumeWriter> create_mrc(const fs::path& path, VolumeInfo info) {
+  const Header header = full_header(path, info);
   const Compression compression = compression_of(path);
   if (compression == Compression::none) return std::make_unique<MrcWriter>(path, info, header);
   return std::make_unique<RawWriter>(path, info, RawOutput{bytes_of(header), compression});

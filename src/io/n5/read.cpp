@@ -4,11 +4,11 @@
 #include "io/arrays/chunked_reader.h"
 #include "io/arrays/codecs.h"
 #include "io/arrays/json.h"
-#include "io/bytes/source.h"
 #include "io/checks.h"
 #include "io/folders.h"
 #include "io/formats.h"
 #include "io/n5/dataset.h"
+#include "io/objects.h"
 
 namespace shardseg::io {
 namespace {
@@ -16,9 +16,7 @@ namespace {
 constexpr size_t kMostAxes = 16;
 
 /// Null for a group that has none.
-Json attributes_of(const fs::path& folder) {
-  return is_file(folder / n5::kAttributesFile) ? read_json(folder / n5::kAttributesFile) : Json();
-}
+Json attributes_of(const fs::path& folder) { return read_metadata_file(folder / n5::kAttributesFile); }
 
 bool is_dataset(const Json& attributes) {
   return member(attributes, "dimensions").is_array() && attributes.contains("dataType");
@@ -64,22 +62,34 @@ int64_t big_endian_number(std::string_view bytes) {
 class N5Reader final : public ChunkedReader {
  public:
   N5Reader(const fs::path& path, VolumeInfo info, ChunkGrid grid, fs::path folder, std::optional<Codec> codec)
-      : ChunkedReader(path, std::move(info), std::move(grid)), folder_(std::move(folder)), codec_(codec) {}
+      : ChunkedReader(path, std::move(info), std::move(grid)),
+        folder_(std::move(folder)),
+        codec_(codec),
+        blocks_(folder_) {}
 
   std::vector<fs::path> files() const override {
     std::vector<fs::path> all = files_below(folder_);
     if (path_ != folder_ && is_file(path_ / n5::kAttributesFile)) all.push_back(path_ / n5::kAttributesFile);
     return all;
   }
+  fs::path storage() const override { return folder_; }
 
  private:
+  std::vector<bool> have(const std::vector<Index>& indices) override {
+    std::vector<std::string> keys;
+    for (const Index& index : indices) keys.push_back(n5::key_of(index));
+    return blocks_.has(keys);
+  }
+
   Block load(const Index& index) override {
-    fs::path path = folder_;
-    for (size_t i = index.size(); i-- > 0;) path /= std::to_string(index[i]);
-    if (!is_taken(path)) return {};
-    const auto file = open_file(path);
-    std::string header(4 + 4 * index.size(), '\0');
-    file->read(0, std::ssize(header), header.data());
+    const std::string key = n5::key_of(index);
+    const fs::path path = folder_ / key;
+    const std::optional<Fetched> file =
+        blocks_.lacks(key) ? std::nullopt : fetch(path, {0, grid_.unpacking_bytes});
+    if (!file) return {};
+    const std::span<char> bytes = file->bytes.bytes();
+    const std::string header(bytes.data(), std::min(4 + 4 * index.size(), bytes.size()));
+    if (header.size() < 4 + 4 * index.size()) refuse_damaged(path, "it is cut short");
     const int64_t mode = big_endian_number(header.substr(0, 2));
     if (mode > 1 || big_endian_number(header.substr(2, 2)) != std::ssize(index))
       refuse_damaged(path, "it is no block of this array");
@@ -90,18 +100,18 @@ class N5Reader final : public ChunkedReader {
         refuse_damaged(path, "its size does not fit the array's blocks");
     }
     // Mode 1 also states the number of values.
-    return padded(voxels_of(*file, std::ssize(header) + 4 * mode, chunk_bytes(size, grid_.encoding.type)),
-                  size);
+    const size_t start = std::min(header.size() + 4 * mode, bytes.size());
+    return padded(voxels_of(path, bytes.subspan(start), chunk_bytes(size, grid_.encoding.type)), size);
   }
 
-  Block voxels_of(ByteSource& file, int64_t start, int64_t bytes) const {
-    file.expect(start + (codec_ ? 1 : bytes));
-    Block stored(codec_ ? std::min(file.size() - start, packed_bound(bytes)) : bytes);
-    file.read(start, stored.size, stored.data.get());
-    if (!codec_) return stored;
+  Block voxels_of(const fs::path& path, std::span<char> stored, int64_t bytes) const {
     Block voxels(bytes);
-    if (unpack(*codec_, stored.bytes(), voxels.bytes()) != bytes)
-      refuse_damaged(file.path(), "it cannot be unpacked");
+    if (codec_) {
+      if (unpack(*codec_, stored, voxels.bytes()) != bytes) refuse_damaged(path, "it cannot be unpacked");
+    } else {
+      if (std::ssize(stored) < bytes) refuse_damaged(path, "it is cut short");
+      std::memcpy(voxels.data.get(), stored.data(), bytes);
+    }
     return voxels;
   }
 
@@ -125,6 +135,7 @@ class N5Reader final : public ChunkedReader {
 
   fs::path folder_;
   std::optional<Codec> codec_;
+  ObjectIndex blocks_;
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "io/cells/plain_file.h"
 #include "io/formats.h"
 #include "io/nifti/header.h"
 #include "io/raw_writer.h"
@@ -18,9 +19,8 @@ nifti::Header placed_header(const fs::path& path, const VolumeInfo& info) {
   return header;
 }
 
-}  // namespace
-
-std::unique_ptr<VolumeWriter> create_nifti(const fs::path& path, VolumeInfo info) {
+/// Also widens the type of `info`, if NIfTI lacks it.
+RawOutput nifti_output(const fs::path& path, VolumeInfo& info) {
   if (info.type == SampleType::float16) info.type = SampleType::float32;
   nifti::Header header = placed_header(path, info);
   const bool flat = header.dim[0] == 2 && info.shape[0] == 1;
@@ -39,7 +39,20 @@ std::unique_ptr<VolumeWriter> create_nifti(const fs::path& path, VolumeInfo info
   RawOutput output{nifti::header_bytes(header), compression_of(path)};
   if (header.detached)
     output.data_file = fs::path(path).replace_extension(path.extension() == ".HDR" ? ".IMG" : ".img");
+  return output;
+}
+
+}  // namespace
+
+std::unique_ptr<VolumeWriter> create_nifti(const fs::path& path, VolumeInfo info) {
+  RawOutput output = nifti_output(path, info);
   return std::make_unique<RawWriter>(path, info, std::move(output));
+}
+
+std::unique_ptr<CellWriter> nifti_cells(const fs::path& path, VolumeInfo info, const CellOptions& options) {
+  const RawOutput output = nifti_output(path, info);
+  if (output.compression != Compression::none || !output.data_file.empty()) return nullptr;
+  return write_in_cells(path, {info, [output](const Tally&) { return output.header; }}, options);
 }
 
 }  // namespace shardseg::io

@@ -50,6 +50,7 @@ void read_version_2(Array& array, const Json& json) {
   for (const Json& filter : member(json, "filters")) add_codec(array, text(filter.at("id")));
   if (!member(json, "compressor").is_null()) add_codec(array, text(json.at("compressor").at("id")));
   array.key_separator = text(member(json, "dimension_separator")) == "/" ? "/" : ".";
+  array.states_separator = json.contains("dimension_separator");
 }
 
 void read_codecs(Array& array, const Json& codecs);

@@ -11,10 +11,15 @@ constexpr std::string_view kNativeTag = "zarr/2:";
 
 /// A file that holds several chunks, and a table of where they lie.
 struct Sharding {
+  static constexpr uint64_t kAbsent = UINT64_MAX;
+
   Index chunks;  // Along each axis.
   bool table_at_end = true;
   bool table_checksum = true;
   bool table_big_endian = false;
+
+  int64_t entries() const;
+  int64_t entry_of(const Index& chunk) const;
 };
 
 /// One array, in terms that fit both versions. Axes are in the order of its shape.
@@ -30,9 +35,11 @@ struct Array {
   std::optional<Sharding> sharding;
   std::string key_prefix;
   std::string key_separator = ".";
+  bool states_separator = true;
 
   int64_t chunk_bytes() const;
-  fs::path file_of(const Index& index) const;
+  /// Of the file that holds a chunk, within `folder`.
+  std::string key_of(const Index& index) const;
 };
 
 /// An array at full resolution, with what the metadata around it says.
@@ -40,21 +47,9 @@ struct Image {
   Array array;
   ArrayFacts facts;
   bool ome = false;
+  std::vector<fs::path> coarser;  // The pyramid's other levels, if its group was named.
 };
 
 Image read_metadata(const fs::path& folder);
-
-/// The table of the shard that was read last, since its chunks mostly come in a row.
-struct ShardTable {
-  fs::path file;
-  Block entries;
-};
-
-/// Empty for a chunk that was never written, and so holds the fill value.
-Block read_chunk(const Array& array, const Index& index, ShardTable& table);
-/// What that takes beside its result.
-int64_t unpacking_bytes(const Array& array);
-/// With Blosc and zstd.
-std::string pack_chunk(std::string_view bytes, int64_t sample_bytes);
 
 }  // namespace shardseg::io::zarr

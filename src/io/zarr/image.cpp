@@ -11,13 +11,16 @@ bool is_zarr_image(const fs::path& path) {
   try {
     const zarr::Node node(path);
     return !node.array.is_null() || !node.multiscale().is_null();
-  } catch (const std::exception&) {
+  } catch (const InputError&) {
     return true;  // Its metadata is damaged, and opening it will say how.
+  } catch (const Json::exception&) {
+    return true;
   }
 }
 
 bool is_zarr(const fs::path& folder) {
-  return is_file(folder / "zarr.json") || is_file(folder / ".zarray") || is_file(folder / ".zgroup");
+  return has_metadata(folder / "zarr.json") || has_metadata(folder / ".zarray") ||
+         has_metadata(folder / ".zgroup");
 }
 
 bool is_zarr_group(const fs::path& folder) {
@@ -62,7 +65,9 @@ Geometry ome_geometry(const Image& image, const Json& multiscale, const Json& le
 }
 
 Image ome_image(const Node& group, const Json& level) {
-  Image image{.array = array_of(Node(group.folder / text(level.at("path")))), .ome = true};
+  const fs::path path = text(level.at("path"));
+  if (is_url(group.folder) && path.is_absolute()) refuse_damaged(group.folder, "a level lies outside it");
+  Image image{.array = array_of(Node(group.folder / path)), .ome = true};
   image.facts.axes = array_axes(image.array.shape, axis_letters(member(group.multiscale(), "axes")));
   image.facts.geometry = ome_geometry(image, group.multiscale(), level);
   return image;
@@ -73,8 +78,8 @@ Image plain_image(const Node& node) {
   std::vector<Json> attributes(1, node.attributes.is_object() ? node.attributes : Json::object());
   if (const Json& names = member(node.array, "dimension_names"); names.is_array())
     attributes[0]["_ARRAY_DIMENSIONS"] = names;
-  for (fs::path above = fs::absolute(node.folder).parent_path(); above.has_relative_path() && is_zarr(above);
-       above = above.parent_path()) {
+  for (fs::path above = folder_above(node.folder); !above.empty() && is_zarr(above);
+       above = folder_above(above)) {
     attributes.push_back(Node(above).attributes);
   }
   image.facts = array_facts(node.folder, image.array.shape, attributes, ListOrder::slowest_first);
@@ -83,9 +88,17 @@ Image plain_image(const Node& node) {
 
 Image image_at(const fs::path& folder) {
   const Node node(folder);
-  if (!node.multiscale().is_null()) return ome_image(node, node.multiscale().at("datasets").at(0));
+  if (!node.multiscale().is_null()) {
+    const Json& levels = node.multiscale().at("datasets");
+    Image image = ome_image(node, levels.at(0));
+    for (size_t i = 1; i < levels.size(); ++i)
+      image.coarser.push_back(folder / text(member(levels.at(i), "path")));
+    return image;
+  }
   // A level's path may have several parts, as in "scale0/image".
-  for (const fs::path& above : {folder.parent_path(), folder.parent_path().parent_path()}) {
+  fs::path above = folder;
+  for (int parts = 0; parts < 2 && !(is_url(above) && folder_above(above).empty()); ++parts) {
+    above = above.parent_path();
     const Node parent(above);
     for (const Json& level : member(parent.multiscale(), "datasets")) {
       if ((above / text(member(level, "path"))).lexically_normal() == folder.lexically_normal())
@@ -96,9 +109,27 @@ Image image_at(const fs::path& folder) {
   return plain_image(node);
 }
 
+/// Asks for some along the diagonal, since HTTP has no lists.
+bool has_nested_chunk(Array array) {
+  constexpr int64_t kProbes = 8;
+  array.key_separator = "/";
+  std::vector<std::string> keys;
+  for (int64_t probe = 0; probe < kProbes; ++probe) {
+    Index index;
+    for (size_t i = 0; i < array.shape.size(); ++i)
+      index.push_back(array.shape[i] / array.chunk[i] * probe / kProbes);
+    keys.push_back(array.key_of(index));
+  }
+  return std::ranges::count(ObjectIndex(array.folder).has(keys), true) > 0;
+}
+
 /// OME-Zarr 0.2 and 0.3 nest their chunks in folders, and were written before Zarr had a key to say so.
 void find_nested_chunks(Array& array) {
   if (array.version != 2 || array.key_separator == "/" || array.shape.size() < 2) return;
+  if (is_url(array.folder)) {
+    if (!array.states_separator && has_nested_chunk(array)) array.key_separator = "/";
+    return;
+  }
   std::error_code error;
   for (fs::directory_iterator entry(array.folder, error), end; !error && entry != end;
        entry.increment(error)) {

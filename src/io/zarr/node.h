@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/arrays/json.h"
-#include "io/folders.h"
+#include "io/objects.h"
 #include "io/zarr/array.h"
 
 namespace shardseg::io::zarr {
@@ -9,14 +9,13 @@ namespace shardseg::io::zarr {
 /// The metadata in one folder, of either version.
 struct Node {
   explicit Node(fs::path path) : folder(std::move(path)) {
-    if (is_file(folder / "zarr.json")) {
-      const Json all = read_json(folder / "zarr.json");
+    if (const Json all = read_metadata_file(folder / "zarr.json"); !all.is_null()) {
       attributes = member(all, "attributes");
       if (text(member(all, "node_type")) == "array") array = all;
       return;
     }
-    if (is_file(folder / ".zarray")) array = read_json(folder / ".zarray");
-    if (is_file(folder / ".zattrs")) attributes = read_json(folder / ".zattrs");
+    array = read_metadata_file(folder / ".zarray");
+    attributes = read_metadata_file(folder / ".zattrs");
   }
 
   /// The first image's pyramid, or null.

@@ -1,6 +1,6 @@
 #include "io/folders.h"
 #include "io/formats.h"
-#include "io/zarr/array.h"
+#include "io/zarr/chunks.h"
 
 namespace shardseg::io {
 namespace {
@@ -22,22 +22,28 @@ class ZarrReader final : public ChunkedReader {
       : ChunkedReader(path, info_of(image),
                       {image.facts.axes, image.array.chunk, image.array.encoding,
                        zarr::unpacking_bytes(image.array), image.array.fill, image.array.order}),
-        array_(image.array) {}
+        chunks_(image.array),
+        coarser_(image.coarser) {}
 
   std::vector<fs::path> files() const override {
-    std::vector<fs::path> all = files_below(array_.folder);
+    std::vector<fs::path> all = files_below(storage());
+    for (const fs::path& level : coarser_) {
+      if (is_zarr(level)) std::ranges::move(files_below(level), std::back_inserter(all));
+    }
     for (const char* name : {".zattrs", "zarr.json"}) {
-      if (path_ != array_.folder && fs::exists(path_ / name)) all.push_back(path_ / name);
+      if (path_ != storage() && fs::exists(path_ / name)) all.push_back(path_ / name);
     }
     std::sort(all.begin(), all.end());
     return all;
   }
+  fs::path storage() const override { return chunks_.array().folder; }
 
  private:
-  Block load(const Index& index) override { return zarr::read_chunk(array_, index, table_); }
+  Block load(const Index& index) override { return chunks_.read(index); }
+  std::vector<bool> have(const std::vector<Index>& indices) override { return chunks_.have(indices); }
 
-  zarr::Array array_;
-  zarr::ShardTable table_;
+  zarr::Chunks chunks_;
+  std::vector<fs::path> coarser_;
 };
 
 }  // namespace

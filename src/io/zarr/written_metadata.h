@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
-
-#include "core/files.h"
-#include "io/arrays/attributes.h"
+#include "io/cells/cell_writer.h"
+#include "io/cells/pyramid.h"
+#include "io/zarr/array.h"
 
 namespace shardseg::io::zarr {
 
@@ -14,10 +13,17 @@ struct Form {
   ArrayForm array;
 
   /// Within the store.
-  fs::path array_folder() const { return ome ? "0" : ""; }
+  fs::path array_folder(size_t level) const { return ome ? std::to_string(level) : ""; }
+  /// Enough to find and read its chunks.
+  Array array_at(const fs::path& store, size_t number, const Level& level, SampleType type) const;
 };
 
-/// The JSON that describes chunks from `pack_chunk`, by its path within the store.
-std::map<fs::path, std::string> metadata_files(const Form& form, const VolumeInfo& info, const Int3& chunk);
+/// The input's own, unless the name or `newest` asks for OME-Zarr.
+Form form_of(const fs::path& path, const VolumeInfo& info, bool newest);
+
+/// The JSON that describes chunks from `pack_chunk`, with its path in the store. The outermost comes last.
+std::vector<std::pair<fs::path, std::string>> metadata_files(const Form& form, const VolumeInfo& info,
+                                                             const std::vector<Level>& levels,
+                                                             const CellOptions& options);
 
 }  // namespace shardseg::io::zarr

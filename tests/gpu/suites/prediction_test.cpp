@@ -41,7 +41,9 @@ void expect_the_cpus_prediction(NormKind norm, const std::string& mode) {
     runtime.communicator = runtime.device->info().kind == "cuda"
                                ? dist::make_staged_communicator(*runtime.device, runtime.world)
                                : dist::make_mpi_communicator(runtime.world, *runtime.device);
-    return infer::Segmenter(runtime, config, members, cases, MemoryScope::prediction).segment(cases[0], {});
+    infer::Segmenter segmenter(runtime, config, members, cases, MemoryScope::prediction);
+    infer::OpenCase open = segmenter.open(cases[0]);
+    return segmenter.segment(open, {});
   };
   const infer::Segmentation found = segment({world(), open_subject()});
   if (!world().is_root()) return;
