@@ -15,6 +15,7 @@ dependencies:
   - bzip2
   - gdcm
   - hdf5
+  - libcurl
   - liblzf
   - libpng
   - libtiff

@@ -117,7 +117,7 @@ class OneCase {
                                    [&](size_t i, const fs::path& file) { volumes_[i].write(file, result); });
   }
 
-  /// A flat region's cells can be wider than the gaps between islands.
+  /// A region has cells of its own, which may bridge the gap between two islands.
   bool parts_share_a_cell() const {
     data::Occupancy taken(region_, io::CellGrid(region_.size()).cell, region_.low);
     return std::ranges::any_of(open_.parts, [&](const Box& part) {

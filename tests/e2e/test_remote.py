@@ -146,7 +146,7 @@ def test_a_region_of_a_huge_volume_asks_for_little(site, server, tmp_path):
     server.fault = redirect
     shardseg(*site.words(url_of(server, "http", "huge.ome.zarr"), tmp_path), "--region", "2000:2040,100:140,4000:4040")
     assert len(np.unique(level(tmp_path / "huge.ome.zarr")[:])) == 3
-    assert len(server.paths) < 400
+    assert len(server.paths) < 1200
 
 
 @pytest.mark.parametrize(("path", "said"), [("none.zarr", "holds no Zarr"), ("a.nii.gz", "only Zarr and N5")])

@@ -83,9 +83,9 @@ def test_exact_mode_has_no_seams_in_any_network(tmp_path, data, network):
     values = {"model": {"widths": [4, 8]} | network, "data.patch": [8, 8, 12], "train.steps": 1}
     values |= {"data.validation": 0, "data.spacing": "none"}
     shardseg("train", "--data", data, "--out", tmp_path / "run", *settings(values))
-    words = ["--model", tmp_path / "run", "--input", save(tmp_path / "a.nii", smooth_noise((4, 8, 156)))]
+    words = ["--model", tmp_path / "run", "--input", save(tmp_path / "a.nii", smooth_noise((4, 8, 3156)))]
     words += ["--probabilities", "--set", "precision=fp32"]
-    shardseg("predict", *words, "--set", "predict.patch=[4,8,156]", "--out", tmp_path / "whole")
+    shardseg("predict", *words, "--set", "predict.patch=[4,8,3156]", "--out", tmp_path / "whole")
     log = shardseg("predict", *words, "--mode", "exact", "--out", tmp_path / "cut", ranks=3).stderr
     assert " blocks" in log
     whole, cut = (load(tmp_path / name / "probabilities/a_0001.nii") for name in ("whole", "cut"))

@@ -5,11 +5,16 @@
 #include "core/random.h"
 #include "core/voxels.h"
 #include "io/blocks.h"
+#include "io/samples.h"
 
 namespace shardseg::data {
 namespace {
 
-constexpr int64_t kProbes = 128;
+/// Tissue is clumpy, so many places say more than many voxels from each.
+constexpr int64_t kFewestProbes = 64;
+constexpr int64_t kMostProbes = 512;
+constexpr int64_t kSampleBytes = 128 << 20;
+constexpr int64_t kPlaneStep = 4;
 constexpr int64_t kProbeVoxels = 1 << 18;
 constexpr int64_t kMostAskedAtOnce = 4096;
 
@@ -38,11 +43,19 @@ bool add_probe(io::VolumeReader& volume, const Box& box, ContentSample& sample) 
              std::ranges::any_of(own, [&](float value) { return value != own[0] && !std::isnan(value); });
   }
   if (!varies) return false;
-  ImageStatistics own;
-  own.add(box, channels, values.data());
-  sample.statistics.merge(own);
-  sample.statistics.sampled_voxels += own.content.voxels();
-  if (own.content.voxels() > sample.fullest.voxels()) sample.fullest = own.content;
+  Box content;
+  const int64_t area = box.planes(0, 1).voxels();
+  std::vector<float> plane(channels * area);
+  for (int64_t d = 0; d < box.size()[0]; d += kPlaneStep) {
+    for (int64_t c = 0; c < channels; ++c)
+      std::copy_n(&values[c * box.voxels() + d * area], area, &plane[c * area]);
+    ImageStatistics& all = sample.statistics;
+    all.content = {};
+    all.add(box.planes(box.low[0] + d, box.low[0] + d + 1), channels, plane.data());
+    all.sampled_voxels += all.content.voxels();
+    content = enclose(content, all.content);
+  }
+  if (content.voxels() > sample.fullest.voxels()) sample.fullest = content;
   return true;
 }
 
@@ -56,13 +69,16 @@ ContentSample sample_content(io::VolumeReader& volume) {
   std::iota(order.begin(), order.end(), 0);
   const Random random = Random(0).fork("content sample");
   const int64_t places = std::ssize(order);
+  const int64_t unpacked =
+      std::max(product(size), product(volume.block_size())) * io::sample_bytes(volume.info().type);
+  const int64_t probes = std::clamp(kSampleBytes / unpacked, kFewestProbes, kMostProbes);
   ContentSample sample;
   int64_t tried = 0;
   int64_t stored = 0;
-  for (int64_t shown = 0; shown < kProbes && tried < places;) {
+  for (int64_t shown = 0; shown < probes && tried < places;) {
     // As many as should bring the rest, at the rate so far.
     const int64_t end =
-        std::min(places, tried + std::min((kProbes - shown) * (tried + 1) / (shown + 1), kMostAskedAtOnce));
+        std::min(places, tried + std::min((probes - shown) * (tried + 1) / (shown + 1), kMostAskedAtOnce));
     for (int64_t i = tried; i < end; ++i) std::swap(order[i], order[i + random.below(i, places - i)]);
     std::sort(order.begin() + tried, order.begin() + end);  // A compressed file is read forwards.
     std::vector<Box> boxes;
@@ -82,8 +98,8 @@ ContentSample sample_content(io::VolumeReader& volume) {
     const Box one = Box::of_size({1, 1, 1});
     for (size_t c = 0; c < corner.size(); ++c) volume.read(one, static_cast<int64_t>(c), &corner[c]);
     sample.statistics.add(one, std::ssize(corner), corner.data());
-    sample.statistics.sampled_voxels = 1;
   }
+  sample.statistics.sampled_voxels = std::max<int64_t>(sample.statistics.sampled_voxels, 1);
   return sample;
 }
 

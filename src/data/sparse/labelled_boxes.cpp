@@ -15,8 +15,8 @@ namespace shardseg::data {
 namespace {
 
 constexpr size_t kMostIslands = 4096;
-/// Nearer ones stay in one box, with the background between them.
-constexpr Int3 kIslandGap{128, 128, 128};
+/// Labels within one cell of this grid stay in one box, with the background between them.
+constexpr Int3 kIslandGrid{256, 256, 256};
 
 /// None for a case that stays whole.
 std::vector<Box> labelled_boxes(const CaseFiles& files, const std::optional<int64_t>& ignore) {
@@ -26,7 +26,7 @@ std::vector<Box> labelled_boxes(const CaseFiles& files, const std::optional<int6
   if (labels->info().shape != image.shape || !is_huge(image.shape) || !labels->fill()) return {};
   const Box whole = Box::of_size(image.shape);
   const Occupancy stored = map_stored(*labels, whole);
-  std::vector<Box> islands = stored.islands(whole, kIslandGap, kMostIslands);
+  std::vector<Box> islands = stored.islands(whole, kMostIslands, kIslandGrid);
   int64_t voxels = 0;
   for (Box& island : islands) {
     if (ignore && labels->fill() == static_cast<float>(*ignore)) island = tightened(*labels, stored, island);

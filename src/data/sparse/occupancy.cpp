@@ -29,7 +29,7 @@ int64_t Occupancy::count(const Box& box) const {
 bool Occupancy::any(const Box& box) const { return count(box) > 0; }
 
 std::array<std::vector<std::array<int64_t, 2>>, 3> Occupancy::stretches(const Box& granules,
-                                                                        const Int3& gap) const {
+                                                                        const Int3& apart) const {
   std::array<std::vector<bool>, 3> planes;
   for (int a = 0; a < 3; ++a) planes[a].resize(granules.size()[a]);
   for_each_voxel(granules, [&](const Int3& at) {
@@ -39,7 +39,10 @@ std::array<std::vector<std::array<int64_t, 2>>, 3> Occupancy::stretches(const Bo
   for (int a = 0; a < 3; ++a) {
     for (int64_t at = granules.low[a]; at < granules.high[a]; ++at) {
       if (!planes[a][at - granules.low[a]]) continue;
-      if (found[a].empty() || (at - found[a].back()[1]) * granule_[a] >= gap[a]) found[a].push_back({at, at});
+      const auto parts_from = [&](int64_t end) {
+        return at > end && at * granule_[a] / apart[a] > (end * granule_[a] - 1) / apart[a];
+      };
+      if (found[a].empty() || parts_from(found[a].back()[1])) found[a].push_back({at, at});
       found[a].back()[1] = at + 1;
     }
   }
@@ -47,14 +50,14 @@ std::array<std::vector<std::array<int64_t, 2>>, 3> Occupancy::stretches(const Bo
 }
 
 Box Occupancy::bounds(const Box& box) const {
-  const std::vector<Box> one = islands(box, {INT64_MAX, INT64_MAX, INT64_MAX}, 1);
+  const std::vector<Box> one = islands(box, 1);
   return one.empty() ? Box() : one[0];
 }
 
-std::vector<Box> Occupancy::islands(const Box& box, const Int3& gap, size_t most) const {
+std::vector<Box> Occupancy::islands(const Box& box, size_t most, const Int3& apart) const {
   std::vector<Box> found;
   for (std::deque<Box> waiting{granules_of(box)}; !waiting.empty(); waiting.pop_front()) {
-    const auto parts = stretches(waiting.front(), gap);
+    const auto parts = stretches(waiting.front(), apart);
     if (parts[0].empty()) continue;
     Box tight{per_axis([&](int a) { return parts[a].front()[0]; }),
               per_axis([&](int a) { return parts[a].back()[1]; })};

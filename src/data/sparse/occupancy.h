@@ -21,8 +21,9 @@ class Occupancy {
   int64_t count(const Box& box) const;
   /// Around the marked granules that `box` touches.
   Box bounds(const Box& box) const;
-  /// Cuts those into boxes wherever `gap` voxels without a mark run right across, until there are `most`.
-  std::vector<Box> islands(const Box& box, const Int3& gap, size_t most) const;
+  /// Cuts those into boxes wherever a gap runs right across, until there are `most`. No two boxes touch the
+  /// same cell of a grid of `apart` voxels.
+  std::vector<Box> islands(const Box& box, size_t most, const Int3& apart = {1, 1, 1}) const;
 
   /// Visits each granule that `box` touches, cut to the extent.
   template <class Visit>
@@ -54,8 +55,8 @@ class Occupancy {
     return granules.refine(granule_).shift(origin_).intersect(extent_);
   }
   bool is_marked(const Int3& granule) const { return marks_[offset_in(granules_, granule)] != 0; }
-  /// Per axis, the stretches of `granules` that are no further than `gap` voxels from a mark to the next.
-  std::array<std::vector<std::array<int64_t, 2>>, 3> stretches(const Box& granules, const Int3& gap) const;
+  /// Per axis, the stretches of `granules` between such gaps.
+  std::array<std::vector<std::array<int64_t, 2>>, 3> stretches(const Box& granules, const Int3& apart) const;
 
   Box extent_;
   Int3 granule_{1, 1, 1};

@@ -15,12 +15,6 @@ constexpr double kSparseShare = 1.0 / 16;
 constexpr int64_t kQuicklyMapped = 1 << 16;
 constexpr size_t kMostIslands = 256;
 
-/// So that no cell touches two.
-Int3 island_gap(const Int3& shape) {
-  const int64_t side = std::ranges::max(io::CellGrid(shape).cell);
-  return {side, side, side};
-}
-
 struct Layout {
   data::Occupancy stored;
   std::vector<Box> islands;
@@ -37,7 +31,7 @@ Layout lay_out(io::VolumeReader& volume, const Box& region, double stored_share)
   if (stored_share >= kSparseShare && whole.coarsen(data::granule_of(volume)).voxels() > kQuicklyMapped)
     return {data::map_stored(volume, region), {whole}};
   Layout layout{data::map_stored(volume, whole)};
-  for (const Box& island : layout.stored.islands(whole, island_gap(whole.high), kMostIslands)) {
+  for (const Box& island : layout.stored.islands(whole, kMostIslands, io::CellGrid(whole.high).cell)) {
     if (island.intersect(region).empty()) continue;
     const Box tight = data::tightened(volume, layout.stored, island);
     if (!tight.empty()) layout.islands.push_back(tight);

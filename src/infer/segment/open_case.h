@@ -22,8 +22,8 @@ struct OpenCase {
 
   std::vector<std::shared_ptr<data::PreparedCase>> images;  // Per model.
   Wanted wanted;
-  /// Boxes that are each predicted as if cropping had left just them. No cell touches two. Usually there is
-  /// one.
+  /// Boxes that are each predicted as if cropping had left just them. No cell of the whole volume touches
+  /// two. Usually there is one.
   std::vector<Box> parts;
   std::vector<std::string> warnings;
 };

@@ -100,7 +100,7 @@ class CellWork {
       const Box cells = todo_.widened(file_box(planned.grids[0], planned.plan.block(b)));
       if (!todo_.any(cells) || !seen_.insert(cells.low).second) continue;
       for (const Box& piece :
-           segmenter_.has_fixed_blocks() ? std::vector{cells} : todo_.islands(cells, {1, 1, 1}, SIZE_MAX))
+           segmenter_.has_fixed_blocks() ? std::vector{cells} : todo_.islands(cells, SIZE_MAX))
         tasks_.push_back({parts_.size() - 1, piece});
     }
   }
