@@ -1,6 +1,6 @@
 """Measures prediction and training on a huge, sparse OME-Zarr, and on a dense one that ranks share.
 
-usage: huge.py BINARY FOLDER sparse|ranks|kills|readers [--mode tiles|exact] [--rounds N]
+usage: huge.py BINARY FOLDER sparse|ranks|kills|readers [--mode tiles|exact] [--dense dense|long] [--rounds N]
 
 The folder keeps the volumes and the model from one call to the next.
 """
@@ -55,8 +55,8 @@ def timed(work, *arguments):
 
 
 class Bench:
-    def __init__(self, binary, folder, mode):
-        self.binary, self.folder, self.mode = binary, folder, mode
+    def __init__(self, binary, folder, mode, dense):
+        self.binary, self.folder, self.mode, self.dense = binary, folder, mode, dense
         corners = np.random.default_rng(0).integers(0, np.subtract(HUGE, SIDE), (ISLANDS, 3))
         self.corners = list(map(tuple, corners.tolist()))
         if not (folder / "run/model.safetensors").exists():
@@ -77,6 +77,8 @@ class Bench:
                 ome_zarr(self.folder / f"{part}/{number}.ome.zarr", (SIDE,) * 3, {(0, 0, 0): volumes[number]}, corner)
         dense = {(SIDE * (i // 2), SIDE * (i % 2), 0): images[i] for i in range(4)}
         ome_zarr(self.folder / "dense/a.ome.zarr", (2 * SIDE, 2 * SIDE, SIDE), dense)
+        long = {(SIDE * i, 0, 0): image[:, 64:192, 64:192] for i, image in enumerate(images)}
+        ome_zarr(self.folder / "long/a.ome.zarr", (ISLANDS * SIDE, 128, 128), long)
 
     def train(self):
         data = ["--image", self.folder / "huge/a.ome.zarr", "--label", self.folder / "boxes"]
@@ -135,8 +137,8 @@ class Bench:
     def ranks(self, rounds):
         ratios = []
         for _ in range(rounds):
-            one, _ = timed(self.finish, 1, self.words("dense", "one"))
-            two, log = timed(self.finish, 2, self.words("dense", "two"))
+            one, _ = timed(self.finish, 1, self.words(self.dense, "one"))
+            two, log = timed(self.finish, 2, self.words(self.dense, "two"))
             ratios.append(one / two)
             print(f"{one:.1f} s, {two:.1f} s.", re.search("Each of.*", log)[0], "Equal:", self.files("one") == self.files("two"))
         print(f"two ranks are {statistics.median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})")
@@ -154,12 +156,12 @@ class Bench:
         return True
 
     def kills(self, _rounds):
-        whole, _ = timed(self.finish, 2, self.words("dense", "two"))
-        words = self.words("dense", "killed")
+        whole, _ = timed(self.finish, 2, self.words(self.dense, "two"))
+        words = self.words(self.dense, "killed")
         assert self.kill_after(0.7 * whole, 2, words)
         rest, _ = timed(self.finish, 2, words)
         print(f"{whole:.1f} s in all; after a kill at 70%, the rest takes {rest / whole:.0%}.", "Equal:", self.files("killed") == self.files("two"))
-        words, chance = self.words("dense", "killed"), random.Random(0)
+        words, chance = self.words(self.dense, "killed"), random.Random(0)
         kills = sum(self.kill_after(chance.uniform(0, 0.2 * whole), chance.choice([1, 2]), words) for _ in range(20))
         log = self.finish(1, words)
         print(f"{kills} kills.", *re.findall("going on from.*", log), "Equal:", self.files("killed") == self.files("two"))
@@ -173,7 +175,7 @@ class Bench:
         result, box = self.folder / "huge-out/a.ome.zarr", box_at(self.corners[0])
         print("ome-zarr-models:", type(open_ome_zarr(zarr.open_group(result, mode="r"))))
         node = next(iter(Reader(parse_url(result))()))
-        print("ome-zarr-py:", len(node.data), "levels;", json.dumps(node.metadata["properties"]), np.array_equal(node.data[0][box], voxels(result, box)))
+        print("ome-zarr-py:", len(node.data), "levels;", json.dumps(node.metadata["properties"]), np.array_equal(node.data[0][box].compute(), voxels(result, box)))
         store = tensorstore.open({"driver": "zarr3", "kvstore": f"file://{result.resolve()}/0/"}).result()
         print("TensorStore:", np.array_equal(store[box].read().result(), voxels(result, box)))
 
@@ -185,5 +187,6 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["sparse", "ranks", "kills", "readers"])
     parser.add_argument("--mode", default="tiles")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--dense", choices=["dense", "long"], default="dense")
     options = parser.parse_args()
-    getattr(Bench(options.binary, options.folder, options.mode), options.what)(options.rounds)
+    getattr(Bench(options.binary, options.folder, options.mode, options.dense), options.what)(options.rounds)

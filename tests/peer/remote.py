@@ -21,7 +21,7 @@ import s3fs
 import zarr
 from harness import MPI_ENVIRONMENT, command
 
-FILES, FAULTY_FILES, S3, FAULTY_S3 = 18080, 18081, 18333, 18334
+FILES, FAULTY_FILES, S3, FAULTY_S3 = 7080, 7081, 7333, 7334
 KEYS = {"accessKey": "tester", "secretKey": "only-for-this-test"}
 NGINX = """
 daemon off; user root; pid {work}/pid; error_log {work}/errors; events {{}}

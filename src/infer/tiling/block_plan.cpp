@@ -12,6 +12,8 @@ namespace {
 constexpr double kRereadingCost = 1.2;
 /// The first touch of a buffer, as a share of a pass over as many voxels.
 constexpr double kFirstTouchCost = 0.3;
+/// Teams differ in pace, so the last one ends this much of a block after the others.
+constexpr double kWaitAtEnd = 0.2;
 
 struct Candidate {
   std::array<const AxisSplit*, 3> axes;
@@ -40,7 +42,9 @@ struct Candidate {
   /// The busiest team's work.
   double cost(const PlanRequest& request) const {
     const int64_t blocks = product(per_axis([&](int a) { return std::ssize(axes[a]->cuts) - 1; }));
-    const double share = static_cast<double>(ceil_div(blocks, request.teams)) / static_cast<double>(blocks);
+    const double turns =
+        static_cast<double>(ceil_div(blocks, request.teams)) + (request.teams > 1 ? kWaitAtEnd : 0);
+    const double share = turns / static_cast<double>(blocks);
     double cost = 0;
     for (size_t m = 0; m < request.models.size(); ++m) {
       cost += std::max(voxels(m, &AxisSplit::Sizes::work) * share, voxels(m, &AxisSplit::Sizes::longest));
