@@ -135,7 +135,10 @@ struct Batch {
   void outdate_earlier_results() {
     for (size_t i = world.rank(); i < cases.size(); i += world.size()) {
       stop_if_requested();
-      if (origins[i].empty() && problems[i].empty()) continue;
+      if (origins[i].empty() && problems[i].empty()) {
+        folder.remove_draft(cases[i]);  // A kill may have come just after the result.
+        continue;
+      }
       // An input that cannot be read may well be unchanged, so then only the recipe counts.
       folder.outdate(cases[i], origins[i].empty() ? recipe : origins[i]);
     }

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import zarr
 from jobs import children, contents, running, wait_until
-from program import shardseg
+from program import settings, shardseg
 from scipy import ndimage
 from small_models import SmallModel, load, save, smooth_noise
 from stores import box_at, level, ome_of, ome_zarr
@@ -55,6 +55,38 @@ def test_the_files_do_not_depend_on_the_ranks(scene, tmp_path, mode):
     assert int(re.search(r"writers took \d+ to (\d+) of the 18 blocks", log)[1]) < 18
     assert "block 18/18" in log
     assert [path.name for path in (tmp_path / ".shardseg").iterdir()] == ["a.ome.zarr"]
+
+
+def test_ranks_that_shard_a_tile_write_its_cells(scene, tmp_path):
+    model = SmallModel(norm="instance", preprocessing=ZSCORE).save(tmp_path / "model")
+    words = ["predict", "--model", model, "--input", scene.zarr, "--mode", "exact", "--set", "precision=fp32"]
+    shardseg(*words, "--out", tmp_path / "1")
+    assert "sharded over 2" in shardseg(*words, "--out", tmp_path / "2", "--probabilities", ranks=2).stderr
+    assert np.mean(level(tmp_path / "1/a.ome.zarr")[:] == level(tmp_path / "2/a.ome.zarr")[:]) > 0.9999
+
+
+def test_a_background_that_is_not_0_is_written_everywhere(scene, tmp_path):
+    labels = {"values": [7, 1, 300], "names": ["background", "one", '"two"']}
+    model = SmallModel(patch=(32, 32, 32), preprocessing=ZSCORE, labels=labels).save(tmp_path / "model")
+    mask = save(tmp_path / "mask.nii", np.array([1, 0, 0], np.uint8).reshape(3, 1, 1))
+    expected = np.array([7, 1, 300])[scene.whole["tiles"]]
+    expected[50:] = 7
+    for ending in (".ome.zarr", ".n5", ".mrc"):
+        words = ["--model", model, "--input", scene.zarr, "--out", tmp_path / "out", "--mask", mask]
+        shardseg("predict", *words, *MODES["tiles"], "--format", ending, ranks=2)
+        assert np.array_equal(READERS[ending](tmp_path / f"out/a{ending}"), expected)
+
+
+def test_validation_of_one_case_does_not_depend_on_the_ranks(scene, tmp_path):
+    labels = ome_zarr(tmp_path / "in/labels.ome.zarr", SHAPE, (64,) * 3, {(0, 0, 0): scene.whole["exact"]}, SPACING)
+    values = {"train.steps": 1, "data.patch": [32] * 3, "model.widths": [8, 8], "data.validation": 0.5}
+    values |= {"data.cache": str(tmp_path / "cache"), "data.spacing": "none"}
+    run = tmp_path / "run"
+    shardseg("train", "--image", scene.zarr, "--label", labels, "--out", run, *settings(values), ranks=2)
+    shardseg("evaluate", "--pred", run, "--truth", labels, "--out", tmp_path / "alone.json")
+    together, alone = (json.loads(file.read_text())["mean"] for file in (run / "summary.json", tmp_path / "alone.json"))
+    assert together == alone
+    assert together["1"]["HD95"] > 0
 
 
 def read_mrc(path):
