@@ -50,7 +50,9 @@ def level(path, number=0):
         table = np.frombuffer(content[-4 - 16 * len(places) : -4], "<u8").reshape(-1, 2).tolist()
         for place, (start, length) in zip(places, table, strict=True):
             if start != ABSENT:
-                corner = np.multiply([int(part) for part in file.parts[-3:]], shard) + np.multiply(place, chunk)
+                corner = np.multiply([int(part) for part in file.parts[-3:]], shard) + np.multiply(
+                    place, chunk
+                )
                 plain = numcodecs.Blosc().decode(content[start : start + length])
                 voxels[box_at(corner, chunk)] = np.frombuffer(plain, voxels.dtype).reshape(chunk)
     return voxels[box_at((0, 0, 0), about["shape"])]

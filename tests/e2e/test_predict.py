@@ -57,7 +57,9 @@ def test_tiles_are_blended_under_a_gaussian(tmp_path, shape, classes, norm, over
 def test_exact_mode_is_one_pass_over_the_volume(tmp_path, norm, widths, ranks):
     model, image = SmallModel(11, widths, norm), given(tmp_path, (9, 14, 2531 if norm == "batch" else 131))
     result = predict(tmp_path, [model], "--mode", "exact", ranks=ranks)
-    assert re.search(r"in 1 block" if (norm, ranks) == ("instance", 1) else r"\d blocks|sharded over 4 ranks", result[2])
+    assert re.search(
+        r"in 1 block" if (norm, ranks) == ("instance", 1) else r"\d blocks|sharded over 4 ranks", result[2]
+    )
     assert_predicts(result, model.probabilities(model.exact(image)))
 
 

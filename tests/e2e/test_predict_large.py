@@ -78,13 +78,17 @@ def test_a_background_that_is_not_0_is_written_everywhere(scene, tmp_path):
 
 
 def test_validation_of_one_case_does_not_depend_on_the_ranks(scene, tmp_path):
-    labels = ome_zarr(tmp_path / "in/labels.ome.zarr", SHAPE, (64,) * 3, {(0, 0, 0): scene.whole["exact"]}, SPACING)
+    labels = ome_zarr(
+        tmp_path / "in/labels.ome.zarr", SHAPE, (64,) * 3, {(0, 0, 0): scene.whole["exact"]}, SPACING
+    )
     values = {"train.steps": 1, "data.patch": [32] * 3, "model.widths": [8, 8], "data.validation": 0.5}
     values |= {"data.cache": str(tmp_path / "cache"), "data.spacing": "none"}
     run = tmp_path / "run"
     shardseg("train", "--image", scene.zarr, "--label", labels, "--out", run, *settings(values), ranks=2)
     shardseg("evaluate", "--pred", run, "--truth", labels, "--out", tmp_path / "alone.json")
-    together, alone = (json.loads(file.read_text())["mean"] for file in (run / "summary.json", tmp_path / "alone.json"))
+    together, alone = (
+        json.loads(file.read_text())["mean"] for file in (run / "summary.json", tmp_path / "alone.json")
+    )
     assert together == alone
     assert together["1"]["HD95"] > 0
 
@@ -181,7 +185,9 @@ def test_the_pyramid_lies_on_the_image_and_names_its_labels(scene):
     assert np.array_equal(chosen, counts.max(0))
 
 
-@pytest.mark.parametrize(("mode", "ending"), [("tiles", ".ome.zarr"), ("exact", ".ome.zarr"), ("tiles", ".nii.gz")])
+@pytest.mark.parametrize(
+    ("mode", "ending"), [("tiles", ".ome.zarr"), ("exact", ".ome.zarr"), ("tiles", ".nii.gz")]
+)
 def test_a_killed_job_goes_on_with_other_ranks(scene, tmp_path, mode, ending):
     words = [*scene.words(tmp_path, mode), "--format", ending]
     journal = tmp_path / f".shardseg/.drafts/a{ending}/journal"
@@ -212,7 +218,9 @@ def test_constant_tiles_give_what_running_them_gives(tmp_path):
     words = ["--model", model.save(tmp_path / "model"), "--input", save(tmp_path / "in/a.nii", image)]
     shardseg("predict", *words, "--out", tmp_path / "out", "--probabilities", "--set", "precision=fp32")
     expected = model.probabilities(model.tiles(image[None]))[1]
-    np.testing.assert_allclose(load(tmp_path / "out/probabilities/a_0001.nii"), expected, atol=1e-4, equal_nan=False)
+    np.testing.assert_allclose(
+        load(tmp_path / "out/probabilities/a_0001.nii"), expected, atol=1e-4, equal_nan=False
+    )
 
 
 def test_scores_do_not_depend_on_the_ranks(scene, tmp_path):

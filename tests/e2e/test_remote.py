@@ -61,7 +61,9 @@ def inspected(volume, **options):
 
 @pytest.mark.parametrize("scheme", ["http", "s3"])
 def test_results_equal_the_local_ones_though_requests_fail(site, server, tmp_path, scheme):
-    fates = itertools.chain([None] * 20, ["stall"], itertools.cycle([None, 503, None, "cut", 429, None, "drop"]))
+    fates = itertools.chain(
+        [None] * 20, ["stall"], itertools.cycle([None, 503, None, "cut", 429, None, "drop"])
+    )
     server.fault = lambda _request: next(fates)
     shardseg(*site.words(url_of(server, scheme), tmp_path), ranks=2)
     assert np.array_equal(level(tmp_path / "a.ome.zarr")[:], site.labels)
@@ -70,8 +72,12 @@ def test_results_equal_the_local_ones_though_requests_fail(site, server, tmp_pat
 @pytest.mark.parametrize("ignores_ranges", [False, True])
 def test_shards_are_read_by_ranges(site, server, ignores_ranges):
     server.ignores_ranges = ignores_ranges
-    assert inspected(url_of(server, "http", "sharded.ome.zarr")) == inspected(site.bucket / "sharded.ome.zarr")
-    assert inspected(url_of(server, "s3", "sharded.ome.zarr/1")) == inspected(site.bucket / "sharded.ome.zarr/1")
+    assert inspected(url_of(server, "http", "sharded.ome.zarr")) == inspected(
+        site.bucket / "sharded.ome.zarr"
+    )
+    assert inspected(url_of(server, "s3", "sharded.ome.zarr/1")) == inspected(
+        site.bucket / "sharded.ome.zarr/1"
+    )
 
 
 @pytest.mark.parametrize("scheme", ["http", "s3"])
@@ -82,8 +88,12 @@ def test_groups_of_n5_and_zarr_open(site, server, scheme):
         assert inspected(url_of(server, scheme, path))["mean"] == pytest.approx(site.image.mean())
 
 
-@pytest.mark.parametrize(("fate", "status", "said"), [(403, 2, "refuses"), (500, 1, "has failed"), ("drop", 1, "has failed")])
-def test_a_failing_chunk_is_never_taken_for_a_missing_one(site, server, tmp_path, monkeypatch, fate, status, said):
+@pytest.mark.parametrize(
+    ("fate", "status", "said"), [(403, 2, "refuses"), (500, 1, "has failed"), ("drop", 1, "has failed")]
+)
+def test_a_failing_chunk_is_never_taken_for_a_missing_one(
+    site, server, tmp_path, monkeypatch, fate, status, said
+):
     monkeypatch.setenv("SHARDSEG_REMOTE_PATIENCE", "0.3")
     server.fault = lambda request: fate if request.path.endswith("0/2/1/1") else None
     errors = shardseg(*site.words(url_of(server, "s3"), tmp_path), status=status).stderr
@@ -114,9 +124,17 @@ def test_results_go_to_a_bucket_and_resume_there(site, server, monkeypatch):
 
 
 def test_secrets_reach_the_server_and_nothing_else(site, server, tmp_path):
-    ome_zarr(site.bucket / "box.ome.zarr", (32,) * 3, (32,) * 3, {(0, 0, 0): site.labels[:32, 60:92, :32]}, origin=(0, 60, 0))
+    ome_zarr(
+        site.bucket / "box.ome.zarr",
+        (32,) * 3,
+        (32,) * 3,
+        {(0, 0, 0): site.labels[:32, 60:92, :32]},
+        origin=(0, 60, 0),
+    )
     login = "Basic " + base64.b64encode(f"me:{SECRET}@".encode()).decode()
-    server.fault = lambda request: None if request.headers["Authorization"] == login and SECRET in request.path else 401
+    server.fault = lambda request: (
+        None if request.headers["Authorization"] == login and SECRET in request.path else 401
+    )
     image, label = (
         url_of(server, "http", path).replace("//", f"//me:{SECRET}%40@") + f"?token={SECRET}"
         for path in ("my scans/a.ome.zarr", "box.ome.zarr")
@@ -135,7 +153,10 @@ def test_secrets_reach_the_server_and_nothing_else(site, server, tmp_path):
 
 
 def test_a_region_of_a_huge_volume_asks_for_little(site, server, tmp_path):
-    volume = ome_zarr(site.bucket / "huge.ome.zarr", (4096, 4096, 4096), (64,) * 3, {(0, 0, 0): site.image[-64:, :64, :64]})
+    volume = ome_zarr(
+        site.bucket / "huge.ome.zarr", (4096, 4096, 4096), (64,) * 3, {(0, 0, 0): site.image[-64:, :64, :64]}
+    )
+
     # Every chunk is the same file, so the volume is dense without taking room.
     def redirect(request):
         if request.path.count("/") == 6:
@@ -144,7 +165,11 @@ def test_a_region_of_a_huge_volume_asks_for_little(site, server, tmp_path):
         return None
 
     server.fault = redirect
-    shardseg(*site.words(url_of(server, "http", "huge.ome.zarr"), tmp_path), "--region", "2000:2040,100:140,4000:4040")
+    shardseg(
+        *site.words(url_of(server, "http", "huge.ome.zarr"), tmp_path),
+        "--region",
+        "2000:2040,100:140,4000:4040",
+    )
     assert len(np.unique(level(tmp_path / "huge.ome.zarr")[:])) == 3
     assert len(server.paths) < 1200
 

@@ -39,15 +39,15 @@ def test_islands_are_predicted_as_if_alone(volume, tmp_path, mode):
     assert use.megabytes < 400
     whole = level(tmp_path / "whole/a.ome.zarr")
     assert len(list((tmp_path / "whole/a.ome.zarr/0").glob("*/*/*"))) <= 8 * len(CORNERS)
-    for seed, corner in enumerate(CORNERS):
+    for seed in range(len(CORNERS)):
         ome_zarr(tmp_path / f"alone/{seed}.ome.zarr", SIZE, CHUNKS, {(0, 0, 0): island(seed)})
     shardseg(*words, "--input", tmp_path / "alone", "--out", tmp_path / "each")
     for seed, corner in enumerate(CORNERS):
         alone = level(tmp_path / f"each/{seed}.ome.zarr")[:]
         assert np.mean(whole[box_at(corner, SIZE)] == alone) > 0.9999
-        assert np.count_nonzero(whole[box_at(np.maximum(np.subtract(corner, 64), 0), (200,) * 3)]) == np.count_nonzero(
-            whole[box_at(corner, SIZE)]
-        )
+        assert np.count_nonzero(
+            whole[box_at(np.maximum(np.subtract(corner, 64), 0), (200,) * 3)]
+        ) == np.count_nonzero(whole[box_at(corner, SIZE)])
     shardseg(*words, "--input", volume, "--out", tmp_path / "part", "--region", "990:1030,0:70,100:900")
     assert np.array_equal(level(tmp_path / "part/a.ome.zarr")[:], whole[990:1030, :70, 100:900])
     assert level(tmp_path / "whole/a.ome.zarr", 1)[500:524, 20:48, 45:75].any()
@@ -81,7 +81,11 @@ def given_as(kind, folder):
 @pytest.mark.parametrize("kind", ["one", "folder", "sparse"])
 def test_training_reads_only_the_labelled_boxes(volume, tmp_path, kind):
     labels = given_as(kind, tmp_path)
-    values = TRAINING | {"data.cache": str(tmp_path / "cache"), "data.ignore_label": 255, "optimizer.lr": 0.01}
+    values = TRAINING | {
+        "data.cache": str(tmp_path / "cache"),
+        "data.ignore_label": 255,
+        "optimizer.lr": 0.01,
+    }
     run = tmp_path / "run"
     shardseg("train", "--image", volume, "--label", labels, "--out", run, *settings(values), ranks=2)
     assert sum(file.stat().st_size for file in (tmp_path / "cache").rglob("*")) < 4e6

@@ -34,7 +34,10 @@ def ome_zarr(path, shape, boxes, origin=(0, 0, 0)):
     array = group.create_array("0", shape=shape, chunks=(64,) * 3, dtype="u1", dimension_names=list("zyx"))
     for corner, voxels in boxes.items():
         array[box_at(corner, voxels.shape)] = voxels
-    steps = [{"type": "scale", "scale": [0.5] * 3}, {"type": "translation", "translation": [at / 2 for at in origin]}]
+    steps = [
+        {"type": "scale", "scale": [0.5] * 3},
+        {"type": "translation", "translation": [at / 2 for at in origin]},
+    ]
     axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
     levels = [{"path": "0", "coordinateTransformations": steps}]
     group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}
@@ -70,11 +73,19 @@ class Bench:
             [np.asarray(nibabel.load(file).dataobj).T for file in sorted((made / part).iterdir())]
             for part in ("imagesTr", "labelsTr")
         )
-        images = [np.interp(image, np.percentile(image[::8], [0.1, 99.9]), [1, 255]).astype("u1") for image in images]
+        images = [
+            np.interp(image, np.percentile(image[::8], [0.1, 99.9]), [1, 255]).astype("u1")
+            for image in images
+        ]
         ome_zarr(self.folder / "huge/a.ome.zarr", HUGE, dict(zip(self.corners, images, strict=True)))
         for number, corner in enumerate(self.corners):
             for part, volumes in (("alone", images), ("boxes", labels)):
-                ome_zarr(self.folder / f"{part}/{number}.ome.zarr", (SIDE,) * 3, {(0, 0, 0): volumes[number]}, corner)
+                ome_zarr(
+                    self.folder / f"{part}/{number}.ome.zarr",
+                    (SIDE,) * 3,
+                    {(0, 0, 0): volumes[number]},
+                    corner,
+                )
         dense = {(SIDE * (i // 2), SIDE * (i % 2), 0): images[i] for i in range(4)}
         ome_zarr(self.folder / "dense/a.ome.zarr", (2 * SIDE, 2 * SIDE, SIDE), dense)
         long = {(SIDE * i, 0, 0): image[:, 64:192, 64:192] for i, image in enumerate(images)}
@@ -110,7 +121,9 @@ class Bench:
         result = self.folder / "huge-out/a.ome.zarr"
         found = self.dice(voxels(result, box_at(corner)) for corner in self.corners)
         each = self.dice(voxels(self.folder / f"alone-out/{number}.ome.zarr") for number in range(ISLANDS))
-        print(f"Dice {found:.4f} against {each:.4f}; {sum(path.is_file() for path in result.rglob('*'))} files")
+        print(
+            f"Dice {found:.4f} against {each:.4f}; {sum(path.is_file() for path in result.rglob('*'))} files"
+        )
         box = box_at(np.add(self.corners[3], [-20, 30, 100]), (100, 120, 200))
         region = ",".join(f"{axis.start}:{axis.stop}" for axis in box)
         seconds, _ = timed(run, self.binary, 1, *self.words("huge", "region-out"), "--region", region)
@@ -120,9 +133,15 @@ class Bench:
     def start(self, ranks, words):
         """Each rank on a core of its own, with one thread."""
         line = command(self.binary, ranks, *words)
-        line = ["taskset", "-c", "0", *line] if ranks == 1 else [word.replace("none", "hwthread") for word in line]
+        line = (
+            ["taskset", "-c", "0", *line]
+            if ranks == 1
+            else [word.replace("none", "hwthread") for word in line]
+        )
         variables = os.environ | MPI_ENVIRONMENT | {"OMP_NUM_THREADS": "1"}
-        return subprocess.Popen(line, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            line, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
 
     def finish(self, ranks, words):
         job = self.start(ranks, words)
@@ -140,8 +159,15 @@ class Bench:
             one, _ = timed(self.finish, 1, self.words(self.dense, "one"))
             two, log = timed(self.finish, 2, self.words(self.dense, "two"))
             ratios.append(one / two)
-            print(f"{one:.1f} s, {two:.1f} s.", re.search("Each of.*", log)[0], "Equal:", self.files("one") == self.files("two"))
-        print(f"two ranks are {statistics.median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})")
+            print(
+                f"{one:.1f} s, {two:.1f} s.",
+                re.search("Each of.*", log)[0],
+                "Equal:",
+                self.files("one") == self.files("two"),
+            )
+        print(
+            f"two ranks are {statistics.median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
 
     def kill_after(self, seconds, ranks, words):
         """Returns whether there was a job left to kill."""
@@ -160,11 +186,22 @@ class Bench:
         words = self.words(self.dense, "killed")
         assert self.kill_after(0.7 * whole, 2, words)
         rest, _ = timed(self.finish, 2, words)
-        print(f"{whole:.1f} s in all; after a kill at 70%, the rest takes {rest / whole:.0%}.", "Equal:", self.files("killed") == self.files("two"))
+        print(
+            f"{whole:.1f} s in all; after a kill at 70%, the rest takes {rest / whole:.0%}.",
+            "Equal:",
+            self.files("killed") == self.files("two"),
+        )
         words, chance = self.words(self.dense, "killed"), random.Random(0)
-        kills = sum(self.kill_after(chance.uniform(0, 0.2 * whole), chance.choice([1, 2]), words) for _ in range(20))
+        kills = sum(
+            self.kill_after(chance.uniform(0, 0.2 * whole), chance.choice([1, 2]), words) for _ in range(20)
+        )
         log = self.finish(1, words)
-        print(f"{kills} kills.", *re.findall("going on from.*", log), "Equal:", self.files("killed") == self.files("two"))
+        print(
+            f"{kills} kills.",
+            *re.findall("going on from.*", log),
+            "Equal:",
+            self.files("killed") == self.files("two"),
+        )
 
     def readers(self, _rounds):
         import tensorstore
@@ -175,7 +212,13 @@ class Bench:
         result, box = self.folder / "huge-out/a.ome.zarr", box_at(self.corners[0])
         print("ome-zarr-models:", type(open_ome_zarr(zarr.open_group(result, mode="r"))))
         node = next(iter(Reader(parse_url(result))()))
-        print("ome-zarr-py:", len(node.data), "levels;", json.dumps(node.metadata["properties"]), np.array_equal(node.data[0][box].compute(), voxels(result, box)))
+        print(
+            "ome-zarr-py:",
+            len(node.data),
+            "levels;",
+            json.dumps(node.metadata["properties"]),
+            np.array_equal(node.data[0][box].compute(), voxels(result, box)),
+        )
         store = tensorstore.open({"driver": "zarr3", "kvstore": f"file://{result.resolve()}/0/"}).result()
         print("TensorStore:", np.array_equal(store[box].read().result(), voxels(result, box)))
 

@@ -75,9 +75,25 @@ def main(binary, folder, work):
     os.environ.update(AWS_ACCESS_KEY_ID=KEYS["accessKey"], AWS_SECRET_ACCESS_KEY=KEYS["secretKey"])
 
     def start(volume, out, endpoint=S3, ranks=2):
-        words = command(binary, ranks, "predict", "--model", folder / "run", "--input", volume, "--out", out, "--mode", "tiles", "--overlap", 0.25)
+        words = command(
+            binary,
+            ranks,
+            "predict",
+            "--model",
+            folder / "run",
+            "--input",
+            volume,
+            "--out",
+            out,
+            "--mode",
+            "tiles",
+            "--overlap",
+            0.25,
+        )
         variables = os.environ | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{endpoint}"}
-        return subprocess.Popen(words, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            words, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
 
     def predict(name, volume, out, endpoint=S3):
         began = time.perf_counter()
@@ -90,7 +106,11 @@ def main(binary, folder, work):
             bucket.get(f"{out}/0.ome.zarr", str(work / name / "0.ome.zarr"), recursive=True)
         labels = zarr.open_array(work / name / "0.ome.zarr/0", mode="r")[:]
         same = np.array_equal(labels, zarr.open_array(work / "local/0.ome.zarr/0", mode="r")[:])
-        print(f"{name}: {seconds:.1f} s, equal: {same and labels.any()}", "resumed" if "going on" in log else "", flush=True)
+        print(
+            f"{name}: {seconds:.1f} s, equal: {same and labels.any()}",
+            "resumed" if "going on" in log else "",
+            flush=True,
+        )
 
     # Connections to this wait for ever.
     with socket.create_server(("127.0.0.1", 0), backlog=4096) as silent, seaweed(work):

@@ -31,7 +31,7 @@ void declare_keys(Keys& keys, PredictConfig& predict) {
   Key& bits = keys.integer("predict.probability_bits", predict.probability_bits);
   bits.expects = "8 or 32";
   bits.read = [number = bits.read](const Json& value) {
-    return (value == 8 || value == 32) && number(value);
+    return value.is_number() && (value.get<double>() == 8 || value.get<double>() == 32) && number(value);
   };
   keys.choice("predict.largest_component", predict.largest_component, {"none", "each", "foreground", "auto"});
   keys.number("predict.tolerance", predict.tolerance)
