@@ -73,17 +73,10 @@ target_include_directories(shardseg_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_
                                                                   ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 
 add_library(shardseg_cuda_kernels OBJECT kernels/cuda/launch.cu)
-# These run on sm_90 alone, and CMake 3.25 cannot name its own instructions.
-add_library(shardseg_hopper_kernels OBJECT kernels/cuda/hopper/launch.cu)
-set_target_properties(shardseg_hopper_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
-target_compile_options(shardseg_hopper_kernels PRIVATE -gencode=arch=compute_90a,code=sm_90a)
-foreach(kernels shardseg_cuda_kernels shardseg_hopper_kernels)
-  target_include_directories(${kernels} PRIVATE . src include)
-  set_target_properties(${kernels} PROPERTIES CUDA_STANDARD 20)
-  target_compile_options(${kernels} PRIVATE --expt-relaxed-constexpr --threads=0 -Xptxas=--warn-on-spills
-                         $<$<BOOL:${SHARDSEG_WERROR}>:--Werror=all-warnings>)
-  target_sources(shardseg PRIVATE $<TARGET_OBJECTS:${kernels}>)
-endforeach()
+target_include_directories(shardseg_cuda_kernels PRIVATE . src include)
+set_target_properties(shardseg_cuda_kernels PROPERTIES CUDA_STANDARD 20)
+target_compile_options(shardseg_cuda_kernels PRIVATE --expt-relaxed-constexpr --threads=0 -Xptxas=--warn-on-spills
+                       $<$<BOOL:${SHARDSEG_WERROR}>:--Werror=all-warnings>)
 
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp dist/transport/nccl/*.cpp)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent.cpp$")
@@ -95,6 +88,6 @@ target_compile_definitions(shardseg_cuda PRIVATE SHARDSEG_CUDNN_FOLDER="${cudnn_
                                                  SHARDSEG_NCCL_FOLDER="${nccl_folder}")
 
 # The runtime goes into the library's own archive list, so that its users need no CUDA language or package.
-target_sources(shardseg PRIVATE $<TARGET_OBJECTS:shardseg_cuda>)
+target_sources(shardseg PRIVATE $<TARGET_OBJECTS:shardseg_cuda> $<TARGET_OBJECTS:shardseg_cuda_kernels>)
 get_target_property(cuda_runtime CUDA::cudart_static IMPORTED_LOCATION)
 target_link_libraries(shardseg PRIVATE ${cuda_runtime} rt)

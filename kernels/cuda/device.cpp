@@ -20,7 +20,7 @@ class CudaDevice : public Device {
         config_(config),
         sharers_(sharers),
         streams_(gpu.index),
-        chooser_(*this, cudnn_, config, gpu),
+        chooser_(*this, cudnn_, config, gpu.name),
         scratch_(CudaDevice::allocate(kReductionScratch * sizeof(float))) {}
 
   Streams& streams() { return streams_; }

@@ -16,12 +16,8 @@ GpuInfo describe(int index) {
   cuda::check(cudaGetDeviceProperties(&properties, index), "reading a GPU's properties");
   std::array<char, 32> bus_id{};
   cuda::check(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), index), "reading a GPU's address");
-  return {index,
-          properties.major * 10 + properties.minor,
-          properties.totalGlobalMem,
-          properties.name,
-          bus_id.data(),
-          properties.multiProcessorCount};
+  return {index, properties.major * 10 + properties.minor, properties.totalGlobalMem, properties.name,
+          bus_id.data()};
 }
 
 bool all_gpus_hidden() {

@@ -17,7 +17,6 @@ struct GpuInfo {
   size_t memory_bytes = 0;
   std::string name;
   std::string bus_id;  // The same in every process of a machine, whatever each may see.
-  int multiprocessors = 0;
 };
 
 inline bool has_bf16(const GpuInfo& gpu) { return gpu.capability >= 80; }

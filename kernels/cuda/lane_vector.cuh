@@ -66,20 +66,6 @@ struct LaneVector {
     store_as(static_cast<__nv_bfloat16*>(view.data) + offset);
   }
 
-  /// The 16-bit types' constructors round to the nearest even, and overflow to infinity.
-  template <class T>
-  SHARDSEG_HD void store_as(T* to) const {
-    if constexpr (N == 1) {
-      *to = T(lanes[0]);
-    } else {
-      T values[N];
-      each([&](int lane) { values[lane] = T(lanes[lane]); });
-      uint4 words[sizeof(T) / 2];
-      memcpy(words, values, sizeof(words));
-      for (size_t i = 0; i < sizeof(T) / 2; ++i) store_word(reinterpret_cast<uint4*>(to) + i, words[i]);
-    }
-  }
-
   SHARDSEG_HD float operator[](int lane) const { return lanes[lane]; }
   SHARDSEG_HD V operator-() const {
     return generate([&](int i) { return -lanes[i]; });
@@ -143,6 +129,20 @@ struct LaneVector {
       T values[N];
       memcpy(static_cast<void*>(values), words, sizeof(words));
       return generate([&](int lane) { return static_cast<float>(values[lane]); });
+    }
+  }
+
+  /// The 16-bit types' constructors round to the nearest even, and overflow to infinity.
+  template <class T>
+  SHARDSEG_HD void store_as(T* to) const {
+    if constexpr (N == 1) {
+      *to = T(lanes[0]);
+    } else {
+      T values[N];
+      each([&](int lane) { values[lane] = T(lanes[lane]); });
+      uint4 words[sizeof(T) / 2];
+      memcpy(words, values, sizeof(words));
+      for (size_t i = 0; i < sizeof(T) / 2; ++i) store_word(reinterpret_cast<uint4*>(to) + i, words[i]);
     }
   }
 };

@@ -7,8 +7,3 @@ if(benchmark_FOUND)
   add_executable(kernel_bench EXCLUDE_FROM_ALL kernel_bench.cpp)
   target_link_libraries(kernel_bench PRIVATE shardseg shardseg_internal benchmark::benchmark_main)
 endif()
-
-if(SHARDSEG_HAS_CUDA)
-  add_executable(gpu_engines EXCLUDE_FROM_ALL gpu_engines.cpp)
-  target_link_libraries(gpu_engines PRIVATE shardseg shardseg_internal shardseg_cuda_headers)
-endif()

@@ -53,8 +53,5 @@ add_custom_target(gpu_acceptance_archive VERBATIM DEPENDS shardseg_program devic
 gpu_pytest(gpu_acceptance test_acceptance.py shardseg_program)
 
 if(SHARDSEG_HAS_CUDA)
-  gpu_test_objects(cuda_suites cuda/hopper_test.cpp)
-  target_link_libraries(cuda_suites PRIVATE shardseg_cuda_headers)
-  target_link_libraries(device_test PRIVATE cuda_suites)
   add_subdirectory(simulated)
 endif()

@@ -1,27 +1,24 @@
 #include "kernels/cuda/cudnn/chooser.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "kernels/cuda/gpus.h"
 #include "kernels/gpu_estimate.h"
 
 namespace shardseg::kernels::cudnn {
 namespace {
 
 constexpr size_t kTimedEngines = 8;
-/// Timings of earlier kernels no longer hold.
-constexpr int kOwnKernelsVersion = 1;
 
 }  // namespace
 
-Chooser::Chooser(Device& device, Handle& handle, const CudaConfig& config, const GpuInfo& gpu)
-    : device_(device), handle_(handle), gpu_(gpu), tf32_(config.tf32) {
+Chooser::Chooser(Device& device, Handle& handle, const CudaConfig& config, const std::string& gpu_name)
+    : device_(device), handle_(handle), tf32_(config.tf32) {
   if (!config.autotune) return;
-  timings_.emplace(config.cache,
-                   fmt::format("{} cudnn {} cuda {} own {}{}", gpu.name, api().cudnnGetVersion(),
-                               api().cudnnGetCudartVersion(), kOwnKernelsVersion, tf32_ ? " tf32" : ""));
+  timings_.emplace(config.cache, fmt::format("{} cudnn {} cuda {}{}", gpu_name, api().cudnnGetVersion(),
+                                             api().cudnnGetCudartVersion(), tf32_ ? " tf32" : ""));
 }
 
 const Engine& Chooser::choose(const Call& call) {
@@ -32,20 +29,12 @@ const Engine& Chooser::choose(const Call& call) {
   return chosen_.at(call);
 }
 
-std::optional<Engine> Chooser::own_engine(const Call& call) const {
-  if (gpu_.capability != 90) return std::nullopt;
-  const std::optional<hopper::Plan> plan =
-      hopper::Plan::make(call.shape, call.direction, gpu_.multiprocessors);
-  return plan && (timings_ || plan->likely_fastest()) ? std::optional(Engine::of(*plan)) : std::nullopt;
-}
-
 std::vector<Engine> Chooser::sound_engines(const Call& call, Trial& trial, size_t count) {
   std::vector<Engine> sound;
   std::string last_fault;
   EngineList list(handle_, call, tf32_);
-  std::optional<Engine> own = own_engine(call);
   while (sound.size() < count) {
-    const std::optional<Engine> engine = own ? std::exchange(own, std::nullopt) : list.next();
+    const std::optional<Engine> engine = list.next();
     if (!engine) break;
     // Timing must not undo the memory plan, nor wait for a last resort.
     if (!sound.empty() && engine->workspace_bytes > engine_workspace_limit(call.shape)) continue;
@@ -54,9 +43,7 @@ std::vector<Engine> Chooser::sound_engines(const Call& call, Trial& trial, size_
     if (last_fault.empty()) {
       sound.push_back(*engine);
     } else {
-      const std::string name =
-          engine->is_own() ? "shardseg's kernel" : fmt::format("cuDNN's engine {}", engine->id);
-      warn("Dropping {} for {}: {}.", name, to_string(call), last_fault);
+      warn("Dropping cuDNN's engine {} for {}: {}.", engine->id, to_string(call), last_fault);
     }
   }
   if (sound.empty()) {
@@ -69,8 +56,7 @@ std::vector<Engine> Chooser::sound_engines(const Call& call, Trial& trial, size_
 std::optional<Engine> Chooser::cached_engine(const Call& call, Trial& trial) {
   const std::optional<int64_t> rank = timings_->find(call);
   if (!rank) return std::nullopt;
-  std::optional<Engine> engine =
-      *rank == Engine::kOwnRank ? own_engine(call) : EngineList(handle_, call, tf32_).with_rank(*rank);
+  std::optional<Engine> engine = EngineList(handle_, call, tf32_).with_rank(*rank);
   return engine && trial.fault(*engine).empty() ? engine : std::nullopt;
 }
 

@@ -81,9 +81,8 @@ class CudnnConvolution : public Convolution {
     cudaStream_t native = cuda::streams_of(gpu_).native(stream);
     for (const Step& step : steps_) {
       // cuDNN's weight gradient has its inputs' type, so it goes to the workspace and is added from there.
-      const bool rounded_gradient = !packs() && !step.engine.is_own();
       const ConvOperands mine{step.input.address(all.input, all.workspace),
-                              rounded_gradient ? all.workspace : all.weights,
+                              packs() ? all.weights : all.workspace,
                               step.output.address(all.output, all.workspace),
                               static_cast<std::byte*>(all.workspace) + step.engine_offset};
       if (direction_ != ConvDirection::data_gradient)
@@ -95,7 +94,7 @@ class CudnnConvolution : public Convolution {
         step.output.stage(gpu_, all.output, all.workspace, true, stream);
       } else if (direction_ == ConvDirection::data_gradient) {
         step.input.stage(gpu_, all.input, all.workspace, true, stream);
-      } else if (rounded_gradient) {
+      } else {
         transfer_weights(mine.weights, shape_.type, all.weights, DType::fp32, true, stream);
       }
     }

@@ -30,14 +30,9 @@ Handle::Handle() {
 }
 
 cudnnStatus_t Handle::execute(const Engine& engine, const ConvOperands& operands, cudaStream_t stream) {
-  if (engine.is_own()) {
-    std::get<hopper::Plan>(engine.plan).run(operands, stream);
-    return CUDNN_STATUS_SUCCESS;
-  }
   // Every time, since cuDNN fits its internal streams to this one, which may be in a capture by now.
   check(api().cudnnSetStream(get(), stream), "choosing a stream");
-  return api().cudnnBackendExecute(get(), std::get<Descriptor>(engine.plan).get(),
-                                   make_variant_pack(operands).get());
+  return api().cudnnBackendExecute(get(), engine.plan.get(), make_variant_pack(operands).get());
 }
 
 EngineList::EngineList(const Handle& handle, const Call& call, bool tf32)

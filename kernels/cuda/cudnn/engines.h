@@ -2,22 +2,14 @@
 
 #include <deque>
 #include <optional>
-#include <variant>
 
 #include "kernels/cuda/cudnn/operation.h"
-#include "kernels/cuda/hopper/plan.h"
 
 namespace shardseg::kernels::cudnn {
 
-/// A way to run a call, ready to execute: one of cuDNN's, or this project's own kernel.
+/// One of cuDNN's ways to run a call, ready to execute.
 struct Engine {
-  static constexpr int64_t kOwnRank = -1;
-  static Engine of(const hopper::Plan& own) { return {own, 0, kOwnRank, true, false, own.workspace_bytes()}; }
-
-  /// Its weight gradient is added to fp32. cuDNN's has the inputs' type, and overwrites.
-  bool is_own() const { return rank == kOwnRank; }
-
-  std::variant<Descriptor, hopper::Plan> plan;
+  Descriptor plan;
   int64_t id = 0;    // cuDNN's number for it. Several settings of one engine share it.
   int64_t rank = 0;  // Its place in the heuristics' list, which is fixed for a GPU and a cuDNN version.
   bool tensor_cores = false;

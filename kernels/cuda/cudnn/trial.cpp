@@ -37,33 +37,21 @@ Tensor Trial::random_tensor(int64_t samples, const Int3& size, int64_t channels)
   return tensor;
 }
 
-const Tensor& Trial::weights_of(const Engine& engine) {
-  if (!engine.is_own() || call_.direction != ConvDirection::weight_gradient) return weights_;
-  if (fp32_gradient_.data == nullptr) {
-    fp32_gradient_ = weights_;
-    fp32_gradient_.type = DType::fp32;
-    fp32_gradient_.data = memory_.emplace_back(device_.allocate(fp32_gradient_.bytes())).get();
-  }
-  return fp32_gradient_;
-}
-
 cudnnStatus_t Trial::execute(const Engine& engine) {
   if (engine.workspace_bytes > workspace_bytes_) {
     workspace_.reset();
     workspace_ = device_.allocate(engine.workspace_bytes);
     workspace_bytes_ = engine.workspace_bytes;
   }
-  return handle_.execute(engine, {input_.data, weights_of(engine).data, output_.data, workspace_.get()},
-                         stream_);
+  return handle_.execute(engine, {input_.data, weights_.data, output_.data, workspace_.get()}, stream_);
 }
 
 std::string Trial::fault(const Engine& engine) {
   const bool of_weights = call_.direction == ConvDirection::weight_gradient;
   const Tensor& result =
-      of_weights ? weights_of(engine) : (call_.direction == ConvDirection::forward ? output_ : input_);
+      of_weights ? weights_ : (call_.direction == ConvDirection::forward ? output_ : input_);
   // These bits are NaN in every type, which stays if the engine skips a result or adds to it.
-  cuda::check(cudaMemsetAsync(result.data, of_weights && engine.is_own() ? 0 : 0xff, result.bytes(), stream_),
-              "filling memory");
+  cuda::check(cudaMemsetAsync(result.data, 0xff, result.bytes(), stream_), "filling memory");
   const cudnnStatus_t status = execute(engine);
   if (status != CUDNN_STATUS_SUCCESS) return "it does not run: " + explain(status);
 
@@ -75,7 +63,7 @@ std::string Trial::fault(const Engine& engine) {
                      call_.shape,
                      call_.direction,
                      input_.view(),
-                     weights_of(engine).view(),
+                     weights_.view(),
                      output_.view(),
                      scratch + cuda::kReductionScratch};
   cuda::launch(op, scratch, stream_);

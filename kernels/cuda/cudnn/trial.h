@@ -16,7 +16,6 @@ class Trial {
 
  private:
   Tensor random_tensor(int64_t samples, const Int3& size, int64_t channels);
-  const Tensor& weights_of(const Engine& engine);
   cudnnStatus_t execute(const Engine& engine);
 
   Device& device_;
@@ -27,7 +26,6 @@ class Trial {
   Tensor input_;
   Tensor weights_;
   Tensor output_;
-  Tensor fp32_gradient_;
   Memory workspace_;
   size_t workspace_bytes_ = 0;
 };

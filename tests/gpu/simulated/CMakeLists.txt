@@ -1,12 +1,11 @@
 add_library(simulated_gpu OBJECT cudnn.cpp described_convolution.cpp launch_on_host.cpp machine.cpp nccl.cpp
-                                 runtime.cpp threads.cpp warpgroups.cpp wire.cpp)
+                                 runtime.cpp threads.cpp wire.cpp)
 target_link_libraries(simulated_gpu PUBLIC shardseg_internal shardseg_cuda_headers)
 target_compile_definitions(simulated_gpu PRIVATE SHARDSEG_PROFILES="${PROJECT_SOURCE_DIR}/tests/gpu/profiles")
 set_source_files_properties(cudnn.cpp machine.cpp nccl.cpp runtime.cpp wire.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # A GPU faults on a misaligned load, so the host traps too.
 set_source_files_properties(launch_on_host.cpp PROPERTIES COMPILE_OPTIONS
                             "-Og;-Wno-unknown-pragmas;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
-set_source_files_properties(warpgroups.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)
 
 # The whole program, with `device: cuda` working. The doubles come first, so the real ones are never linked.
 add_executable(shardseg_simulated ../../support/guarded_memory.cpp ../../support/stream_simulator.cpp)
@@ -16,7 +15,7 @@ file(GLOB own_sources CONFIGURE_DEPENDS tests/*_test.cpp)
 gpu_test_objects(simulated_suites ${own_sources})
 target_link_libraries(simulated_suites PRIVATE shardseg_cuda_headers)
 add_executable(simulated_test)
-target_link_libraries(simulated_test PRIVATE simulated_gpu device_suites cuda_suites op_suite simulated_suites)
+target_link_libraries(simulated_test PRIVATE simulated_gpu device_suites op_suite simulated_suites)
 
 # Without the driver's stub, cuDNN would hide the engines that it compiles at run time.
 string(JOIN : library_path ${CUDAToolkit_LIBRARY_DIR}/stubs $ENV{LD_LIBRARY_PATH})

@@ -3,5 +3,4 @@
 // clang-format off
 #include "tests/gpu/simulated/threads.h"
 #include "kernels/cuda/launch.cu"
-#include "kernels/cuda/hopper/launch.cu"
 // clang-format on

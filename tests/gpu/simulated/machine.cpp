@@ -109,7 +109,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
   *properties = {};
   properties->major = version / 100;
   properties->minor = version % 100 / 10;
-  properties->multiProcessorCount = std::stoi(property("multiProcessorCount"));
   properties->totalGlobalMem = settings().memory;
   ("simulated " + property("deviceName")).copy(properties->name, sizeof(properties->name) - 1);
   return cudaSuccess;

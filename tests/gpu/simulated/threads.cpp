@@ -13,10 +13,9 @@ namespace shardseg::simulated {
 namespace {
 
 constexpr int kWarp = 32;
-constexpr size_t kWarpgroup = 128;
 constexpr size_t kStackBytes = 64 << 10;
 
-enum class State : uint8_t { ready, at_shuffle, at_group_barrier, at_barrier, done };
+enum class State : uint8_t { ready, at_shuffle, at_barrier, done };
 using Place = std::array<void*, 5>;
 
 struct Fibre {
@@ -82,28 +81,13 @@ bool run_warp(std::span<Fibre> lanes) {
   }
 }
 
-/// Up to the block's next barrier or the end.
-const char* run_warpgroup(std::span<Fibre> threads, bool backwards) {
+const char* run_block(std::span<Fibre> threads, bool backwards) {
+  for (Fibre& thread : threads) thread.barriers = 0;
   const size_t warps = threads.size() / kWarp;
   for (;;) {
     for (size_t i = 0; i < warps; ++i) {
       const size_t warp = backwards ? warps - 1 - i : i;
       if (!run_warp(threads.subspan(warp * kWarp, kWarp))) return "not all lanes of a warp reached a shuffle";
-    }
-    const size_t waiting = count(threads, State::at_group_barrier);
-    if (waiting == 0) return nullptr;
-    if (waiting != kWarpgroup) return "not all threads of a warpgroup reached a barrier";
-  }
-}
-
-const char* run_block(std::span<Fibre> threads, bool backwards) {
-  for (Fibre& thread : threads) thread.barriers = 0;
-  const size_t groups = (threads.size() + kWarpgroup - 1) / kWarpgroup;
-  for (;;) {
-    for (size_t i = 0; i < groups; ++i) {
-      const size_t first = (backwards ? groups - 1 - i : i) * kWarpgroup;
-      const std::span<Fibre> group = threads.subspan(first, std::min(kWarpgroup, threads.size() - first));
-      if (const char* problem = run_warpgroup(group, backwards)) return problem;
     }
     if (count(threads, State::done) == threads.size()) return nullptr;
     if (count(threads, State::done) > 0) return "not all threads of a block reached a barrier";
@@ -112,14 +96,13 @@ const char* run_block(std::span<Fibre> threads, bool backwards) {
 
 }  // namespace
 
-void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::function<void()>& body) {
+void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& body) {
   static bool backwards = false;
   if (threads % kWarp != 0) return fault("a block has a partial warp");
   kernel = &body;
   for (unsigned block = blocks; block-- > 0;) {
     blockIdx = {block, 0, 0};
     backwards = !backwards;
-    renew_shared_memory(shared_bytes);
     if (const char* problem = run_block({fibres.data(), threads}, backwards)) {
       for (Fibre& fibre : fibres) fibre.started = false;
       return fault(problem);
@@ -137,10 +120,6 @@ uint64_t shuffle_xor(unsigned mask, uint64_t value, int distance) {
 
 void block_barrier() {
   if (++current->barriers != settings().skipped_barrier) pause_at(State::at_barrier);
-}
-
-void warpgroup_barrier() {
-  if (++current->barriers != settings().skipped_barrier) pause_at(State::at_group_barrier);
 }
 
 bool holds_host_address(const void* argument, size_t bytes) {

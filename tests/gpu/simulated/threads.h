@@ -14,13 +14,9 @@
 
 namespace shardseg::simulated {
 
-void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::function<void()>& body);
+void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& body);
 uint64_t shuffle_xor(unsigned mask, uint64_t value, int distance);
 void block_barrier();
-void warpgroup_barrier();
-bool may_have_shared_memory(const void* kernel, size_t bytes);
-/// A block's dynamic shared memory starts as NaN.
-void renew_shared_memory(size_t bytes);
 /// Whether any word points at the host's memory, which would work here and crash a GPU.
 bool holds_host_address(const void* argument, size_t bytes);
 
@@ -64,15 +60,13 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "A kernel's parameters are limited to 4 KB.");
   const unsigned blocks = config->gridDim.x;
   const unsigned threads = config->blockDim.x;
-  const size_t shared_bytes = config->dynamicSmemBytes;
-  if (blocks == 0 || blocks > INT32_MAX || threads > 1024 ||
-      !simulated::may_have_shared_memory(reinterpret_cast<const void*>(kernel), shared_bytes))
+  if (blocks == 0 || blocks > INT32_MAX || threads > 1024)
     return simulated::breach("a launch has a bad size");
   if ((simulated::holds_host_address(arguments) || ...)) {
     return simulated::breach("a kernel's arguments point at the host's memory");
   }
   return simulated::enqueue(config->stream, [=] {
-    simulated::run_grid(blocks, threads, shared_bytes, [&] { kernel(arguments...); });
+    simulated::run_grid(blocks, threads, [&] { kernel(arguments...); });
     return true;
   });
 }

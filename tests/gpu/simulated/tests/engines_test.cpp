@@ -18,7 +18,7 @@ class Engines : public testing::Test {
  protected:
   ~Engines() override { simulated::settings() = {}; }
   int64_t chosen_rank(const CudaConfig& config) {
-    return kernels::cudnn::Chooser(*gpu, handle, config, {.name = "gpu"}).choose(call).rank;
+    return kernels::cudnn::Chooser(*gpu, handle, config, "gpu").choose(call).rank;
   }
 
   std::unique_ptr<Device> gpu = open_subject();
