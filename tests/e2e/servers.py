@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import ssl
+import subprocess
 import threading
 import time
 import urllib.parse
@@ -98,9 +100,22 @@ class Server(ThreadingHTTPServer):
         """Clients hang up when they are killed."""
 
 
+def self_signed(file, address):
+    """One file with a key and its certificate."""
+    subject = ["-subj", "/CN=tests", "-addext", f"subjectAltName=IP:{address}"]
+    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "-", *subject]
+    file.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    return file
+
+
 @contextlib.contextmanager
-def serving(root):
+def serving(root, certificate=None):
     with Server(root) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+            server.url = server.url.replace("http:", "https:")
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()

@@ -11,7 +11,7 @@ import pytest
 import zarr
 from jobs import contents
 from program import settings, shardseg
-from servers import serving
+from servers import self_signed, serving
 from small_models import SmallModel, smooth_noise
 from stores import level, ome_zarr
 
@@ -78,6 +78,23 @@ def test_shards_are_read_by_ranges(site, server, ignores_ranges):
     assert inspected(url_of(server, "s3", "sharded.ome.zarr/1")) == inspected(
         site.bucket / "sharded.ome.zarr/1"
     )
+
+
+@pytest.mark.usefixtures("server")
+@pytest.mark.parametrize(("scheme", "variable"), [("https", "CURL_CA_BUNDLE"), ("s3", "AWS_CA_BUNDLE")])
+def test_tls_needs_a_known_authority_and_the_right_host(site, tmp_path, monkeypatch, scheme, variable):
+    for address, trusted in (("127.0.0.1", False), ("127.0.0.2", True), ("127.0.0.1", True)):
+        certificate = self_signed(tmp_path / "server.pem", address)
+        if trusted:
+            monkeypatch.setenv(variable, str(certificate))
+        with serving(site.folder / "served", certificate) as secure:
+            monkeypatch.setenv("AWS_ENDPOINT_URL", secure.url)
+            url = url_of(secure, scheme, "sharded.ome.zarr")
+            if trusted and address in secure.url:
+                assert inspected(url) == inspected(site.bucket / "sharded.ome.zarr")
+            else:
+                assert variable in shardseg("inspect", url, status=2).stderr
+                assert not secure.requests
 
 
 @pytest.mark.parametrize("scheme", ["http", "s3"])
