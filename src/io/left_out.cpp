@@ -16,15 +16,17 @@ std::vector<ListedArray> list_hdf5(const fs::path& path) { refuse_left_out(path,
 #endif
 
 #ifndef SHARDSEG_HAS_CURL
-bool remote::exists(const fs::path& url) { refuse_left_out(url, "a URL", "libcurl4-openssl-dev"); }
-std::optional<Fetched> remote::get(const fs::path& url, const ByteRange& /*range*/) {
-  return exists(url), std::nullopt;
-}
+namespace {
+[[noreturn]] void refuse_url(const fs::path& url) { refuse_left_out(url, "a URL", "libcurl4-openssl-dev"); }
+}  // namespace
+
+bool remote::exists(const fs::path& url) { refuse_url(url); }
+std::optional<Fetched> remote::get(const fs::path& url, const ByteRange& /*range*/) { refuse_url(url); }
 bool remote::list(const fs::path& folder, bool /*one_level*/, const ObjectVisitor& /*visit*/) {
-  return exists(folder);
+  refuse_url(folder);
 }
-void remote::put(const fs::path& url, std::string_view /*content*/) { exists(url); }
-void remote::remove(const fs::path& url) { exists(url); }
+void remote::put(const fs::path& url, std::string_view /*content*/) { refuse_url(url); }
+void remote::remove(const fs::path& url) { refuse_url(url); }
 #endif
 
 #ifndef SHARDSEG_HAS_GDCM
