@@ -130,11 +130,11 @@ class Bench:
         same = np.array_equal(voxels(self.folder / "region-out/a.ome.zarr"), voxels(result, box))
         print(f"a region of [100, 120, 200]: {seconds:.1f} s, equal: {same}")
 
-    def start(self, ranks, words):
+    def start(self, ranks, words, core=0):
         """Each rank on a core of its own, with one thread."""
         line = command(self.binary, ranks, *words)
         line = (
-            ["taskset", "-c", "0", *line]
+            ["taskset", "-c", str(core), *line]
             if ranks == 1
             else [word.replace("none", "hwthread") for word in line]
         )
@@ -153,21 +153,28 @@ class Bench:
         root = self.folder / out / "a.ome.zarr"
         return {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
+    def side_by_side(self):
+        """Two jobs that share nothing show what the machine's second core is worth."""
+        jobs = [self.start(1, self.words(self.dense, f"core-{core}"), core) for core in (0, 1)]
+        for job in jobs:
+            log = job.communicate()[1]
+            assert job.returncode == 0, log
+
     def ranks(self, rounds):
-        ratios = []
+        ratios = {"two ranks": [], "two separate jobs": []}
         for _ in range(rounds):
             one, _ = timed(self.finish, 1, self.words(self.dense, "one"))
             two, log = timed(self.finish, 2, self.words(self.dense, "two"))
-            ratios.append(one / two)
+            ratios["two ranks"].append(one / two)
+            ratios["two separate jobs"].append(2 * one / timed(self.side_by_side)[0])
             print(
                 f"{one:.1f} s, {two:.1f} s.",
                 re.search("Each of.*", log)[0],
                 "Equal:",
                 self.files("one") == self.files("two"),
             )
-        print(
-            f"two ranks are {statistics.median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
+        for name, found in ratios.items():
+            print(f"{name}: {statistics.median(found):.2f}x as fast ({min(found):.2f} to {max(found):.2f})")
 
     def kill_after(self, seconds, ranks, words):
         """Returns whether there was a job left to kill."""
