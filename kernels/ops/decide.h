@@ -7,42 +7,30 @@
 
 namespace shardseg::kernels {
 
-/// The network's last layer, for where blending its input is cheaper than blending its output. A site of the
-/// domain is kVoxels voxels, which share each load of weights.
+/// The network's last layer, for where blending its input is cheaper than blending its output.
 struct ApplyHead {
   static constexpr const char* kName = "apply head";
   static constexpr Lanes kLanes = kVector;
-  static constexpr int kVoxels = 4;
 
   Domain domain;
-  int64_t voxels = 0;
   const float* features = nullptr;
   int64_t width = 0;               // Of the features.
   const float* weights = nullptr;  // [feature][output], and then the biases.
   float* logits = nullptr;
 
-  static Domain domain_for(int64_t voxels, int64_t outputs) {
-    return {1, {1, 1, ceil_div(voxels, kVoxels)}, outputs};
-  }
-
   void operands(auto& use) const {
-    use.reads(features, voxels * width);
+    use.reads(features, domain.size[2] * width);
     use.reads(weights, (width + 1) * domain.channels);
-    use.writes(logits, voxels * domain.channels);
+    use.writes(logits, domain.elements());
   }
 
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
-    // Past the end, the last voxel is done again.
-    const auto voxel = [&](int i) { return at.w * kVoxels + i < voxels ? at.w * kVoxels + i : voxels - 1; };
+    const float* row = features + at.w * width;
     const float* column = weights + at.c;
-    const V bias = V::load(column + width * domain.channels);
-    V sums[kVoxels] = {bias, bias, bias, bias};
-    for (int64_t f = 0; f < width; ++f) {
-      const V weight = V::load(column + f * domain.channels);
-      for (int i = 0; i < kVoxels; ++i) sums[i] += weight * features[voxel(i) * width + f];
-    }
-    for (int i = 0; i < kVoxels; ++i) sums[i].store(logits + voxel(i) * domain.channels + at.c);
+    V sum = V::load(column + width * domain.channels);
+    for (int64_t f = 0; f < width; ++f) sum += V::load(column + f * domain.channels) * row[f];
+    sum.store(logits + at.w * domain.channels + at.c);
   }
 };
 

@@ -69,10 +69,12 @@ const float* Decoder::scores_of(const std::vector<const Field*>& fields, const B
     const Head& head = heads_[m];
     fields[m]->sample(box, as<float>(head.weights ? features_ : logits_));
     if (head.weights) {
-      device_.launch(
-          kernels::ApplyHead{kernels::ApplyHead::domain_for(box.voxels(), width_), box.voxels(),
-                             as<float>(features_), head.inputs, as<float>(head.weights), as<float>(logits_)},
-          Stream::compute);
+      device_.launch(kernels::ApplyHead{{1, voxels, width_},
+                                        as<float>(features_),
+                                        head.inputs,
+                                        as<float>(head.weights),
+                                        as<float>(logits_)},
+                     Stream::compute);
     }
     if (logits_decide && !keeps_probabilities) break;
     device_.launch(kernels::AddProbabilities{{1, voxels, kChannelMultiple},

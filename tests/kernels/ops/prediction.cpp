@@ -133,8 +133,7 @@ TEST_P(OpTest, ApplyHeadIsAMatrixProductWithABias) {
     const DeviceArray rows = array(features);
     const DeviceArray table = array(weights);
     const DeviceArray logits = array(Values(kVoxels * outputs, NAN));
-    launch(ApplyHead{ApplyHead::domain_for(kVoxels, outputs), kVoxels, rows.floats(), kInputs, table.floats(),
-                     logits.floats()});
+    launch(ApplyHead{{1, {1, 1, kVoxels}, outputs}, rows.floats(), kInputs, table.floats(), logits.floats()});
     Values expected;
     for (int64_t i = 0; i < kVoxels * outputs; ++i) {
       double& sum = expected.emplace_back(weights[kInputs * outputs + i % outputs]);
