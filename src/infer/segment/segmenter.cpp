@@ -60,14 +60,13 @@ Segmentation Segmenter::segment_apart(OpenCase& open, const fs::path& scratch, c
       }
       if (watcher) watcher(status);
       // The other teams have as many blocks, and are taken to keep this one's pace.
-      const auto after_tile = [&, tiles = int64_t{0}]() mutable {
+      const std::function<void()> after_tile = [&, tiles = int64_t{0}]() mutable {
         status.done = ++tiles * status.total / own_tiles;
         if (watcher) watcher(status);
       };
-      const std::function<void()> count = after_tile;
       for (int64_t b = crew_.rank() / team_size(); b < planned.plan.blocks(); b += teams)
         blocks.sweep(
-            planned.plan.block(b), [&](int64_t, int64_t&) -> Segmentation& { return result; }, count);
+            planned.plan.block(b), [&](int64_t, int64_t&) -> Segmentation& { return result; }, after_tile);
     });
   }
   result.not_finite = dist::sum_over(crew_, result.not_finite);
@@ -76,15 +75,11 @@ Segmentation Segmenter::segment_apart(OpenCase& open, const fs::path& scratch, c
 
 Segmentation Segmenter::segment(OpenCase& open, const fs::path& scratch, const Watcher& watcher) {
   Segmentation result = segment_apart(open, scratch, watcher);
-  collect(result);
-  return result;
-}
-
-void Segmenter::collect(Segmentation& result) const {
   result.gather(crew_);
   dist::agree(crew_, [&] {
     if (crew_.is_root()) filter(result);
   });
+  return result;
 }
 
 void Segmenter::filter(Segmentation& result) const {

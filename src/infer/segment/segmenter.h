@@ -40,8 +40,6 @@ class Segmenter {
   Segmentation segment_apart(OpenCase& open, const fs::path& scratch, const Watcher& watcher = {});
   /// The root gets the result.
   Segmentation segment(OpenCase& open, const fs::path& scratch, const Watcher& watcher = {});
-  /// Gives the root all ranks' boxes, and filters them.
-  void collect(Segmentation& result) const;
 
   /// For the voxels `todo` of a part. Blocks keep to the edges of `cells`, a grid that starts at `origin`.
   PlannedPart plan(const OpenCase& open, const Box& part, const Box& todo, const io::CellGrid& cells,
