@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/ops/instance_targets.h"
 #include "kernels/ops/sample_filter.h"
 #include "kernels/ops/sample_tone.h"
 #include "kernels/ops/sample_warp.h"
@@ -7,6 +8,6 @@
 
 namespace shardseg::kernels {
 
-using DataOps = OpList<SampleWarp, SampleFilter, SampleWedge, SampleTone>;
+using DataOps = OpList<SampleWarp, SampleFilter, SampleWedge, SampleTone, WarpIds, InstanceTargets>;
 
 }  // namespace shardseg::kernels

@@ -5,6 +5,7 @@
 
 namespace shardseg::kernels {
 
-using InferOps = OpList<BlendTile, SwapChannels, SampleField, ApplyHead, AddProbabilities, ChooseClass>;
+using InferOps =
+    OpList<BlendTile, SwapChannels, SampleField, ApplyHead, AddProbabilities, AddMoments, ChooseClass>;
 
 }  // namespace shardseg::kernels

@@ -80,6 +80,34 @@ struct AddProbabilities {
   }
 };
 
+/// One pass's share of the mean of some rows, and of the mean of their squares.
+struct AddMoments {
+  static constexpr const char* kName = "add moments";
+  static constexpr Lanes kLanes = kVector;
+
+  Domain domain;
+  const float* values = nullptr;
+  float* means = nullptr;
+  float* squares = nullptr;  // May be null.
+  bool first = true;         // Overwrites, where the others add.
+  float share = 1;
+
+  void operands(auto& use) const {
+    use.reads(values, domain.elements());
+    for (float* sums : {means, squares})
+      first ? use.writes(sums, domain.elements()) : use.updates(sums, domain.elements());
+  }
+
+  template <class V>
+  SHARDSEG_HD void operator()(const Site& at) const {
+    const int64_t i = at.w * domain.channels + at.c;
+    const V value = V::load(values + i);
+    const V part = value * share;
+    (first ? part : part + V::load(means + i)).store(means + i);
+    if (squares != nullptr) (first ? part * value : part * value + V::load(squares + i)).store(squares + i);
+  }
+};
+
 /// Among the outputs whose score is above their threshold, picks the highest score, or else the last output.
 /// A call takes a whole row, so the domain has 8 channels.
 struct ChooseClass {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/ops/activation.h"
+#include "kernels/ops/instance_outputs.h"
 
 namespace shardseg::kernels {
 
@@ -17,6 +18,7 @@ struct HeadView {
   bool softmax = false;
   /// fp32, one per voxel. Its data may be null where one vector holds all outputs.
   View log_sum;
+  bool coded = false;  // The classes are codes of instance targets, and `targets` spells out their bits.
 
   static Domain voxels_of(const Domain& domain) { return {domain.samples, domain.size, 1}; }
   Domain outputs_of(const Domain& domain) const { return {domain.samples, domain.size, bias.channels}; }
@@ -39,7 +41,12 @@ struct HeadView {
 
   template <class V>
   SHARDSEG_HD V target(int of_class, int64_t c) const {
-    return V::load(targets + of_class * bias.channels + c);
+    return V::load(targets + (coded ? of_class & instance::kTargetBits : of_class) * bias.channels + c);
+  }
+  /// 1 for the outputs that count in the loss.
+  template <class V>
+  SHARDSEG_HD V known(int of_class, int64_t c) const {
+    return coded ? target<V>(instance::known_outputs(of_class), c) : V(1.F);
   }
   template <class V>
   SHARDSEG_HD V logit(const Site& at) const {

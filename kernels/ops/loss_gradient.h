@@ -71,6 +71,7 @@ struct LossGradient {
       if (truth >= 0) {
         const V entropy = head.is_softmax() ? V(weight) : factor<V>(LossFinish::kEntropy, at);
         result += entropy * (p - head.target<V>(truth, at.c));
+        if (head.coded) result *= head.known<V>(truth, at.c);
       }
       store(gradient, at, result);
     }

@@ -66,13 +66,16 @@ struct LossSums {
     float log_sum = 0;
     const V p = head.probability(z, at, &log_sum);
     terms[kOverlap] += p * y;
-    terms[kPredicted] += p;
     terms[kTrue] += y;
-    terms[kLabelled] += 1.F;
     if (head.is_softmax()) {
+      terms[kPredicted] += p;
+      terms[kLabelled] += 1.F;
       terms[kEntropy] += y * (V(log_sum) - z);
     } else {
-      terms[kEntropy] += V::max(z, 0.F) - z * y + log_one_plus((-V::max(z, -z)).exp());
+      const V known = head.known<V>(truth, at.c);
+      terms[kPredicted] += p * known;
+      terms[kLabelled] += known;
+      terms[kEntropy] += known * (V::max(z, 0.F) - z * y + log_one_plus((-V::max(z, -z)).exp()));
     }
   }
 };

@@ -25,8 +25,9 @@ struct SampleFilter {
   template <class V>
   SHARDSEG_HD void operator()(const Site& at) const {
     const SamplePlan& plan = staged.plan(at);
-    if (!plan.filtered || !staged.is_near(at, plan.wedge_reach[0], axis < 1 ? plan.filter_reach[1] : 0,
-                                          plan.wedge_reach[2] + (axis < 2 ? plan.filter_reach[2] : 0))) {
+    if (!plan.filtered ||
+        !staged.is_near(at, plan.wedge_reach[0], plan.wedge_reach[1] + (axis < 1 ? plan.filter_reach[1] : 0),
+                        plan.wedge_reach[2] + (axis < 2 ? plan.filter_reach[2] : 0))) {
       return;
     }
     const StagingLayout& layout = staged.layout;

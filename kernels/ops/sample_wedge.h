@@ -4,8 +4,9 @@
 
 namespace shardseg::kernels {
 
-/// A tomogram's missing wedge, as a small filter in the plane of the beam (D) and of W. Masking a Fourier
-/// transform would need the whole patch on one rank.
+/// A tomogram's missing wedge, as a small filter in the plane of the beam (D) and of W. A change of
+/// Fourier amplitudes gives it planes along H too. Masking a Fourier transform would need the whole patch on
+/// one rank.
 struct SampleWedge {
   static constexpr const char* kName = "sample_wedge";
   static constexpr Lanes kLanes = kScalar;
@@ -30,12 +31,14 @@ struct SampleWedge {
     const float* centre = static_cast<const float*>(plan.filtered ? filtered.data : warped.data) + offset;
     const float* taps = staged.part<float>(at, staged.layout.wedge);
     float columns[kWedgeWidth] = {};  // Independent sums, so that no addition waits for the one before.
-    for (int d = -kWedgeReach; d <= kWedgeReach; ++d, taps += kWedgeWidth) {
-      for (int w = 0; w < kWedgeWidth; ++w) {
-        columns[w] += taps[w] * centre[d * warped.stride[0] + (w - kWedgeReach) * warped.stride[2]];
+    for (int h = -plan.wedge_reach[1]; h <= plan.wedge_reach[1]; ++h) {
+      for (int d = -kWedgeReach; d <= kWedgeReach; ++d, taps += kWedgeWidth) {
+        const float* row = centre + d * warped.stride[0] + h * warped.stride[1];
+        for (int w = 0; w < kWedgeWidth; ++w)
+          columns[w] += taps[w] * row[(w - kWedgeReach) * warped.stride[2]];
       }
     }
-    float sum = 0;
+    float sum = plan.lost_mean * staged.part<Tone>(at, staged.layout.tones)[at.c].mean;
     for (const float column : columns) sum += column;
     static_cast<float*>(plan.filtered ? warped.data : filtered.data)[offset] = sum;
   }

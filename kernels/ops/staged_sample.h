@@ -17,6 +17,7 @@ constexpr int kBendSpans = 4;  // Of the elastic deformation's quadratic spline,
 constexpr int kBendKnots = kBendSpans + 2;
 constexpr int kWedgeReach = 5;
 constexpr int kWedgeWidth = 2 * kWedgeReach + 1;
+constexpr int kMostCuboids = 5;
 
 /// Voxel p of the patch comes from matrix * (p - centre + bend(p)) + centre in the source.
 struct SamplePlan {
@@ -34,11 +35,20 @@ struct SamplePlan {
   bool wedged;
   uint8_t value_bytes;  // 4 for normalised floats; 1 or 2 for the codes of a Coding.
   uint8_t class_bytes;  // 1 or 2, signed.
+  uint8_t id_bytes;     // 1, 2, 4 or 8 for instances, unsigned.
+  float lost_mean;      // The share of a constant that the wedge's filter drops.
+  int32_t cuboid_count;
+  int32_t cuboids[kMostCuboids][2][3];  // The first voxel and the end of each blank one.
+  // A Gaussian hill, exp(lift - |(p - top) * steepness|^2), whose highest value in the patch is 1.
+  float hill_top[3];
+  float hill_steepness[3];
+  float hill_lift;
   Random noise;
   // From the start of the batch.
   int64_t rows_at;     // SourceRow[D][H]
   int64_t image_at;    // [voxel][channel]
   int64_t classes_at;  // [voxel]
+  int64_t ids_at;      // [voxel]
 };
 
 /// The voxels [first, first + count) of a source row, which are staged from `offset` on. A turned box fills
@@ -50,22 +60,25 @@ struct SourceRow {
 };
 
 /// One channel's change of intensity: a power of the share of the way from `from` over `span`, unless `gamma`
-/// is 0; then gain and offset; then noise.
+/// is 0; then gain and offset; then noise; then blank cuboids, which hold the mean; then the hill.
 struct Tone {
   float from, span, gamma;
   float gain, offset;
   float noise;
+  float mean = 0;
+  float hill = 0;
 };
 
 /// Byte offsets within a sample's header, which starts with its SamplePlan.
 struct StagingLayout {
   int64_t channels = 0;
   Box owned;
-  Box grown;  // `owned`, and the most that filters read around it.
+  Box grown;        // `owned`, and the most that filters or targets read around it.
+  Int3 id_reach{};  // What the targets of instances read.
   int64_t tones = 0;
   int64_t codings = 0;
   int64_t bends = 0;  // float[knot D][knot H][knot W][axis]
-  int64_t wedge = 0;  // float[D][W]
+  int64_t wedge = 0;  // float[H][D][W]
   Int3 taps{};        // Per axis, float[position in `grown`][tap]
   int64_t tap_count = 0;
   int64_t header_bytes = 0;

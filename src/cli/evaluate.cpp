@@ -22,6 +22,9 @@ struct {
   double tolerance = kNoTolerance;
   bool no_surfaces = false;
   bool shape_only = false;
+  bool instances = false;
+  bool skeletons = false;
+  std::string memory;
   std::vector<std::string> assignments;
 } arguments;
 
@@ -29,11 +32,14 @@ std::optional<int64_t> ignore_label() {
   const std::string& text = arguments.ignore;
   if (text.empty()) return std::nullopt;
   int64_t value = 0;
-  const std::from_chars_result read = std::from_chars(text.data(), text.data() + text.size(), value);
+  uint64_t large = 0;
+  const char* end = text.data() + text.size();
+  const std::from_chars_result read = text.starts_with('-') ? std::from_chars(text.data(), end, value)
+                                                            : std::from_chars(text.data(), end, large);
   if (read.ec != std::errc() || *read.ptr != 0) {
     refuse("--ignore-label must be a whole number, but is {}.", text);
   }
-  return value;
+  return value + static_cast<int64_t>(large);
 }
 
 /// Where both files go, less their ending.
@@ -80,9 +86,18 @@ int run(const Group& world) {
         std::vector<infer::ResultFile>{{json, infer::OwnFile::summary}, {csv, infer::OwnFile::scores_table}});
   }
   world.barrier();
-  const infer::Summary summary = infer::evaluate(
-      world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
-      {std::nullopt, ignore, !arguments.no_surfaces, arguments.tolerance, arguments.shape_only}, config);
+  const infer::Summary summary =
+      infer::evaluate(world, {arguments.predictions.begin(), arguments.predictions.end()}, arguments.truth,
+                      {std::nullopt,
+                       ignore,
+                       !arguments.no_surfaces,
+                       arguments.tolerance,
+                       arguments.shape_only,
+                       {},
+                       arguments.instances,
+                       arguments.skeletons,
+                       arguments.memory.empty() ? 0 : parse_bytes(arguments.memory)},
+                      config);
   if (files) {
     fs::remove(csv);  // Or it might outlast the JSON that it belongs to.
     infer::write_summary(json, summary);
@@ -103,6 +118,10 @@ const Registration registration(
       {"--tolerance", &arguments.tolerance,
        "Of the surface Dice, in the files' unit (default 1, or a voxel if longer)", false, "X"},
       {"--no-surfaces", &arguments.no_surfaces, "Leave out HD95 and surface Dice"},
+      {"--instances", &arguments.instances, "The values are ids: score objects, splits and merges"},
+      {"--skeletons", &arguments.skeletons, "Add the skeleton Dice, which suits membranes"},
+      {"--memory", &arguments.memory, "The most that a rank may use for instances, such as 2G", false,
+       "SIZE"},
       {"--shape-only", &arguments.shape_only, "Accept predictions whose headers have another geometry"},
       set_option(arguments.assignments)},
      run});

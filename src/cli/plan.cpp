@@ -70,7 +70,9 @@ data::Fingerprint describe_data(Config& config, const training::PlanTarget& targ
         "Give --data, or --image and --label, or else all of --channels, --classes and --set "
         "data.patch=[D,H,W].");
   }
-  return {.channels = made_up.channels, .labels = made_up.labels(), .median_shape = config.data.patch};
+  return {.channels = made_up.channels,
+          .labels = made_up.labels(config.data.task),
+          .median_shape = config.data.patch};
 }
 
 int run(const Group& world) {

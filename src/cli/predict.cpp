@@ -24,6 +24,9 @@ struct {
   std::string region;
   std::string mask;
   std::string probability_bits;
+  std::string min_size;
+  bool objects = false;
+  bool uncertainty = false;
   bool mirror = false;
   bool probabilities = false;
   std::vector<std::string> assignments;
@@ -72,6 +75,9 @@ Config configured() {
   apply("threshold", as_list(arguments.threshold, 1));
   apply("largest_component", arguments.largest_component);
   apply("spacing", as_list(arguments.spacing, 3));
+  apply("min_size", arguments.min_size);
+  config.predict.objects |= arguments.objects;
+  config.predict.uncertainty |= arguments.uncertainty;
   config.predict.mirror |= arguments.mirror;
   apply("probability_bits", arguments.probability_bits);
   config.predict.probabilities |= arguments.probabilities || !arguments.probability_bits.empty();
@@ -126,6 +132,9 @@ const Registration registration(
       {"--probabilities", &arguments.probabilities, "Also write a volume of probabilities per output"},
       {"--probability-bits", &arguments.probability_bits,
        "Write probabilities as float32, or as bytes with 255 for 1", false, "32|8"},
+      {"--uncertainty", &arguments.uncertainty, "Also write the variance among mirror images and models"},
+      {"--objects", &arguments.objects, "Write an id for each connected component, and a table of them"},
+      {"--min-size", &arguments.min_size, "Drop smaller objects or components", false, "VOXELS"},
       {"--threshold", &arguments.threshold, "The probability that a label must exceed", false, "P[,P...]"},
       {"--largest-component", &arguments.largest_component,
        "Keep only that, of each label or of all together; default: as the model has it", false,

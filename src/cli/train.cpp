@@ -21,9 +21,9 @@ int run(const Group& world) {
   const TrainResult result = train(Config::load(config_file, assignments), options, world);
   if (result.end != TrainEnd::finished) return result.end == TrainEnd::signalled ? kStoppedStatus : 0;
   if (result.dice && world.is_root()) {
-    const bool slabs = infer::read_summary(options.out / "summary.json").cases[0].region.has_value();
-    print_result(
-        fmt::format("{} validation Dice: {:.4f}", slabs ? "Held-out slab's" : "Whole-volume", *result.dice));
+    const infer::Summary summary = infer::read_summary(options.out / "summary.json");
+    print_result(fmt::format("{} validation {}", summary.cases[0].region ? "Held-out slab's" : "Whole-volume",
+                             infer::headline(summary)));
   }
   print_result("Model: " + (options.out / "model.safetensors").string());
   print_result("Report: " + (options.out / "report.html").string());

@@ -66,6 +66,14 @@ LabelSet labels_of_values(std::vector<int64_t> values, std::optional<int64_t> ig
   return labels;
 }
 
+LabelSet labels_of_instances(std::optional<int64_t> ignored_id) {
+  return {.values = {0, 1},
+          .names = {"background", "object"},
+          .ignore = kIgnoredClass,
+          .instances = true,
+          .ignored_id = ignored_id};
+}
+
 void set_ignore_label(LabelSet& labels, int64_t value) {
   if (labels.ignore && labels.ignore != value) {
     refuse("data.ignore_label is {}, but the data set's label 'ignore' is {}. Leave data.ignore_label out.",

@@ -30,6 +30,9 @@ struct LabelSet {
   std::vector<Region> regions;  // Empty unless the data set defines some.
   /// Makes the files masks of two classes: from this value on a voxel has the higher label, else the lower.
   std::optional<double> threshold;
+  /// The files hold ids of objects. Read as values, they show the two classes and `ignore`.
+  bool instances = false;
+  std::optional<int64_t> ignored_id;
 
   int classes() const { return static_cast<int>(values.size()); }
 
@@ -38,6 +41,9 @@ struct LabelSet {
     if (std::isnan(value) || (ignore && value == static_cast<float>(*ignore))) return value;
     return static_cast<float>(value >= *threshold ? std::max(values[0], values[1])
                                                   : std::min(values[0], values[1]));
+  }
+  int16_t class_of_id(int64_t id) const {
+    return id == ignored_id ? kIgnoredClass : static_cast<int16_t>(id != 0);
   }
   /// The class of a value in a file, or kIgnoredClass. Empty for a value that is no label.
   std::optional<int16_t> class_of(float value) const;
@@ -62,6 +68,7 @@ LabelSet labels_from_json(const Json& json, const std::string& origin);
 
 /// For files without a description. The background is 0, or else the smallest value.
 LabelSet labels_of_values(std::vector<int64_t> values, std::optional<int64_t> ignore = {});
+LabelSet labels_of_instances(std::optional<int64_t> ignored_id);
 /// Makes `value` the ignore label, and no longer a class.
 void set_ignore_label(LabelSet& labels, int64_t value);
 

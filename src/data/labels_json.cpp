@@ -8,6 +8,10 @@ namespace shardseg::data {
 namespace {
 
 LabelSet read_labels(const Json& json) {
+  if (json.value("instances", false)) {
+    const Json ignored = json.value("ignored_id", Json());
+    return labels_of_instances(ignored.is_null() ? std::nullopt : std::optional(ignored.get<int64_t>()));
+  }
   LabelSet labels;
   json.at("values").get_to(labels.values);
   json.at("names").get_to(labels.names);
@@ -34,6 +38,8 @@ Json labels_to_json(const LabelSet& labels) {
   Json json{{"values", labels.values}, {"names", labels.names}};
   if (labels.ignore) json["ignore"] = *labels.ignore;
   if (labels.threshold) json["threshold"] = *labels.threshold;
+  if (labels.instances) json["instances"] = true;
+  if (labels.ignored_id) json["ignored_id"] = *labels.ignored_id;
   for (const Region& region : labels.regions) {
     json["regions"].push_back(
         {{"name", region.name}, {"classes", region.classes}, {"paints", region.paints}});

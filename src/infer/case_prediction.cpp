@@ -1,12 +1,13 @@
 // A case takes one of three ways to its files. A small one is gathered by the root, which writes it. A large
 // one is written by all ranks, in place where the format allows that, and else as Zarr that the root then
-// converts.
+// converts. Objects are found in what the root has gathered, or else by all ranks in that Zarr.
 #include "infer/case_prediction.h"
 
 #include "core/fail.h"
 #include "core/log.h"
 #include "data/dataset/views.h"
 #include "dist/job/agree.h"
+#include "infer/object_result.h"
 #include "infer/share/cell_work.h"
 #include "io/blocks.h"
 #include "io/geometry.h"
@@ -57,6 +58,7 @@ void read_probabilities(const std::vector<fs::path>& files, const std::vector<Re
       if (!stored[b]) continue;
       values.resize(boxes[b].voxels());
       reader->read(boxes[b], 0, values.data());
+      for (float& value : values) value /= static_cast<float>(volumes[i].full);
       store.add_channel(boxes[b], *volumes[i].output, values.data());
     }
   }
@@ -74,7 +76,7 @@ class OneCase {
         region_(checked_region(job.options.region, open_.info().shape, files.images[0])),
         paths_(job.destination.files_of(files)),
         volumes_(volumes_of(paths_[0], info_of(open_.info(), region_), region_.low,
-                            job.settings.probability_bits)) {
+                            job.settings.probabilities, job.settings.probability_bits)) {
     for (ResultVolume& volume : volumes_) volume.options.newest_format = !job.options.format.empty();
   }
 
@@ -104,17 +106,48 @@ class OneCase {
     });
   }
 
+  bool finds_objects() const { return infer::finds_objects(job_.model, job_.settings); }
+
   std::vector<ResultVolume> volumes_of(const fs::path& name, const io::VolumeInfo& like, const Int3& origin,
-                                       int64_t bits) const {
+                                       bool probabilities, int64_t bits) const {
     std::vector<ResultVolume> volumes{ResultVolume::of_labels(name, like, origin, job_.model.labels)};
-    for (int64_t c = 0; c + 1 < std::ssize(paths_); ++c)
+    const KeptChannels kept(job_.model, job_.settings);
+    for (int64_t c = 0; probabilities && c < kept.probabilities; ++c)
       volumes.push_back(ResultVolume::of_output(like, origin, c, outside_probability(job_.model, c), bits));
+    if (kept.uncertainty) volumes.push_back(ResultVolume::of_output(like, origin, kept.probabilities, 0, 32));
     return volumes;
   }
 
+  /// `objects` stand in for the labels of `result`, unless they are null.
+  void save(const Segmentation& result, const ObjectResult* objects) {
+    notes_ = job_.destination.save(files_, origin_, [&](size_t i, const fs::path& file) {
+      if (i == volumes_.size()) return objects->write_table(file);
+      if (i == 0 && objects != nullptr) return objects->write_volume(file);
+      volumes_[i].write(file, volumes_[i].content_in(result));
+    });
+  }
+
   void save(const Segmentation& result) {
-    notes_ = job_.destination.save(files_, origin_,
-                                   [&](size_t i, const fs::path& file) { volumes_[i].write(file, result); });
+    if (!finds_objects()) return save(result, nullptr);
+    const ObjectResult objects(job_, files_, open_, volumes_[0],
+                               Evidence::in_memory(result, region_, job_.model.labels.instances), {});
+    save(result, &objects);
+  }
+
+  void save_objects_by_all(const std::vector<fs::path>& files, const std::vector<ResultVolume>& volumes) {
+    io::forget_metadata();
+    const auto outputs = files.begin() + 1;
+    const Evidence evidence = Evidence::in_files(
+        files[0], {outputs, outputs + (job_.model.labels.instances ? job_.model.outputs() : 0)},
+        job_.model.labels, region_);
+    ObjectResult objects(job_, files_, open_, volumes_[0], evidence, crew_);
+    objects.write_by_all(origin_);
+    on_root([&] {
+      const io::BlockCache::Allowance nothing_more(0);
+      Segmentation result = job_.segmenter.blank_result(open_, job_.destination.scratch());
+      if (volumes_.size() > 1) read_probabilities(files, volumes, region_, *result.probabilities);
+      save(result, &objects);
+    });
   }
 
   /// A region has cells of its own, which may bridge the gap between two islands.
@@ -129,7 +162,7 @@ class OneCase {
 
   bool can_write_in_place() const {
     const bool cuts_blocks = job_.segmenter.has_fixed_blocks() && region_ != Box::of_size(open_.info().shape);
-    return !cuts_blocks && !parts_share_a_cell() && !job_.segmenter.filters() &&
+    return !cuts_blocks && !parts_share_a_cell() && !job_.segmenter.filters() && !finds_objects() &&
            io::open_cell_writer(paths_[0], volumes_[0].info, {});
   }
 
@@ -139,15 +172,18 @@ class OneCase {
     Draft::Place place{job_.destination.draft_folder(files_), job_.destination.draft_files(files_)};
     std::vector<ResultVolume> volumes = volumes_;
     if (!in_place) {
-      volumes = volumes_of(".zarr", {open_.info().shape}, {}, 32);
+      volumes = volumes_of(".zarr", {open_.info().shape}, {},
+                           job_.settings.probabilities || job_.model.labels.instances,
+                           job_.settings.probabilities ? 32 : 8);
+      place.files.resize(volumes.size());
       for (size_t i = 0; i < volumes.size(); ++i) {
         place.files[i] = place.folder / fmt::format("{}.ome.zarr", i);
         volumes[i].options.newest_format = true;
         volumes[i].options.has_pyramid = false;
       }
     }
-    std::optional<Draft> draft =
-        Draft::open(crew_, place, volumes, fmt::format("{} {}", origin_, volumes.size()));
+    std::optional<Draft> draft = Draft::open(
+        crew_, place, volumes, fmt::format("{} {} {}", origin_, volumes.size(), job_.settings.probabilities));
     if (!draft) {
       warn("Not all ranks see {}, so one writes the result, and a job that is stopped starts it again.",
            job_.destination.scratch().string());
@@ -155,6 +191,7 @@ class OneCase {
     }
     fill_draft(job_.segmenter, open_, *draft, files_.images[0], job_.destination.scratch(), watcher);
     draft->finish(crew_);
+    if (finds_objects() && !job_.segmenter.filters()) return save_objects_by_all(place.files, volumes), true;
     on_root([&] {
       if (in_place) {
         notes_ = job_.destination.save(files_, origin_, {});

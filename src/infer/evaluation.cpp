@@ -6,7 +6,9 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/log.h"
+#include "core/machine.h"
 #include "core/progress.h"
+#include "core/text.h"
 #include "data/dataset/label_reader.h"
 #include "data/dataset/views.h"
 #include "infer/metrics/scoring.h"
@@ -14,11 +16,15 @@
 #include "infer/output/own_files.h"
 #include "infer/output/receipt.h"
 #include "infer/truths.h"
+#include "io/blocks.h"
 #include "io/url.h"
 #include "nn/file/model.h"
 
 namespace shardseg::infer {
 namespace {
+
+/// The blocks of two files, and a box of each.
+constexpr uint64_t kReadingBytes = uint64_t{128} << 20;
 
 void append(data::VolumeList& volumes, const data::VolumeList& more) {
   for (const auto& [name, files] : more)
@@ -41,7 +47,7 @@ data::VolumeList volumes_at(const fs::path& path, bool slices_are_one) {
   if (fs::is_directory(path / kValidationFolder)) volumes = data::list_volumes(path / kValidationFolder);
   if (volumes.empty()) volumes = data::list_volumes(path);
   // With a few slices in it, such a folder passes for a volume.
-  for (const char* own : {kProbabilitiesFolder, kReplacedFolder}) {
+  for (const char* own : kOwnFolders) {
     std::erase(volumes[own], path / own);
     if (volumes[own].empty()) volumes.erase(own);
   }
@@ -154,6 +160,26 @@ void settle_labels(JudgeOptions& options, const fs::path& run, const Truths& tru
   }
 }
 
+/// A run of instances is scored as such without being asked.
+void settle_instances(JudgeOptions& options, const fs::path& run, const Truths& truths,
+                      const DataConfig& config) {
+  const bool of_a_run = fs::exists(run / "model.safetensors") && fs::exists(run / kValidationFolder);
+  const std::optional<data::LabelSet> known =
+      of_a_run ? nn::load_model(run).labels : truths.described_labels();
+  options.instances = options.instances || (known && known->instances);
+  if (!options.instances) return;
+  if (options.skeletons || options.tolerance >= 0 || config.mask_threshold.value_or(0) != 0 ||
+      config.background_label.value_or(0) != 0) {
+    refuse(
+        "Instances are scored by their ids, with 0 for no object, and without surfaces. Leave out "
+        "--skeletons, --tolerance, data.mask_threshold and data.background_label.");
+  }
+  const std::optional<int64_t> own = !known             ? std::nullopt
+                                     : known->instances ? known->ignored_id
+                                                        : known->ignore;
+  options.labels = data::labels_of_instances(own ? own : options.ignore);
+}
+
 /// Another rater's segmentation from Slicer may be cropped, and is laid on the truth's grid.
 std::unique_ptr<io::VolumeReader> open_prediction(const fs::path& file, const data::CaseFiles& truth,
                                                   const data::LabelSet& labels) {
@@ -211,6 +237,7 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& given_predicti
     inform("{} of the {} cases in {} have no prediction, and are left out.", truths.size() - compared.size(),
            truths.size(), truth.string());
   }
+  settle_instances(options, run.empty() ? predictions[0] : run, truths, config.data);
   settle_labels(options, run.empty() ? predictions[0] : run, truths, compared, config.data, world);
   // A prediction holds labels already, unless the user says that both are to be made masks.
   data::LabelSet as_predicted = options.labels.value_or(options.inferred);
@@ -221,6 +248,17 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& given_predicti
     as_predicted.threshold.reset();
   }
 
+  as_predicted.ignored_id.reset();
+
+  const bool instances = options.instances;
+  std::optional<io::BlockCache::Allowance> allowance;
+  if (options.memory > 0) {
+    const uint64_t fixed = std::ranges::max(world.all_gather_value(peak_resident_memory())) + kReadingBytes;
+    if (options.memory <= fixed)
+      refuse("Scoring needs more than {}. Give a larger --memory.", format_bytes(fixed));
+    allowance.emplace((options.memory - fixed) / 4);
+    options.memory = std::max<uint64_t>((options.memory - fixed) / 2, 1);
+  }
   Judge judge(std::move(options), compared[0].label);
   const int64_t count = std::ssize(compared);
   Progress progress("case", count);
@@ -230,9 +268,15 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& given_predicti
   for (int64_t i = world.rank() % crews; i < count; i += crews) {
     std::unique_ptr<io::VolumeReader> reader = open_prediction(files[i], compared[i], as_predicted);
     narrow_to_shared_box(reader, files[i], compared[i]);
-    const Box share = share_to_score(reader->info().shape, crew).grow({1, 1, 1});
-    judge.add(names[i], read_classes(*reader, files[i], {}, {}, share), reader->info(), files[i], compared[i],
-              crew);
+    if (instances) {
+      const Overlaps overlaps =
+          judge.overlaps(PredictedIds::in(*reader), reader->info(), files[i], compared[i], crew);
+      if (crew.is_root()) judge.add(names[i], overlaps, files[i], compared[i]);
+    } else {
+      const Box share = judge.needed_of(reader->info().shape, crew);
+      judge.add(names[i], read_classes(*reader, files[i], {}, {}, share), reader->info(), files[i],
+                compared[i], crew);
+    }
     progress.update(std::min(i + crews, count));
   }
   Summary summary = judge.verdict(world);

@@ -90,6 +90,12 @@ void require_settings_to_matter(const Config& config, const std::vector<infer::M
   const auto resamples = [](const infer::Member& member) { return member.preprocessing.spacing.has_value(); };
   if (!config.predict.spacing.empty() && std::none_of(members.begin(), members.end(), resamples))
     refuse("--spacing has no effect, since the model resamples nothing. Leave it out.");
+  const bool instances = members[0].model->labels.instances;
+  if (config.predict.merge_threshold && !instances)
+    refuse("predict.merge_threshold is for a model of instances, and this one has classes. Leave it out.");
+  const LargestComponent largest = config.predict.largest_component;
+  if (instances && (largest == LargestComponent::each || largest == LargestComponent::foreground))
+    refuse("--largest-component is for a model of classes. To drop small objects, give --min-size.");
   const bool shapes_tiles =
       config.predict.patch != Int3{} || config.predict.overlap != PredictConfig().overlap;
   if (config.predict.mode == PredictMode::exact && shapes_tiles)
@@ -251,11 +257,10 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& given_input, const f
   const std::string selection = digest_of_options(options, world);
   std::unique_ptr<infer::Destination> folder;
   if (io::is_url(out)) {
-    folder = std::make_unique<infer::OutputBucket>(out, model, config.predict.probabilities, cases,
-                                                   options.format);
+    folder = std::make_unique<infer::OutputBucket>(out, model, config.predict, cases, options.format);
   } else {
-    folder = std::make_unique<infer::OutputFolder>(out, model, config.predict.probabilities, cases, recipe,
-                                                   world, options.format, options.mask);
+    folder = std::make_unique<infer::OutputFolder>(out, model, config.predict, cases, recipe, world,
+                                                   options.format, options.mask);
   }
   Batch batch{world, state_->members, cases, recipe, selection, *folder};
   batch.find_unfinished();
@@ -276,6 +281,8 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& given_input, const f
     inform(
         "The largest component is that of the whole volume, so all of it is predicted, and then cut to the "
         "region.");
+  if (options.region && infer::finds_objects(model, config.predict))
+    inform("Objects are found and measured within the region, so those that cross its faces are cut.");
   batch.predict({segmenter, *folder, model, config.predict, options}, indices);
   return batch.outcomes();
 }

@@ -97,7 +97,7 @@ void Truths::add_label_folders(const std::vector<std::string>& wanted) {
     for (const auto& [name, paths] : data::list_volumes(folder)) {
       for (const fs::path& file : paths) {
         // With a few slices in it, such a folder passes for a volume.
-        const bool is_own = file == folder / kProbabilitiesFolder || file == folder / kReplacedFolder;
+        const bool is_own = is_own_folder(file.filename());
         if (is_own || paired.contains(place_of(file))) continue;
         // A data set has chosen between two endings of one label.
         if (names.contains(name) &&

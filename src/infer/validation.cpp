@@ -27,7 +27,6 @@ class Validator {
         cases_(cases),
         options_(options),
         folder_(options.run.empty() ? "" : options.run / kValidationFolder) {
-    settings_.predict.probabilities = false;
     for (int number = 1; number < model.labels.classes(); ++number) foreground_.push_back(number);
     // A slab cuts structures in pieces.
     tries_components_ = !folder_.empty() && model.labels.regions.empty() && !cases[0].part &&
@@ -49,11 +48,7 @@ class Validator {
         take(segmenter, cases_[i], *judge);
       }
     });
-    if (dist::on_any_rank(runtime_.world, overflowed_)) {
-      warn(
-          "The network's output was not finite in places, which validation counts as background. If that "
-          "lasts, lower optimizer.lr or set precision to bf16 or fp32.");
-    }
+    warn_of_overflow(runtime_.world, overflowed_);
     return judge->verdict(runtime_.world);
   }
 
@@ -135,19 +130,38 @@ class Validator {
   std::vector<Kept> kept_;      // By this rank.
 };
 
+/// Validation scores classes, and writes nothing beside them.
+Config for_validation(Config config, const nn::Model& model) {
+  PredictConfig& predict = config.predict;
+  predict.probabilities = predict.uncertainty = predict.objects = false;
+  if (!model.labels.instances) predict.min_size.reset();
+  return config;
+}
+
 }  // namespace
 
-void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
+void warn_of_overflow(const Group& world, bool overflowed) {
+  if (dist::on_any_rank(world, overflowed)) {
+    warn(
+        "The network's output was not finite in places, which validation counts as background. If that "
+        "lasts, lower optimizer.lr or set precision to bf16 or fp32.");
+  }
+}
+
+void check_validation(Runtime& runtime, const Config& asked, const nn::Model& model,
                       const std::vector<data::CaseFiles>& cases) {
   if (cases.empty()) return;
+  const Config config = for_validation(asked, model);
   const std::vector<Member> members = make_members({&model}, config);
   MemoryBudget(runtime, config, members, MemoryScope::prediction)
       .choose_team_size(outline_cases(runtime.world, cases, members, config.predict));
 }
 
-Validation validate(Runtime& runtime, const Config& config, const nn::Model& model,
+Validation validate(Runtime& runtime, const Config& asked, const nn::Model& model,
                     const std::vector<data::CaseFiles>& cases, const ValidationOptions& options) {
   if (cases.empty()) return {};
+  const Config config = for_validation(asked, model);
+  if (model.labels.instances) return validate_instances(runtime, config, model, cases, options);
   Validator validator(runtime, config, model, cases, options);
   Validation result{validator.predict()};
   result.in_one_piece = validator.choose_components(result.summary);

@@ -25,11 +25,18 @@ struct Validation {
   Summary summary;
   /// The classes that gain if only their largest component is kept. `summary` and the files then have that.
   std::vector<int> in_one_piece;
+  /// For instances: the best on these cases, which `summary` and the files then have.
+  nn::Decoding decoding;
 };
 
 /// Predicts whole volumes, or their slabs, and scores them, as `predict` and then `evaluate` would under
 /// `config.predict`. Collective, and all ranks get the same result, or the same InputError or Stopped.
 Validation validate(Runtime& runtime, const Config& config, const nn::Model& model,
                     const std::vector<data::CaseFiles>& cases, const ValidationOptions& options = {});
+
+// The parts of `validate`.
+Validation validate_instances(Runtime& runtime, const Config& config, const nn::Model& model,
+                              const std::vector<data::CaseFiles>& cases, const ValidationOptions& options);
+void warn_of_overflow(const Group& world, bool overflowed);
 
 }  // namespace shardseg::infer

@@ -36,7 +36,12 @@ class RawReader final : public VolumeReader {
     return {path_, source_->path()};
   }
 
-  void read(const Box& box, int64_t channel, float* values) override {
+  void read(const Box& box, int64_t channel, float* values) override { read_as(box, channel, values); }
+  void read_ids(const Box& box, int64_t channel, int64_t* ids) override { read_as(box, channel, ids); }
+
+ private:
+  template <class T>
+  void read_as(const Box& box, int64_t channel, T* values) {
     check_box(path_, info_, box, channel);
     if (box.empty()) return;
     const Int3 size = box.size();
@@ -67,7 +72,6 @@ class RawReader final : public VolumeReader {
     }
   }
 
- private:
   int64_t channel_offset(int64_t channel) const {
     int64_t offset = 0;
     int64_t stride = sample_bytes(info_.type);

@@ -6,7 +6,11 @@
 
 namespace shardseg::io {
 
-void RowWriter::append(const float* values, int64_t rows) {
+void RowWriter::append(const float* values, int64_t rows) { append_as(values, rows); }
+void RowWriter::append(const double* values, int64_t rows) { append_as(values, rows); }
+
+template <class T>
+void RowWriter::append_as(const T* values, int64_t rows) {
   if (rows > all_rows() - rows_done_) fail("{} was given more than its {} rows.", path_.string(), all_rows());
   const int64_t height = info_.shape[1];
   const int64_t width = info_.shape[2];

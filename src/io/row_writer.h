@@ -11,6 +11,7 @@ class RowWriter : public VolumeWriter {
   RowWriter(fs::path path, VolumeInfo info) : path_(std::move(path)), info_(std::move(info)) {}
 
   void append(const float* values, int64_t rows) final;
+  void append(const double* values, int64_t rows) final;
   void commit() final;
 
  protected:
@@ -22,6 +23,8 @@ class RowWriter : public VolumeWriter {
   const VolumeInfo info_;
 
  private:
+  template <class T>
+  void append_as(const T* values, int64_t rows);
   int64_t all_rows() const { return info_.channels * info_.shape[0] * info_.shape[1]; }
 
   int64_t rows_done_ = 0;

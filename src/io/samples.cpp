@@ -29,17 +29,17 @@ Half to_half(float value) {
   return {static_cast<uint16_t>(sign | (((exponent + 14) << 10) + mantissa))};
 }
 
-template <class T>
-T narrow(float value) {
+template <class T, class Real>
+T narrow(Real value) {
   if constexpr (std::is_same_v<T, Half>) {
-    return to_half(value);
+    return to_half(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<T>) {
-    return value;
+    return static_cast<T>(value);
   } else {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(value)) return 0;
-    if (value >= static_cast<float>(Limits::max())) return Limits::max();
-    if (value <= static_cast<float>(Limits::min())) return Limits::min();
+    if (value >= static_cast<Real>(Limits::max())) return Limits::max();
+    if (value <= static_cast<Real>(Limits::min())) return Limits::min();
     return static_cast<T>(std::rint(value));
   }
 }
@@ -93,25 +93,49 @@ std::optional<SampleType> sample_type(char kind, int64_t bytes) {
   return std::nullopt;
 }
 
-void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, float* values,
+template <class Real>
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, Real* values,
                     int64_t value_step) {
   const bool scaled = encoding.slope != 1 || encoding.intercept != 0;
   with_type(encoding.type, [&]<class T>(T) {
     if (!scaled && !encoding.big_endian && step == sizeof(T) && value_step == 1) {
 #pragma omp simd
       for (int64_t i = 0; i < count; ++i)
-        values[i] = static_cast<float>(load<T>(bytes + i * sizeof(T), false));
+        values[i] = static_cast<Real>(load<T>(bytes + i * sizeof(T), false));
       return;
     }
     for (int64_t i = 0; i < count; ++i) {
       const auto value = static_cast<double>(load<T>(bytes + i * step, encoding.big_endian));
       values[i * value_step] =
-          static_cast<float>(scaled ? value * encoding.slope + encoding.intercept : value);
+          static_cast<Real>(scaled ? value * encoding.slope + encoding.intercept : value);
     }
   });
 }
 
-void encode_samples(SampleType type, const float* values, int64_t count, char* bytes) {
+int64_t whole_id(double value) {
+  // A file's value scaling can leave a label a few bits off.
+  constexpr double kRounding = 1e-3;
+  const double nearest = std::nearbyint(value);
+  if (!(std::abs(value - nearest) <= kRounding && nearest >= -0x1p63 && nearest < 0x1p64))
+    throw NotWhole{value};
+  return nearest < 0 ? static_cast<int64_t>(nearest) : static_cast<int64_t>(static_cast<uint64_t>(nearest));
+}
+
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, int64_t* ids,
+                    int64_t id_step) {
+  const bool scaled = encoding.slope != 1 || encoding.intercept != 0;
+  with_type(encoding.type, [&]<class T>(T) {
+    for (int64_t i = 0; i < count; ++i) {
+      const auto value = load<T>(bytes + i * step, encoding.big_endian);
+      ids[i * id_step] = std::is_integral_v<T> && !scaled
+                             ? static_cast<int64_t>(value)
+                             : whole_id(static_cast<double>(value) * encoding.slope + encoding.intercept);
+    }
+  });
+}
+
+template <class Real>
+void encode_samples(SampleType type, const Real* values, int64_t count, char* bytes) {
   with_type(type, [&]<class T>(T) {
     for (int64_t i = 0; i < count; ++i) {
       const T sample = narrow<T>(values[i]);
@@ -119,6 +143,11 @@ void encode_samples(SampleType type, const float* values, int64_t count, char* b
     }
   });
 }
+
+template void decode_samples(const Encoding&, const char*, int64_t, int64_t, float*, int64_t);
+template void decode_samples(const Encoding&, const char*, int64_t, int64_t, double*, int64_t);
+template void encode_samples(SampleType, const float*, int64_t, char*);
+template void encode_samples(SampleType, const double*, int64_t, char*);
 
 std::string to_string(SampleType type) {
   const char kind = sample_kind(type);

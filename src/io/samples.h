@@ -25,9 +25,17 @@ char sample_kind(SampleType type);
 std::string c_type_name(SampleType type);
 
 /// Converts `count` values that lie `step` bytes apart into floats that lie `value_step` floats apart.
-void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, float* values,
+/// T is float or double.
+template <class T>
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, T* values,
                     int64_t value_step = 1);
+/// The same as VolumeReader::read_ids has them.
+void decode_samples(const Encoding& encoding, const char* bytes, int64_t step, int64_t count, int64_t* ids,
+                    int64_t id_step = 1);
+/// Throws NotWhole.
+int64_t whole_id(double value);
 /// Little-endian. Integers are rounded and clamped, and NaN becomes 0.
-void encode_samples(SampleType type, const float* values, int64_t count, char* bytes);
+template <class T>
+void encode_samples(SampleType type, const T* values, int64_t count, char* bytes);
 
 }  // namespace shardseg::io

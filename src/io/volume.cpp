@@ -8,6 +8,7 @@
 #include "io/formats.h"
 #include "io/geometry.h"
 #include "io/nrrd/header.h"
+#include "io/samples.h"
 #include "io/slices/folder.h"
 #include "io/url.h"
 #include "io/zarr/array.h"
@@ -111,6 +112,12 @@ VolumeInfo adapted(VolumeInfo info, const Format& target) {
 
 }  // namespace
 
+void VolumeReader::read_ids(const Box& box, int64_t channel, int64_t* ids) {
+  std::vector<float> values(box.voxels());
+  read(box, channel, values.data());
+  std::ranges::transform(values, ids, whole_id);
+}
+
 std::optional<InnerPath> inside_container(const fs::path& given) {
   const fs::path path = without_final_slash(given);
   for (fs::path above = path.parent_path(); above.has_relative_path(); above = above.parent_path()) {
@@ -194,6 +201,13 @@ void require_writable_ending(const std::string& ending) {
     if (format.create != nullptr) endings.push_back(join(format.endings));
   }
   refuse("'{}' is no ending of a format that shardseg writes. Use one of: {}.", ending, join(endings));
+}
+
+int64_t highest_id(const fs::path& path) {
+  const Format* format = match(path).format;
+  if (format == nullptr) return INT64_MAX;
+  if (format->open == open_png) return UINT16_MAX;
+  return format->open == open_mrc ? 1 << 24 : INT64_MAX;
 }
 
 SampleType label_type(const fs::path& path, int64_t lowest, int64_t highest) {

@@ -87,6 +87,11 @@ struct BlockMemory {
   }
 };
 
+/// What `read_ids` meets in place of a whole number. Its caller knows which file to name.
+struct NotWhole {
+  double value;
+};
+
 /// Reads boxes of one file, in memory that does not grow with the volume. One thread uses it at a time.
 class VolumeReader {
  public:
@@ -94,6 +99,9 @@ class VolumeReader {
   virtual const VolumeInfo& info() const = 0;
   /// Fills `values` with the box, W fastest, with the file's own value scaling applied.
   virtual void read(const Box& box, int64_t channel, float* values) = 0;
+  /// The same without rounding, bit for bit: unsigned values from 2^63 on come out negative. Throws NotWhole.
+  /// A reader whose values fit a float need not override it.
+  virtual void read_ids(const Box& box, int64_t channel, int64_t* ids);
   /// The size of the blocks that are unpacked as a whole. Boxes on their grid are the quickest to read.
   virtual Int3 block_size() const { return {1, 1, 1}; }
   virtual BlockMemory block_memory() const { return {}; }
@@ -116,6 +124,8 @@ class VolumeWriter {
   virtual ~VolumeWriter() = default;
   /// The next `rows` rows of W values, converted to the volume's type.
   virtual void append(const float* values, int64_t rows) = 0;
+  /// For whole numbers past 2^24.
+  virtual void append(const double* values, int64_t rows) = 0;
   virtual void commit() = 0;
 };
 
@@ -156,6 +166,8 @@ std::optional<InnerPath> inside_container(const std::filesystem::path& path);
 
 /// The smallest type that holds the labels [lowest, highest], and that other readers of this format agree on.
 SampleType label_type(const std::filesystem::path& path, int64_t lowest, int64_t highest);
+/// The highest id that a file of this name can hold exactly.
+int64_t highest_id(const std::filesystem::path& path);
 /// "uint8", as NumPy spells it.
 std::string to_string(SampleType type);
 /// In the plural: "channels", "colour planes", "layers" or "time points".

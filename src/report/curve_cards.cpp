@@ -45,6 +45,17 @@ std::string dice_card(const History& history) {
   return chart_card(chart, history, note);
 }
 
+std::string object_curves_card(const History& history) {
+  return chart_card(
+      {.title = "Objects",
+       .curves = {{"F1", &history.f1, css_colour(io::class_colour(1)), true},
+                  {"adapted Rand error", &history.rand_error, css_colour(io::class_colour(2)), true},
+                  {"score", &history.score, "currentColor", true}},
+       .y_from = 0,
+       .y_to = 1},
+      history, "The score is the mean of the panoptic quality and 1 - the adapted Rand error.");
+}
+
 std::string loss_scale_card(const History& history, const RunFacts& facts) {
   Chart chart{.title = "Loss scale and skipped steps",
               .curves = {{"loss scale", &history.loss_scale}},
@@ -65,7 +76,7 @@ std::string curve_cards(const History& history, const RunFacts& facts) {
   std::string html = chart_card(
       {.title = "Loss", .curves = {{"loss", &history.loss, kGrey}, {"smoothed", &smooth}}, .y_from = 0},
       history, "On training patches." + merged);
-  html += dice_card(history);
+  html += history.score.empty() ? dice_card(history) : object_curves_card(history);
   html += chart_card({.title = "Learning rate", .curves = {{"rate", &history.lr}}, .y_from = 0}, history, "");
   html += chart_card({.title = "Gradient norm",
                       .curves = {{"norm", &history.gradient_norm}},

@@ -47,8 +47,12 @@ void History::add(const MetricsLine& line) {
   }
   dice.add(step, line["val_dice"]);
   total_validation_seconds += or_zero(line["val_seconds"]);
-  if (line["val_dice"] > best_dice) {
-    best_dice = line["val_dice"];
+  score.add(step, line["val_score"]);
+  f1.add(step, line["val_f1"]);
+  rand_error.add(step, line["val_rand_error"]);
+  if (const double judged = line[line.numbers.contains("val_score") ? "val_score" : "val_dice"];
+      judged > best_dice) {
+    best_dice = judged;
     best_step = line.step;
   }
   for (const auto& [name, score] : line.class_dice) {

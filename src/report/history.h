@@ -23,7 +23,11 @@ struct History {
   Series waiting_seconds;
   Series dice;
   std::vector<std::pair<std::string, Series>> class_dice;
-  double best_dice = -1;
+  // Of instances.
+  Series score;
+  Series f1;
+  Series rand_error;
+  double best_dice = -1;  // Or the best score of instances.
   int64_t best_step = 0;
   int64_t skipped = 0;
   std::vector<int64_t> skipped_steps;  // Spread over the run, if there are too many.

@@ -22,7 +22,8 @@ std::string tile(std::string_view name, std::string_view value, std::string_view
 std::string tiles(const History& history, const RunFacts& facts) {
   std::string html;
   if (!history.dice.empty()) {
-    html += tile("Validation Dice", fixed(history.dice.last()),
+    html += tile(history.score.empty() ? "Validation Dice" : "Validation score",
+                 fixed((history.score.empty() ? history.dice : history.score).last()),
                  fmt::format("best {} at step {}", fixed(history.best_dice), grouped(history.best_step)));
   }
   if (!history.loss.empty()) {

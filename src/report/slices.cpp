@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/views.h"
+#include "report/painting.h"
 #include "report/plane_sampler.h"
 
 namespace shardseg::report {
@@ -65,41 +66,13 @@ std::optional<int64_t> choose_plane(io::VolumeReader& labels, const PlaneSampler
   return best;
 }
 
-io::Picture to_grey(const std::vector<float>& values, int64_t width, int64_t height) {
-  io::Picture picture(width, height);
-  std::vector<float> sorted = values;
-  std::erase_if(sorted, [](float value) { return !std::isfinite(value); });
-  if (sorted.empty()) return picture;
-  std::sort(sorted.begin(), sorted.end());
-  const double low = sorted[sorted.size() / 200];
-  const double high = sorted[sorted.size() - 1 - sorted.size() / 200];
-  for (size_t i = 0; i < values.size(); ++i) {
-    const double share = values[i] > low ? std::min((values[i] - low) / (high - low), 1.0) : 0;
-    picture.pixels[i].fill(static_cast<uint8_t>(255 * share));
-  }
-  return picture;
-}
-
-void tint(io::Colour& pixel, const io::Colour& colour, int percent) {
-  for (int c = 0; c < 3; ++c)
-    pixel[c] = static_cast<uint8_t>((pixel[c] * (100 - percent) + colour[c] * percent) / 100);
-}
-
 /// A wash of colour with a solid outline. Unlabelled parts are hatched.
 io::Picture overlay(io::Picture picture, const std::vector<int>& structures) {
-  const auto at = [&](int64_t x, int64_t y) {
-    return structures[std::clamp<int64_t>(y, 0, picture.height - 1) * picture.width +
-                      std::clamp<int64_t>(x, 0, picture.width - 1)];
-  };
-  for (int64_t y = 0; y < picture.height; ++y) {
-    for (int64_t x = 0; x < picture.width; ++x) {
-      const int own = at(x, y);
-      if (own == kUnlabelled && (x + y) % 8 < 2) tint(picture.at(x, y), {128, 128, 128}, 70);
-      if (own <= 0) continue;
-      const bool edge =
-          at(x - 2, y) != own || at(x + 2, y) != own || at(x, y - 2) != own || at(x, y + 2) != own;
-      tint(picture.at(x, y), io::class_colour(own), edge ? 100 : 50);
-    }
+  for (int64_t i = 0; i < std::ssize(structures); ++i) {
+    if (structures[i] == kUnlabelled) hatch(picture, i);
+    if (structures[i] > 0)
+      tint(picture.pixels[i], io::class_colour(structures[i]),
+           is_outline(structures, picture, i, 2) ? 100 : 50);
   }
   return picture;
 }
@@ -127,6 +100,8 @@ Slices draw_slices(const std::filesystem::path& image, const infer::CaseScores& 
   if (truth_reader->info().shape != shape || prediction_reader->info().shape != shape) {
     refuse("The image, truth and prediction of {} differ in shape. Validate the run again.", scores.name);
   }
+  if (labels.instances)
+    return draw_objects(*image_reader, *truth_reader, *prediction_reader, labels.ignored_id);
   const PlaneSampler sampler(image_reader->info());
   const Legend legend(structures, ignore_label);
   std::optional<int64_t> chosen = choose_plane(*truth_reader, sampler, legend);

@@ -45,6 +45,8 @@ tr:last-child td { border: 0; }
 @media (max-width: 640px) { .slices { grid-template-columns: 1fr 1fr; } }
 figure { margin: 0; font-size: 13px; text-align: center; }
 img { max-height: 320px; border-radius: 6px; background: #000; object-fit: contain; }
+.objects { display: grid; gap: 16px; }
+.objects img { max-height: 1024px; }
 pre { margin: 10px 0 0; font-size: 13px; }
 )";
 

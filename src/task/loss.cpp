@@ -9,7 +9,17 @@
 namespace shardseg::task {
 namespace {
 
+std::vector<float> table_of_bits(int64_t channels) {
+  std::vector<float> table;
+  for (int code = 0; code <= kernels::instance::kTargetBits; ++code) {
+    for (int64_t output = 0; output < channels; ++output)
+      table.push_back(static_cast<float>(code >> output & 1));
+  }
+  return table;
+}
+
 const float* target_table(const LossContext& context, int64_t channels) {
+  if (context.labels.instances) return context.pass.recorder.constant(table_of_bits(channels));
   const auto outputs = nn::output_classes(context.labels, context.config.kind);
   std::vector<float> table(context.labels.classes() * channels);
   for (size_t output = 0; output < outputs.size(); ++output) {
@@ -68,6 +78,7 @@ Head prepare_head(const LossContext& context, const nn::Layer& layer, const nn::
             kernels::domain_of(raw),
             {raw.samples, raw.box.size(), kChannelMultiple},
             classes.memory};
+  head.view.coded = context.labels.instances;
   // The skeleton takes one output at a time.
   if (head.view.softmax && (raw.channels > kChannelMultiple || SkeletonTerm::sum_count(context) > 0)) {
     head.log_sum = context.pass.recorder.tensor(DType::fp32, raw.samples, raw.box, 1);

@@ -30,7 +30,9 @@ void inherit_levels(Config& config, const ModelConfig& source) {
 void inherit_model(Config& config, const nn::Model& source) {
   ModelConfig& model = config.model;
   inherit(config, "data.patch", config.data.patch, source.patch);
-  inherit(config, "loss.kind", config.loss.kind, source.output);
+  const Task task = source.labels.instances ? Task::instances : Task::semantic;
+  inherit(config, "data.task", config.data.task, task);
+  if (config.data.task == task) inherit(config, "loss.kind", config.loss.kind, source.output);
   if (model.widths.empty() && !config.is_given("model.block"))
     inherit(config, "model.graph", model.graph, source.network.graph);
   if (!model.graph.empty() || !source.network.graph.empty()) return;

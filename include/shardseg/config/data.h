@@ -35,11 +35,16 @@ struct AugmentConfig {
   AxisSet rotation_axes{true, true, true};
   AxisSet mirror{true, true, true};
   std::vector<std::array<int64_t, 2>> swap;  // Labels that trade places in a mirror image.
+  Effect fourier_amplitude{0, 0.1, 4};
+  Effect blank_cuboids{0, 0.1, 0.33};
+  Effect gradient{0, 1, 5};
 
   static AugmentConfig none();
   bool enabled() const;
 };
 
+/// What a label is: a class, or the id of an object.
+enum class Task : uint8_t { semantic, instances };
 enum class Normalize : uint8_t { automatic, zscore, ct, none };
 /// What validation keeps from training: whole cases, or a slab of each.
 enum class Holdout : uint8_t { automatic, cases, slabs };
@@ -82,6 +87,9 @@ struct DataConfig {
   ThickAxis thick_axis = ThickAxis::automatic;
   std::optional<Double3> shrink;  // How much coarser the network's grid is than the files' usual one.
   double assume_background = 0;   // The share of unlabelled voxels that a sample takes for background.
+
+  Task task = Task::semantic;
+  Int3 core_radius{};  // How far an object's core lies from all else. Zero until planned.
 };
 
 }  // namespace shardseg

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "shardseg/box.h"
@@ -23,6 +24,12 @@ struct PredictConfig {
   std::vector<double> spacing;  // None, or [D, H, W] in place of the header's.
   double tolerance = -1;        // Of validation's surface Dice. Negative for 1, or a voxel if that is longer.
   int64_t probability_bits = 32;  // Or 8, which stores 255 for 1.
+
+  bool objects = false;  // Numbers the connected components of a semantic model's classes.
+  // Empty for what a model of instances has fitted.
+  std::optional<int64_t> min_size;
+  std::optional<double> merge_threshold;
+  bool uncertainty = false;
 };
 
 }  // namespace shardseg

@@ -16,16 +16,20 @@ struct EffectKey {
   double high;
 };
 
-constexpr std::array<EffectKey, 10> kEffects{{{"rotation", &AugmentConfig::rotation, -180, 180},
-                                              {"scaling", &AugmentConfig::scaling, 0.25, 4},
-                                              {"elastic", &AugmentConfig::elastic, 0, 0.25},
-                                              {"noise", &AugmentConfig::noise, 0, 10},
-                                              {"blur", &AugmentConfig::blur, 0.1, 3},
-                                              {"brightness", &AugmentConfig::brightness, 0, 10},
-                                              {"contrast", &AugmentConfig::contrast, 0, 10},
-                                              {"gamma", &AugmentConfig::gamma, 0.1, 10},
-                                              {"low_resolution", &AugmentConfig::low_resolution, 0.2, 1},
-                                              {"missing_wedge", &AugmentConfig::missing_wedge, 10, 90}}};
+constexpr std::array<EffectKey, 13> kEffects{
+    {{"rotation", &AugmentConfig::rotation, -180, 180},
+     {"scaling", &AugmentConfig::scaling, 0.25, 4},
+     {"elastic", &AugmentConfig::elastic, 0, 0.25},
+     {"noise", &AugmentConfig::noise, 0, 10},
+     {"blur", &AugmentConfig::blur, 0.1, 3},
+     {"brightness", &AugmentConfig::brightness, 0, 10},
+     {"contrast", &AugmentConfig::contrast, 0, 10},
+     {"gamma", &AugmentConfig::gamma, 0.1, 10},
+     {"low_resolution", &AugmentConfig::low_resolution, 0.2, 1},
+     {"missing_wedge", &AugmentConfig::missing_wedge, 10, 90},
+     {"fourier_amplitude", &AugmentConfig::fourier_amplitude, 0, 100},
+     {"blank_cuboids", &AugmentConfig::blank_cuboids, 0, 1},
+     {"gradient", &AugmentConfig::gradient, 0, 100}}};
 
 bool is_word(const Json& value, std::string_view word) {
   return value.is_string() && lowercase(value.get<std::string>()) == word;
@@ -181,6 +185,8 @@ void declare_shrink(Keys& keys, std::optional<Double3>& shrink) {
 
 void declare_whole(Keys& keys, const char* name, std::optional<int64_t>& field, bool from_zero = false) {
   const auto read = [&field, from_zero](const Json& value) {
+    // The id that marks unlabelled voxels is often the highest of its type.
+    if (value.is_number_integer() && !from_zero) return field = value.get<int64_t>(), true;
     if (!is_within(value, from_zero ? 0 : -(1 << 24), 1 << 24)) return false;
     field = std::llround(value.get<double>());
     return value == *field;
@@ -214,6 +220,8 @@ bool AugmentConfig::enabled() const {
 }
 
 void declare_keys(Keys& keys, DataConfig& data) {
+  keys.choice("data.task", data.task, {"semantic", "instances"});
+  keys.triple("data.core_radius", data.core_radius, {0, 8}).or_auto(data.core_radius);
   keys.triple("data.patch", data.patch, {1, 1 << 16}).or_auto(data.patch);
   keys.integer("data.batch", data.batch, {1, 1 << 20})
       .or_auto([&data] { data.batch = DataConfig().batch; }, [] { return false; });

@@ -18,6 +18,16 @@ Key memory_key(uint64_t& memory) {
   return {"predict.memory", "a size such as 2G or 500M", read, [&memory] { return Json(memory); }};
 }
 
+template <class Number>
+Key optional_key(const char* name, const char* expects, std::optional<Number>& field, double highest) {
+  const auto read = [&field, highest](const Json& value) {
+    if (!value.is_number() || !(value.get<double>() >= 0 && value.get<double>() <= highest)) return false;
+    field = value.get<Number>();
+    return value == *field;
+  };
+  return {name, expects, read, [&field] { return Json(*field); }};
+}
+
 }  // namespace
 
 void declare_keys(Keys& keys, PredictConfig& predict) {
@@ -34,6 +44,12 @@ void declare_keys(Keys& keys, PredictConfig& predict) {
     return value.is_number() && (value.get<double>() == 8 || value.get<double>() == 32) && number(value);
   };
   keys.choice("predict.largest_component", predict.largest_component, {"none", "each", "foreground", "auto"});
+  keys.flag("predict.objects", predict.objects);
+  keys.custom(optional_key("predict.min_size", "a whole number of voxels from 0", predict.min_size, 0x1p62))
+      .or_auto(predict.min_size);
+  keys.custom(optional_key("predict.merge_threshold", "a number from 0 to 1", predict.merge_threshold, 1))
+      .or_auto(predict.merge_threshold);
+  keys.flag("predict.uncertainty", predict.uncertainty);
   keys.number("predict.tolerance", predict.tolerance)
       .or_auto([&predict] { predict.tolerance = PredictConfig().tolerance; },
                [&predict] { return predict.tolerance == PredictConfig().tolerance; });

@@ -29,6 +29,7 @@ void BrickPlanes::reset(const CachedCase& of, const Int3& at, int64_t first_plan
   box_ = brick.intersect(brick.planes(first_plane, end_plane));
   voxel_image_bytes_ = of.voxel_image_bytes();
   class_bytes_ = of.class_bytes;
+  id_bytes_ = of.id_bytes;
   plane_image_bytes_ = of.plane_image_bytes();
   plane_bytes_ = of.plane_bytes();
   file_offset_ = of.offset + offset_in(Box::of_size(of.bricks()), at) * of.brick_bytes() +

@@ -11,7 +11,7 @@
 namespace shardseg::data {
 
 /// One preprocessed case. It is stored in bricks of up to 32^3 voxels, so that any box takes few reads. A
-/// brick is a run of planes, each with its image as [H][W][channel] and then its classes.
+/// brick is a run of planes, each with its image as [H][W][channel] then its classes, and then any ids.
 struct CachedCase {
   Int3 shape{};
   Int3 brick{};
@@ -20,6 +20,7 @@ struct CachedCase {
   int64_t count_offset = 0;  // In the file of counts, which has a uint16 per class and brick.
   int64_t value_bytes = 0;   // 4 for normalised floats; 1 or 2 for the codes of `codings`.
   int64_t class_bytes = 0;   // 1 or 2, signed.
+  int64_t id_bytes = 0;      // Up to 8, unsigned. 0 unless the labels are instances.
   std::vector<kernels::Coding> codings;
   std::vector<int64_t> class_voxels;
   std::vector<ChannelSums> sums;  // Of the normalised values.
@@ -31,14 +32,14 @@ struct CachedCase {
   Box brick_box(const Int3& at) const { return Box::of_size(brick).shift(Box{at, at}.refine(brick).low); }
   int64_t voxel_image_bytes() const { return channels * value_bytes; }
   int64_t plane_image_bytes() const { return brick[1] * brick[2] * voxel_image_bytes(); }
-  int64_t plane_bytes() const { return plane_image_bytes() + brick[1] * brick[2] * class_bytes; }
+  int64_t plane_bytes() const { return plane_image_bytes() + brick[1] * brick[2] * (class_bytes + id_bytes); }
   /// Whole pages, since ranks on different machines write neighbouring bricks.
   int64_t brick_bytes() const { return round_up(brick[0] * plane_bytes(), 4096); }
 
   template <class A>
   void fields(A& archive) {
-    archive(shape, brick, channels, offset, count_offset, value_bytes, class_bytes, codings, class_voxels,
-            sums);
+    archive(shape, brick, channels, offset, count_offset, value_bytes, class_bytes, id_bytes, codings,
+            class_voxels, sums);
   }
 };
 
@@ -49,10 +50,13 @@ class BrickPlanes {
   void reset(const CachedCase& of, const Int3& at, int64_t first_plane, int64_t end_plane);
 
   const Box& box() const { return box_; }
-  /// Neither is aligned.
+  /// None is aligned.
   std::byte* image(const Int3& voxel) { return plane(voxel) + in_plane(voxel) * voxel_image_bytes_; }
   std::byte* classes(const Int3& voxel) {
     return plane(voxel) + plane_image_bytes_ + in_plane(voxel) * class_bytes_;
+  }
+  std::byte* ids(const Int3& voxel) {
+    return plane(voxel) + plane_bytes_ - (box_.planes(0, 1).voxels() - in_plane(voxel)) * id_bytes_;
   }
   int16_t class_at(const Int3& voxel);
   void set_class(const Int3& voxel, int16_t number);
@@ -69,6 +73,7 @@ class BrickPlanes {
   Box box_;
   int64_t voxel_image_bytes_ = 0;
   int64_t class_bytes_ = 0;
+  int64_t id_bytes_ = 0;
   int64_t plane_image_bytes_ = 0;
   int64_t plane_bytes_ = 0;
   int64_t file_offset_ = 0;

@@ -1,5 +1,6 @@
 #include "data/cache/cache_build.h"
 
+#include <bit>
 #include <utility>
 
 #include "core/log.h"
@@ -27,6 +28,10 @@ void choose_coding(const Study& study, size_t index, CachedCase& placed) {
   const ImageStatistics& image = study.survey.cases[index].image;
   const CaseGrid& grid = study.grids[index];
   placed.class_bytes = study.labels.classes() - 1 <= INT8_MAX ? 1 : 2;
+  if (study.labels.instances) {
+    const auto bits = static_cast<int64_t>(std::bit_width(study.survey.cases[index].highest_id | 1));
+    placed.id_bytes = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(bits, 8)));
+  }
   placed.value_bytes = sizeof(float);
   if (grid.resampled(0) || grid.resampled(1) || grid.resampled(2)) return;
   float range = 0;
@@ -149,6 +154,8 @@ std::string content_digest(const Study& study) {
   }
   digest.add(pack(study.labels.values)).add(study.labels.ignore.value_or(INT64_MIN));
   if (study.preprocessing.ignores_empty) digest.add("ignores empty");
+  if (study.labels.instances)
+    digest.add("instances").add(study.labels.ignored_id ? pack(*study.labels.ignored_id) : "");
   if (study.labels.threshold) digest.add(pack(*study.labels.threshold));
   for (size_t i = 0; i < study.grids.size(); ++i) {
     const CaseGrid& grid = study.grids[i];

@@ -54,9 +54,7 @@ WrittenBricks CaseWriter::write(const Box& bricks, const SharedFile& file) {
   box_ = bricks.refine(placed_.brick).intersect(Box::of_size(placed_.shape));
   values_.resize(placed_.channels * box_.voxels());
   image_.read(box_, values_.data());
-  classes_.resize(box_.voxels());
-  resampler_.classes(
-      box_, [this](const Box& box, int16_t* to) { read_classes(box, to); }, classes_.data());
+  read_labels();
   WrittenBricks result;
   for_each_voxel(bricks, [&](const Int3& at) {
     fill_brick(at, result.counts);
@@ -69,6 +67,18 @@ WrittenBricks CaseWriter::write(const Box& bricks, const SharedFile& file) {
     result.sums.emplace_back().add(&values_[c * box_.voxels()], box_.voxels());
   }
   return result;
+}
+
+void CaseWriter::read_labels() {
+  classes_.resize(box_.voxels());
+  if (!labels_.instances) {
+    return resampler_.classes(
+        box_, [this](const Box& box, int16_t* to) { read_classes(box, to); }, classes_.data());
+  }
+  ids_.resize(box_.voxels());
+  resampler_.ids(
+      box_, [this](const Box& box, int64_t* to) { label_file_->read_ids(box, 0, to); }, ids_.data());
+  std::ranges::transform(ids_, classes_.begin(), [this](int64_t id) { return labels_.class_of_id(id); });
 }
 
 void CaseWriter::read_classes(const Box& file_box, int16_t* classes) {
@@ -105,6 +115,8 @@ void CaseWriter::fill_brick(const Int3& at, std::vector<BrickCount>& counts) {
       if (row[w] == 0) continue;
       planes_.set_class({d, h, start[2] + w}, row[w]);
       ++tally[row[w] + 1];
+      if (labels_.instances && row[w] != kIgnoredClass)
+        std::memcpy(planes_.ids({d, h, start[2] + w}), &ids_[offset_in(box_, start) + w], placed_.id_bytes);
     }
   });
   const auto classes = static_cast<int16_t>(labels_.classes());

@@ -36,6 +36,8 @@ class CaseWriter {
   const int64_t index;
 
  private:
+  /// Of `box_`, on the network's grid.
+  void read_labels();
   void read_classes(const Box& file_box, int16_t* classes);
   [[noreturn]] void fail_for_change() const;
   void fill_image_row(const Int3& start, int64_t width);
@@ -50,6 +52,7 @@ class CaseWriter {
   Box box_;
   std::vector<float> values_;
   std::vector<int16_t> classes_;
+  std::vector<int64_t> ids_;
   BrickPlanes planes_;
 };
 

@@ -28,6 +28,7 @@ class Segments : public View {
     }
     for (const io::Segment& segment : info_.segments) {
       std::optional<int64_t> value = value_named(labels, segment.name);
+      if (labels.instances) value = layers_ == 1 ? segment.value : std::ssize(meanings_) + 1;
       const bool is_free = layers_ == 1 && std::count(taken.begin(), taken.end(), segment.value) == 0;
       if (!value && (is_free || labels.threshold)) value = segment.value;
       meanings_[{segment.layer, static_cast<float>(segment.value)}] = {segment.name, value};
@@ -119,6 +120,39 @@ class Mask : public View {
   LabelSet labels_;
 };
 
+/// Ids, whose values tell only objects from background.
+class Objects : public View {
+ public:
+  Objects(Reader source, std::filesystem::path path, LabelSet labels)
+      : View(std::move(source)), path_(std::move(path)), labels_(std::move(labels)) {}
+
+  void read(const Box& box, int64_t channel, float* values) override {
+    std::vector<int64_t> ids(box.voxels());
+    read_ids(box, channel, ids.data());
+    std::ranges::transform(ids, values, [&](int64_t id) { return labels_.class_of_id(id); });
+  }
+  void read_ids(const Box& box, int64_t channel, int64_t* ids) override {
+    try {
+      source_->read_ids(box, channel, ids);
+    } catch (const io::NotWhole& found) {
+      refuse(
+          "{} holds the value {}, but ids are whole numbers. Check that it is no image, and resample ids by "
+          "nearest neighbour only.",
+          path_.string(), static_cast<float>(found.value));
+    }
+  }
+  std::optional<float> fill() const override {
+    return source_->fill() == 0 ? std::optional<float>(labels_.class_of_id(0)) : std::nullopt;
+  }
+  std::vector<bool> stores(const std::vector<Box>& boxes) override {
+    return fill() ? source_->stores(boxes) : View::stores(boxes);
+  }
+
+ private:
+  std::filesystem::path path_;
+  LabelSet labels_;
+};
+
 [[noreturn]] void refuse_extra_axis(const std::filesystem::path& path, const io::VolumeInfo& info) {
   const char* remedy = "Save labels as one whole number per voxel.";
   if (info.extra_axis == io::ExtraAxis::time)
@@ -140,7 +174,8 @@ Reader flattened(const std::filesystem::path& path, const LabelSet& labels) {
   return reader;
 }
 
-Reader thresholded(Reader reader, const LabelSet& labels) {
+Reader interpreted(Reader reader, const std::filesystem::path& path, const LabelSet& labels) {
+  if (labels.instances) return std::make_unique<Objects>(std::move(reader), path, labels);
   return labels.threshold ? std::make_unique<Mask>(std::move(reader), labels) : std::move(reader);
 }
 
@@ -195,11 +230,11 @@ Reader on_grid(Reader reader, const std::filesystem::path& path, const LabelledV
 }  // namespace
 
 Reader open_labels(const std::filesystem::path& path, const LabelSet& labels) {
-  return thresholded(flattened(path, labels), labels);
+  return interpreted(flattened(path, labels), path, labels);
 }
 
 Reader open_labels(const std::filesystem::path& path, const LabelSet& labels, const LabelledVolume& volume) {
-  return thresholded(on_grid(flattened(path, labels), path, volume), labels);
+  return interpreted(on_grid(flattened(path, labels), path, volume), path, labels);
 }
 
 std::optional<int64_t> value_named(const LabelSet& labels, const std::string& name) {

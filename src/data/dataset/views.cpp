@@ -36,13 +36,25 @@ class Placed : public View {
     return source_->stores(there);
   }
 
-  void read(const Box& box, int64_t channel, float* values) override {
+  void read(const Box& box, int64_t channel, float* values) override { read_as(box, channel, values); }
+  void read_ids(const Box& box, int64_t channel, int64_t* ids) override { read_as(box, channel, ids); }
+
+ private:
+  template <class T>
+  void read_as(const Box& box, int64_t channel, T* values) {
+    const auto read_source = [&](const Box& part, T* to) {
+      if constexpr (std::is_same_v<T, float>) {
+        source_->read(part, channel, to);
+      } else {
+        source_->read_ids(part, channel, to);
+      }
+    };
     const Box wanted = placement_.of(box);
     const Box held = wanted.intersect(Box::of_size(source_->info().shape));
     if (held == wanted && placement_ == Placement{.first = placement_.first})
-      return source_->read(held, channel, values);
-    scratch_.resize(held.voxels());
-    if (!held.empty()) source_->read(held, channel, scratch_.data());
+      return read_source(held, values);
+    std::vector<T> stored(held.voxels());
+    if (!held.empty()) read_source(held, stored.data());
     for_each_voxel(box, [&](const Int3& voxel) {
       Int3 at;
       bool inside = true;
@@ -51,13 +63,11 @@ class Placed : public View {
         at[axis] = placement_.first[a] + placement_.step[a] * voxel[a];
         inside = inside && at[axis] >= held.low[axis] && at[axis] < held.high[axis];
       }
-      *values++ = inside ? scratch_[offset_in(held, at)] : 0;
+      *values++ = inside ? stored[offset_in(held, at)] : 0;
     });
   }
 
- private:
   Placement placement_;
-  std::vector<float> scratch_;
 };
 
 /// A vector in space as steps along D, H and W, which need not be orthogonal.

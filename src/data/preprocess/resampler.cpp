@@ -33,8 +33,9 @@ double spline(double x) {
 }
 
 /// A tie goes to the first corner, so that the result does not depend on the labels' numbers.
-int16_t vote(const std::array<Blend, 3>& at, const Box& source, const int16_t* classes) {
-  std::array<int16_t, 8> seen{};
+template <class T>
+T vote(const std::array<Blend, 3>& at, const Box& source, const T* classes) {
+  std::array<T, 8> seen{};
   std::array<float, 8> weights{};
   int count = 0;
   for (int corner = 0; corner < 8; ++corner) {
@@ -213,9 +214,19 @@ void Resampler::image(const Box& box, int64_t channels, const std::function<void
 
 void Resampler::classes(const Box& box, const std::function<void(const Box&, int16_t*)>& read,
                         int16_t* classes) const {
+  labels(box, read, classes);
+}
+
+void Resampler::ids(const Box& box, const std::function<void(const Box&, int64_t*)>& read,
+                    int64_t* ids) const {
+  labels(box, read, ids);
+}
+
+template <class T>
+void Resampler::labels(const Box& box, const std::function<void(const Box&, T*)>& read, T* classes) const {
   const bool resampled = grid_.resampled(0) || grid_.resampled(1) || grid_.resampled(2);
-  std::vector<int16_t> raw;
-  std::vector<int16_t> oriented;
+  std::vector<T> raw;
+  std::vector<T> oriented;
   for_each_piece(box.intersect(Box::of_size(grid_.shape)), 1, [&](const Box& piece) {
     const Box source = source_box(piece);
     raw.resize(source.voxels());
@@ -224,7 +235,7 @@ void Resampler::classes(const Box& box, const std::function<void(const Box&, int
     std::vector<Blend> along_row;
     for (int64_t w = piece.low[2]; w < piece.high[2]; ++w) along_row.push_back(grid_.to_content(2, w));
     for_each_row(piece, [&](int64_t d, int64_t h) {
-      int16_t* out = classes + offset_in(box, {d, h, piece.low[2]});
+      T* out = classes + offset_in(box, {d, h, piece.low[2]});
       if (!resampled) {
         std::copy_n(&oriented[offset_in(source, {d, h, piece.low[2]})], along_row.size(), out);
         return;

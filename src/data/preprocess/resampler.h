@@ -22,6 +22,7 @@ class Resampler {
              float* values) const;
   /// Each voxel takes the class with the largest linear weight.
   void classes(const Box& box, const std::function<void(const Box&, int16_t*)>& read, int16_t* classes) const;
+  void ids(const Box& box, const std::function<void(const Box&, int64_t*)>& read, int64_t* ids) const;
 
  private:
   /// Voxel i of an axis weighs `count` voxels of the source, from first[i] on.
@@ -40,6 +41,8 @@ class Resampler {
   void for_each_piece(const Box& box, int64_t channels, const std::function<void(const Box&)>& visit) const;
   template <class T>
   void orient(const T* file_values, const Box& source, std::vector<T>& oriented) const;
+  template <class T>
+  void labels(const Box& box, const std::function<void(const Box&, T*)>& read, T* classes) const;
   void filter(int axis, const Box& from, const Box& to, const float* in, float* out) const;
 
   CaseGrid grid_;

@@ -1,11 +1,13 @@
 #include "data/sampling/augment.h"
 
 #include <numbers>
+#include <numeric>
 
 namespace shardseg::data {
 namespace {
 
 constexpr float kInvertedGammaShare = 0.25F;
+constexpr int64_t kAmplitudeBands = 80;
 
 /// One effect's draws. Each effect has its own, so that changing one leaves the others as they were.
 class Draw {
@@ -86,11 +88,71 @@ void draw_filters(const AugmentConfig& augment, const AugmentAxes& axes, Random 
     write_filter_taps(sigma, zoom, layout.grown.low[a], layout.grown.high[a], layout.tap_count / 2,
                       sample.part<float>(layout.taps[a]));
   }
+}
+
+/// The package membrain-seg's curve: the size of a random walk that is smoothed and raised. It has a gain for
+/// each of kAmplitudeBands frequencies up to Nyquist's.
+std::vector<double> draw_amplitudes(const Draw& draw) {
+  const Random random = draw.more();
+  std::vector<double> walk;
+  for (double height = 0; walk.size() < kAmplitudeBands;)
+    walk.push_back(height += draw.strength() * random.fork("steps").normal(walk.size()));
+  const double sigma = random.uniform(0, 2, 4);
+  const double raised = random.uniform(1, 2, 10);
+  std::vector<double> gains;
+  for (int64_t band = 0; band < kAmplitudeBands; ++band) {
+    double sum = 0;
+    double total = 0;
+    for (int64_t other = 0; other < kAmplitudeBands; ++other) {
+      const double weight = std::exp(-0.5 * std::pow(static_cast<double>(other - band) / sigma, 2));
+      sum += weight * walk[other];
+      total += weight;
+    }
+    gains.push_back(std::abs(sum / total + raised));
+  }
+  return gains;
+}
+
+void draw_spectrum(const AugmentConfig& augment, const AugmentAxes& axes, Random random,
+                   const StagedSample& sample) {
+  kernels::SamplePlan& plan = sample.plan();
   const Draw wedge(augment.missing_wedge, random.fork("missing_wedge"));
-  plan.wedged = axes.wedge && wedge.happens();
+  const Draw amplitude(augment.fourier_amplitude, random.fork("fourier_amplitude"));
+  const bool has_wedge = axes.wedge && wedge.happens();
+  const bool has_amplitudes = axes.amplitude && amplitude.happens();
+  plan.wedged = has_wedge || has_amplitudes;
   if (!plan.wedged) return;
   plan.wedge_reach[0] = plan.wedge_reach[2] = kernels::kWedgeReach;
-  write_wedge_taps(wedge.strength(), sample.part<float>(layout.wedge));
+  auto* taps = sample.part<float>(sample.layout.wedge);
+  if (!has_amplitudes) return write_wedge_taps(wedge.strength(), taps);
+  plan.wedge_reach[1] = kernels::kWedgeReach;
+  write_amplitude_taps(draw_amplitudes(amplitude), taps);
+  if (has_wedge) add_wedge(wedge.strength(), taps);
+  plan.lost_mean = 1 - std::accumulate(taps, taps + kAmplitudeTaps, 0.F);
+}
+
+void draw_cuboids(const DataConfig& config, Random random, kernels::SamplePlan& plan) {
+  const Draw draw(config.augment.blank_cuboids, random.fork("blank_cuboids"));
+  if (!draw.happens()) return;
+  plan.cuboid_count = 1 + static_cast<int32_t>(draw.more().below(0, kernels::kMostCuboids));
+  for (int k = 0; k < 3 * plan.cuboid_count; ++k) {
+    const int64_t patch = config.patch[k % 3];
+    const int64_t side = std::max<int64_t>(std::llround(draw.strength(k) * static_cast<double>(patch)), 1);
+    const int64_t first = draw.more().below(1 + k, patch - side + 1);
+    plan.cuboids[k / 3][0][k % 3] = static_cast<int32_t>(first);
+    plan.cuboids[k / 3][1][k % 3] = static_cast<int32_t>(first + side);
+  }
+}
+
+/// Its top may lie half a patch outside, and its deviation is a sixth of the patch up to all of it.
+void draw_hill(const Int3& patch, Random random, kernels::SamplePlan& plan) {
+  for (int a = 0; a < 3; ++a) {
+    const auto size = static_cast<float>(patch[a]);
+    plan.hill_top[a] = size * random.uniform(a, -0.5F, 1.5F);
+    plan.hill_steepness[a] = std::pow(6.F, random.uniform(3 + a)) / (std::numbers::sqrt2_v<float> * size);
+    const float gap = plan.hill_top[a] - std::clamp(std::round(plan.hill_top[a]), 0.F, size - 1);
+    plan.hill_lift += gap * gap * plan.hill_steepness[a] * plan.hill_steepness[a];
+  }
 }
 
 /// Sets gain and offset so that the gamma curve keeps the case's mean and deviation. A patch's own statistics
@@ -117,7 +179,7 @@ kernels::Tone draw_tone(const AugmentConfig& augment, Random random, const Chann
                         int64_t channel) {
   const auto mean = static_cast<float>(sums.mean(voxels));
   const double deviation = sums.deviation(voxels);
-  kernels::Tone tone{0, 0, 0, 1, 0, 0};
+  kernels::Tone tone{0, 0, 0, 1, 0, 0, mean};
   if (const Draw gamma(augment.gamma, random.fork("gamma")); gamma.happens() && sums.min < sums.max) {
     const bool inverted = gamma.more().uniform(0) < kInvertedGammaShare;
     tone.from = inverted ? sums.max : sums.min;
@@ -135,6 +197,10 @@ kernels::Tone draw_tone(const AugmentConfig& augment, Random random, const Chann
   stretch({augment.brightness, random.fork("brightness")}, 0);
   const Draw noise(augment.noise, random.fork("noise"));
   if (noise.happens()) tone.noise = static_cast<float>(noise.strength(channel) * deviation);
+  if (const Draw gradient(augment.gradient, random.fork("gradient")); gradient.happens()) {
+    const double sign = gradient.more().uniform(channel) < 0.5F ? -1 : 1;
+    tone.hill = static_cast<float>(sign * gradient.strength(channel) * deviation);
+  }
   return tone;
 }
 
@@ -157,6 +223,9 @@ Double3 draw_augmentation(const DataConfig& config, const CachedCase& source, Ra
   plan.noise = random.fork("voxels");
   draw_matrix(config.augment, axes, random, plan);
   draw_filters(config.augment, axes, random, sample);
+  draw_spectrum(config.augment, axes, random, sample);
+  draw_cuboids(config, random, plan);
+  draw_hill(config.patch, random.fork("hill"), plan);
   for (int64_t c = 0; c < source.channels; ++c) {
     sample.part<kernels::Tone>(sample.layout.tones)[c] =
         draw_tone(config.augment, random, source.sums[c], product(source.shape), c);

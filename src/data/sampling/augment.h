@@ -20,4 +20,11 @@ void write_filter_taps(double sigma, double zoom, int64_t first, int64_t end, in
 /// [D][W] taps that keep the frequencies which tilts within +-`degrees` around H measure.
 void write_wedge_taps(double degrees, float* taps);
 
+constexpr int kAmplitudeTaps = kernels::kWedgeWidth * kernels::kWedgeWidth * kernels::kWedgeWidth;
+/// [H][D][W] taps that scale each frequency as `gains` does, which spans the radii from 0 to Nyquist's. They
+/// keep the deviation of an image that has as much power at each radius.
+void write_amplitude_taps(const std::vector<double>& gains, float* taps);
+/// Lets those taps also cut the wedge out, as far as they reach.
+void add_wedge(double degrees, float* taps);
+
 }  // namespace shardseg::data

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/voxels.h"
 #include "data/sampling/augment.h"
 
 namespace shardseg::data {
@@ -65,6 +66,44 @@ void write_wedge_taps(double degrees, float* taps) {
     taps[k] += static_cast<float>((1 - total) * low_pass[k / kernels::kWedgeWidth] *
                                   low_pass[k % kernels::kWedgeWidth]);
   }
+}
+
+void write_amplitude_taps(const std::vector<double>& gains, float* taps) {
+  constexpr int64_t kReach = kernels::kWedgeReach;
+  const auto bands = static_cast<double>(gains.size());
+  double power = 0;
+  for (const double gain : gains) power += gain * gain / bands;
+  // The inverse transform of a function of the radius is one too. By the squared distance.
+  std::vector<double> radial(3 * kReach * kReach + 1);
+  for (size_t square = 0; square < radial.size(); ++square) {
+    const double distance = std::sqrt(square);
+    for (size_t band = 0; band < gains.size(); ++band) {
+      const double k = (static_cast<double>(band) + 0.5) * kPi / bands;
+      radial[square] += gains[band] * k * (square == 0 ? k : std::sin(k * distance) / distance);
+    }
+    const double window = std::max(1 - std::pow(distance / (kReach + 2), 4), 0.0);
+    radial[square] *= window / (2 * kPi * bands * std::sqrt(power));
+  }
+  for_each_voxel(Box::of_size({1, 1, 1}).grow({kReach, kReach, kReach}), [&](const Int3& at) {
+    *taps++ = static_cast<float>(radial[at[0] * at[0] + at[1] * at[1] + at[2] * at[2]]);
+  });
+}
+
+void add_wedge(double degrees, float* taps) {
+  constexpr int64_t kReach = kernels::kWedgeReach;
+  std::array<float, kAmplitudeTaps / kernels::kWedgeWidth> wedge{};
+  write_wedge_taps(degrees, wedge.data());
+  const std::vector<float> before(taps, taps + kAmplitudeTaps);
+  const Box all = Box::of_size({1, 1, 1}).grow({kReach, kReach, kReach});
+  const Box plane = all.planes(0, 1);
+  for_each_voxel(all, [&](const Int3& at) {
+    *taps = 0;
+    for_each_voxel(plane.intersect(plane.shift({0, at[1], at[2]})), [&](const Int3& step) {
+      *taps +=
+          wedge[offset_in(plane, step)] * before[offset_in(all, {at[0], at[1] - step[1], at[2] - step[2]})];
+    });
+    ++taps;
+  });
 }
 
 }  // namespace shardseg::data

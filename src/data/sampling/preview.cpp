@@ -4,6 +4,7 @@
 #include "data/sampling/input.h"
 #include "data/sampling/sampler.h"
 #include "io/png.h"
+#include "kernels/ops/instance_outputs.h"
 
 namespace shardseg::data {
 namespace {
@@ -30,6 +31,13 @@ struct Slice {
                   classes.data());
     for (int64_t i = 0; i < box.voxels(); ++i) values[i] = values[i * data.channels()];
     values.resize(box.voxels());
+    if (!data.labels().instances) return;
+    // Without its rim, each object gets an outline of its own.
+    const int whole = kernels::instance::kTargetBits ^ (1 << kernels::instance::kCore);
+    for (int16_t& code : classes) {
+      const int judged = whole & kernels::instance::known_outputs(code);
+      if (code != kIgnoredClass) code = (code & judged) == judged ? 1 : 0;
+    }
   }
 
   int64_t height = 0;

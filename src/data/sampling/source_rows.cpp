@@ -17,8 +17,9 @@ constexpr double kReadDistance = 1.05;
 struct Footprint {
   Footprint(const StagedSample& sample, const Double3& bend) {
     const kernels::SamplePlan& plan = sample.plan();
-    const Box box =
-        sample.layout.owned.grow(per_axis([&](int a) { return plan.filter_reach[a] + plan.wedge_reach[a]; }));
+    const Box box = sample.layout.owned.grow(per_axis([&](int a) {
+      return std::max<int64_t>(plan.filter_reach[a] + plan.wedge_reach[a], sample.layout.id_reach[a]);
+    }));
     for (int a = 0; a < 3; ++a) {
       // The matrix's columns are orthogonal, so each gives a row of the inverse.
       const Double3 column{plan.matrix[0][a], plan.matrix[1][a], plan.matrix[2][a]};
@@ -86,7 +87,7 @@ inline void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
   std::memcpy(to + bytes - kChunk, from + bytes - kChunk, kChunk);
 }
 
-/// The image or the classes of one plane, in bricks that lie side by side.
+/// The image, the classes or the ids of one plane, in bricks that lie side by side.
 struct BrickStrip {
   std::span<const std::byte* const> bricks;  // Where each has the first row.
   int64_t first_column;
@@ -143,6 +144,9 @@ class StagedSource {
     plan.class_bytes = static_cast<uint8_t>(source.class_bytes);
     plan.image_at = batch.append(voxels * source.voxel_image_bytes());
     plan.classes_at = batch.append(voxels * source.class_bytes);
+    plan.id_bytes = static_cast<uint8_t>(source.id_bytes);
+    plan.ids_at = batch.append(voxels * source.id_bytes);
+    ids = batch.data + plan.ids_at;
     std::ranges::copy(source.codings, sample.part<kernels::Coding>(sample.layout.codings));
     image = batch.data + plan.image_at;
     classes = batch.data + plan.classes_at;
@@ -176,10 +180,12 @@ class StagedSource {
     };
     copy_part(&BrickPlanes::image, source_.voxel_image_bytes(), image);
     copy_part(&BrickPlanes::classes, source_.class_bytes, classes);
+    if (source_.id_bytes > 0) copy_part(&BrickPlanes::ids, source_.id_bytes, ids);
   }
 
   std::byte* image = nullptr;
   std::byte* classes = nullptr;
+  std::byte* ids = nullptr;
   int64_t voxels = 0;
 
  private:

@@ -41,6 +41,7 @@ AugmentAxes::AugmentAxes(const DataConfig& config) {
     if (pivots[a]) turned[b] = turned[c] = true;
   }
   wedge = augment.missing_wedge.on() && config.patch[0] > 1 && config.patch[2] > 1;
+  amplitude = augment.fourier_amplitude.on() && std::ranges::min(config.patch) > 1;
 }
 
 int64_t blur_reach(double sigma) { return static_cast<int64_t>(std::ceil(2.5 * sigma)); }
@@ -52,8 +53,13 @@ kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channel
   const int64_t reach = (augment.blur.on() ? blur_reach(augment.blur.high) : 0) +
                         (augment.low_resolution.on() ? low_resolution_reach(augment.low_resolution.low) : 0);
   kernels::StagingLayout layout{channels, owned};
-  layout.grown = owned.grow(per_axis(
-      [&](int a) { return (axes.flat[a] ? 0 : reach) + (axes.wedge && a != 1 ? kernels::kWedgeReach : 0); }));
+  const bool instances = config.task == Task::instances;
+  if (instances)
+    layout.id_reach = per_axis([&](int a) { return std::max<int64_t>(config.core_radius[a], 1); });
+  layout.grown = owned.grow(per_axis([&](int a) {
+    const bool is_wedged = axes.amplitude || (axes.wedge && a != 1);
+    return std::max((axes.flat[a] ? 0 : reach) + (is_wedged ? kernels::kWedgeReach : 0), layout.id_reach[a]);
+  }));
   layout.tap_count = 2 * reach + 1;
   if (!owned.empty()) bound_source(config, axes, layout);
 
@@ -67,12 +73,14 @@ kernels::StagingLayout lay_out_staging(const DataConfig& config, int64_t channel
   layout.bends =
       take(augment.elastic.on() ? 3 * kernels::kBendKnots * kernels::kBendKnots * kernels::kBendKnots : 0,
            sizeof(float));
-  layout.wedge = take(axes.wedge ? kernels::kWedgeWidth * kernels::kWedgeWidth : 0, sizeof(float));
+  const int64_t wedge_planes = axes.amplitude ? kernels::kWedgeWidth : int64_t{axes.wedge};
+  layout.wedge = take(wedge_planes * kernels::kWedgeWidth * kernels::kWedgeWidth, sizeof(float));
   for (int a = 0; a < 3; ++a) layout.taps[a] = take(layout.grown.size()[a] * layout.tap_count, sizeof(float));
   layout.header_bytes = room.used;
   take(layout.most_rows, sizeof(kernels::SourceRow));
   take(layout.most_voxels * channels, sizeof(float));
   take(layout.most_voxels, sizeof(int16_t));
+  if (instances) take(layout.most_voxels, sizeof(int64_t));
   layout.sample_bytes = room.used;
   return layout;
 }

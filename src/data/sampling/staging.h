@@ -16,6 +16,7 @@ struct AugmentAxes {
   AxisSet pivots{};  // Those that rotation turns around.
   AxisSet turned{};  // Those that it mixes with others.
   bool wedge = false;
+  bool amplitude = false;
 };
 
 /// How far a filter of that strength reads on either side.

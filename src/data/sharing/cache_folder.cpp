@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kCacheVersion = 2;
+constexpr int kCacheVersion = 3;
 constexpr std::string_view kPrefix = "shardseg-";
 constexpr std::string_view kDraftMark = ".draft-";
 constexpr size_t kDigestLength = 16;

@@ -87,6 +87,26 @@ void check_classes(Study& study) {
   }
 }
 
+void check_instances(Study& study) {
+  if (!study.problems.errors.empty()) return;
+  const std::string folder = study.dataset.folder.string();
+  const auto has_several = [](const CaseSurvey& found) { return found.lowest_id < found.highest_id; };
+  if (class_voxels(study.labels, pooled_counts(study.survey))[1] == 0) {
+    study.problems.errors.push_back("The labels in " + folder + " hold no object. Check their export.");
+  } else if (std::ranges::none_of(study.survey.cases, has_several)) {
+    study.problems.warnings.add(fmt::format(
+        "No file in {} holds two ids, so nothing shows how to tell touching objects apart. If they are "
+        "masks, leave data.task out, and give predict --objects.",
+        folder));
+  }
+  if (std::ranges::count(study.survey.cases, UINT64_MAX, &CaseSurvey::highest_id) > 0) {
+    study.problems.warnings.add(
+        fmt::format("In {}, the value -1 or 2^64 - 1 counts as an object. If it marks unlabelled voxels, set "
+                    "data.ignore_label=-1.",
+                    folder));
+  }
+}
+
 /// What surrounds the structures is the background, which gets no score and fills what is cropped away.
 void check_background(Study& study, const DataConfig& config) {
   const std::vector<LabelCount> counts = pooled_counts(study.survey);
@@ -184,12 +204,14 @@ void check_labels(Study& study, const DataConfig& config) {
   }
   study.labels_are_ids = look_like_ids(study);
   if (study.labels_are_ids) {
-    study.problems.warnings.add(
-        fmt::format("The labels in {} look like ids of objects (instances), but their {} values would be "
-                    "learnt as so many classes. To learn objects against background, set "
-                    "data.mask_threshold=1. If they are classes, name them in a dataset.json.",
-                    study.dataset.folder.string(), study.labels.classes() - 1));
+    study.problems.warnings.add(fmt::format(
+        "The labels in {} look like ids of objects (instances), but their {} values would be "
+        "learnt as so many classes. To tell objects apart, set data.task=instances, or to learn only "
+        "objects against background, data.mask_threshold=1. If they are classes, name them in a "
+        "dataset.json.",
+        study.dataset.folder.string(), study.labels.classes() - 1));
   }
+  if (study.labels.instances) return check_instances(study);
   if (study.problems.errors.empty()) check_classes(study);
   if (study.problems.errors.empty()) check_background(study, config);
   check_mixed_masks(study);

@@ -12,6 +12,8 @@ constexpr std::array kShrinkFactors{1.5, 2.0, 3.0, 4.0, 6.0, 8.0};
 /// Across so many voxels, resampling a structure costs about a hundredth of its Dice.
 constexpr double kAmpleChord = 12;
 constexpr double kLeastChord = 6;
+/// Large objects make most of the mean chord, but each thin one counts as much in the scores.
+constexpr double kChordsPerThinObject = 3;
 constexpr double kScribbleChord = 3;
 constexpr double kScribbledShare = 0.05;
 // A class that extends over so many chords, or fills so little of its box, is many objects or a web.
@@ -40,13 +42,13 @@ bool is_scattered(const ClassShape& shape) {
 }
 
 /// The length that holds all compact classes together, and a few times the thickness of scattered ones.
-Double3 context_for(const std::vector<ClassShape>& shapes) {
+Double3 context_for(const std::vector<ClassShape>& shapes, bool instances) {
   Double3 context{};
   for (int a = 0; a < 3; ++a) {
     double low = 0;
     double high = 0;
     for (const ClassShape& shape : shapes) {
-      if (is_scattered(shape)) {
+      if (instances || is_scattered(shape)) {
         context[a] = std::max(context[a], kContextChords * std::ranges::max(shape.chord));
         continue;
       }
@@ -100,9 +102,10 @@ void PreprocessingChooser::choose_shrink(const Outlook& outlook) const {
   Fingerprint& print = study.fingerprint;
   const double chord = thinnest_chord(study.shapes, print.spacing) / std::ranges::min(print.spacing);
   print.scribbled = chord > 0 && chord < kScribbleChord && labelled_share(study, cases) < kScribbledShare;
-  print.scattered = !print.scribbled && std::ranges::all_of(study.shapes, is_scattered);
+  const bool instances = study.labels.instances;
+  print.scattered = instances || (!print.scribbled && std::ranges::all_of(study.shapes, is_scattered));
   print.unexplained_zoom = print.scattered ? 1 : unexplained_zoom(cases);
-  print.context = context_for(study.shapes);
+  print.context = context_for(study.shapes, instances);
   for (int a = 0; a < 3; ++a) print.context[a] /= print.spacing[a];
   data.shrink = chosen.shrink;
   if (!outlook.patch_for) return;
@@ -117,7 +120,9 @@ void PreprocessingChooser::choose_shrink(const Outlook& outlook) const {
     const bool covers = product(patch) >= product(chosen_print.median_shape);
     const bool too_near = !chosen_print.shows_context(patch);
     if (covers || (!too_near && !outlook.brief)) break;
-    if (chord / factor < (too_near && outlook.brief ? kLeastChord : kAmpleChord)) break;
+    if (chord / factor / (instances ? kChordsPerThinObject : 1) <
+        (too_near && outlook.brief ? kLeastChord : kAmpleChord))
+      break;
     chosen_print = coarsened(fine, factor);
     reason = too_near ? "lets a patch see around the structures" : "saves time";
   }

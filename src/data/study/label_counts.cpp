@@ -69,7 +69,7 @@ LabelCount& LabelCounter::operator[](int64_t value) {
   if (counts_.size() == kMostClasses) {
     refuse(
         "{} holds over {} different values. Check that it is a label file. If they are ids of objects, "
-        "data.mask_threshold=1 makes them one class.",
+        "set data.task=instances, or data.mask_threshold=1 to make them one class.",
         file_.string(), kMostClasses);
   }
   return *counts_.insert(place, {value});

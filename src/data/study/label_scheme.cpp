@@ -86,6 +86,7 @@ void note_unlisted_segments(const Dataset& dataset, const Survey& survey, const 
 }  // namespace
 
 SurveyRule rule_for_labels(const Dataset& dataset, const DataConfig& config) {
+  if (config.task == Task::instances) return {labels_of_instances(config.ignore_label)};
   SurveyRule rule{{.ignore = config.ignore_label}, config.background_label.value_or(0)};
   if (dataset.labels) {
     rule.labels = described_labels(dataset, config);
@@ -159,6 +160,7 @@ std::vector<LabelCount> pooled_counts(const Survey& survey) {
 
 LabelSet settle_labels(const Dataset& dataset, const DataConfig& config, Survey& survey, Warnings& warnings) {
   LabelSet labels = rule_for_labels(dataset, config).labels;
+  if (labels.instances) return labels;
   const std::vector<LabelCount> counts = pooled_counts(survey);
   const std::optional<int64_t> white =
       config.mask_threshold ? std::nullopt : white_of_antialiased(counts, labels.ignore);
@@ -172,7 +174,8 @@ LabelSet settle_labels(const Dataset& dataset, const DataConfig& config, Survey&
     if (values.size() > kMostClasses) {
       refuse(
           "The labels in {} hold {} different values, and the limit is {}. Give each class one value in all "
-          "files. If they are ids of objects, data.mask_threshold=1 makes them one class.",
+          "files. If they are ids of objects, set data.task=instances, or data.mask_threshold=1 to make them "
+          "one class.",
           dataset.folder.string(), values.size(), kMostClasses);
     }
     labels = labels_of_values(values, config.ignore_label);

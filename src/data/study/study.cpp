@@ -23,6 +23,18 @@ bool may_be_ct(const Dataset& dataset, const DataConfig& config) {
   return names.empty() || std::any_of(names.begin(), names.end(), is_ct_name);
 }
 
+/// Of the labels that a description lists, only the one to ignore says anything about ids.
+void forget_classes(Dataset& dataset, DataConfig& config) {
+  if (config.background_label.value_or(0) != 0 || config.mask_threshold.value_or(0) != 0) {
+    refuse(
+        "With data.task=instances, 0 is the background and every other value an object. Leave "
+        "data.background_label and data.mask_threshold out.");
+  }
+  if (dataset.labels && config.ignore_label) set_ignore_label(*dataset.labels, *config.ignore_label);
+  if (dataset.labels) config.ignore_label = dataset.labels->ignore;
+  dataset.labels.reset();
+}
+
 std::vector<CaseGrid> lay_grids(Study& study, const Survey& survey) {
   std::vector<CaseGrid> grids(survey.cases.size());
   for (size_t i = 0; i < grids.size(); ++i) {
@@ -96,6 +108,7 @@ Study study_dataset(const Source& source, Config& config, const Group& world, Re
   }
   study.dataset = find_dataset(source, asked, study.problems, study.rules);
   require_same_data(study.dataset, world);
+  if (asked.task == Task::instances) forget_classes(study.dataset, asked);
   narrow_to_labelled_boxes(study.dataset, asked, world);
   const bool has_all_cases = study.problems.errors.empty();
   const auto survey_by = [&](const SurveyRule& rule) {

@@ -102,10 +102,37 @@ struct Scan {
       }
       found.image_digest = image_digest.add_bytes(values.data(), values.size() * sizeof(float)).value();
       labels.resize(box.voxels());
-      label_file->read(box, 0, labels.data());
-      found.label_digest = label_digest.add_bytes(labels.data(), labels.size() * sizeof(float)).value();
+      if (rule.labels.instances) {
+        read_objects(*label_file, box, counter);
+        label_digest.add_bytes(ids.data(), ids.size() * sizeof(int64_t));
+      } else {
+        label_file->read(box, 0, labels.data());
+        label_digest.add_bytes(labels.data(), labels.size() * sizeof(float));
+      }
+      found.label_digest = label_digest.value();
       count_labels(box, counter);
     }
+  }
+
+  /// Where two objects touch, their class shows no edge. Their thickness must count it.
+  void read_objects(io::VolumeReader& file, const Box& box, LabelCounter& counter) {
+    ids.resize(box.voxels());
+    file.read_ids(box, 0, ids.data());
+    const Int3 strides{box.size()[1] * box.size()[2], box.size()[2], 1};
+    Int3 contacts{};
+    int64_t i = -1;
+    for_each_voxel(box, [&](const Int3& voxel) {
+      ++i;
+      labels[i] = rule.labels.class_of_id(ids[i]);
+      if (labels[i] != 1) return;
+      found.lowest_id = std::min<uint64_t>(found.lowest_id, ids[i]);
+      found.highest_id = std::max<uint64_t>(found.highest_id, ids[i]);
+      for (int a = 0; a < 3; ++a) {
+        if (voxel[a] > box.low[a] && labels[i - strides[a]] == 1 && ids[i - strides[a]] != ids[i])
+          ++contacts[a];
+      }
+    });
+    if (contacts != Int3{}) counter[1].shape.merge({.entries = contacts});
   }
 
   void count_labels(const Box& box, LabelCounter& counter) {
@@ -151,6 +178,7 @@ struct Scan {
   std::vector<Histogram> foreground;
   std::vector<float> values;
   std::vector<float> labels;
+  std::vector<int64_t> ids;
 };
 
 void merge(std::vector<Histogram>& all, const std::vector<Histogram>& part) {
@@ -168,6 +196,8 @@ void merge(CaseSurvey& all, const CaseSurvey& part, const CaseFiles& files) {
   all.foreground.resize(part.foreground.size());
   for (size_t c = 0; c < part.foreground.size(); ++c) all.foreground[c].merge(part.foreground[c]);
   all.foreground_voxels += part.foreground_voxels;
+  all.lowest_id = std::min(all.lowest_id, part.lowest_id);
+  all.highest_id = std::max(all.highest_id, part.highest_id);
   note_refusal(all, [&] {
     LabelCounter counter(files.label, all.shape, false, all.labels);
     for (const LabelCount& count : part.labels) counter[count.value].merge(count);

@@ -47,11 +47,14 @@ struct CaseSurvey {
   int64_t foreground_voxels = 0;
   uint64_t image_digest = 0;
   uint64_t label_digest = 0;
+  // Of the objects, for instances.
+  uint64_t lowest_id = UINT64_MAX;
+  uint64_t highest_id = 0;
 
   template <class A>
   void fields(A& archive) {
     archive(errors, remarks, shape, channels, extra_axis, geometry, image, labels, segments, foreground,
-            foreground_voxels, image_digest, label_digest);
+            foreground_voxels, image_digest, label_digest, lowest_id, highest_id);
   }
 };
 

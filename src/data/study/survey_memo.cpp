@@ -16,7 +16,7 @@ namespace shardseg::data {
 namespace {
 
 /// Goes up when a survey's fields change, or what the readers make of a file.
-constexpr uint64_t kSurveyVersion = 3;
+constexpr uint64_t kSurveyVersion = 4;
 
 uint64_t stamp_of_file(const fs::path& path) {
   struct stat status {};

@@ -2,12 +2,14 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/machine.h"
 #include "core/packing.h"
 #include "data/dataset/case_images.h"
 #include "data/dataset/sidecar.h"
 #include "data/dataset/views.h"
 #include "dist/job/agree.h"
 #include "infer/metrics/scoring.h"
+#include "infer/metrics/skeleton_dice.h"
 #include "io/geometry.h"
 #include "io/url.h"
 
@@ -45,15 +47,18 @@ std::string unit_name(const io::Geometry& geometry) {
 
 Judge::Judge(JudgeOptions options, const fs::path& first_truth)
     : options_(std::move(options)), unit_(io::open_volume(first_truth)->info().geometry.unit) {
+  summary_.has_skeletons = options_.skeletons;
   if (options_.labels) {
-    const std::optional<int64_t> own = options_.labels->ignore;
+    const std::optional<int64_t> own =
+        options_.labels->instances ? options_.labels->ignored_id : options_.labels->ignore;
     if (own && options_.ignore && own != options_.ignore) {
       refuse("--ignore-label is {}, but the run or data set ignores {}. Leave the flag out.",
              *options_.ignore, *own);
     }
     if (own) options_.ignore = own;
     listed_values_.insert(options_.labels->values.begin(), options_.labels->values.end());
-    summary_.structures = structures_of(*options_.labels, options_.ignore);
+    summary_.structures =
+        structures_of(*options_.labels, options_.labels->instances ? std::nullopt : options_.ignore);
   }
 }
 
@@ -100,8 +105,7 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
     const std::unique_ptr<io::VolumeReader> reader =
         open_truth(truth_files, file.empty() ? fs::path(name) : file, grid);
     info = reader->info();
-    expected = read_classes(*reader, truth, predicted.classes.scratch(), {},
-                            share_to_score(info.shape, group).grow({1, 1, 1}));
+    expected = read_classes(*reader, truth, predicted.classes.scratch(), {}, needed_of(info.shape, group));
   });
   Summary scored{summary_.structures};
   scored.add({structures_in(values_of_all(expected, group), truth)});
@@ -115,9 +119,10 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
   for (int a = 0; a < 3 && options_.tolerance < 0; ++a) {
     if (info.shape[a] > 1) tolerance = std::max(tolerance, spacing[a]);
   }
-  CaseScores& scores = scored.cases.emplace_back(
-      score_volumes(predicted, expected,
-                    {scored.structures, options_.ignore, options_.surfaces, tolerance, spacing}, group));
+  CaseScores& scores = scored.cases.emplace_back(score_volumes(
+      predicted, expected,
+      {scored.structures, options_.ignore, options_.surfaces, tolerance, spacing, options_.skeletons},
+      group));
   scores.tolerance = tolerance;
   scores.name = name;
   scores.prediction = file.empty() ? file : io::in_full(file);
@@ -125,6 +130,34 @@ void Judge::add(const std::string& name, const ClassVolume& predicted, const io:
   scores.region = truth_files.part;
   scores.unit = unit_name(measure);
   if (group.is_root()) summary_.add(scored);
+}
+
+Box Judge::needed_of(const Int3& shape, const Group& group) const {
+  const int64_t margin = options_.skeletons ? kSkeletonReach : 1;
+  return share_to_score(shape, group).grow({margin, margin, margin});
+}
+
+Overlaps Judge::overlaps(const PredictedIds& predicted, const io::VolumeInfo& grid, const fs::path& file,
+                         const data::CaseFiles& truth, const Group& group) const {
+  std::unique_ptr<io::VolumeReader> reader;
+  dist::agree(group, [&] { reader = open_truth(truth, file, grid); });
+  const uint64_t memory =
+      options_.memory > 0 ? options_.memory : group.all_gather_value(available_memory() / 2)[0];
+  return count_overlaps(predicted, *reader, {options_.ignore, static_cast<int64_t>(memory), file.string()},
+                        group);
+}
+
+void Judge::add(const std::string& name, const Overlaps& overlaps, const fs::path& file,
+                const data::CaseFiles& truth) {
+  const Score score = foreground_score(overlaps);
+  summary_.cases.push_back({.name = name,
+                            .prediction = file.empty() ? file : io::in_full(file),
+                            .truth = io::in_full(truth.label),
+                            .unit = "voxels",
+                            .voxels = score.predicted() + score.false_negative + score.true_negative,
+                            .scores = {score},
+                            .region = truth.part,
+                            .instances = score_overlaps(overlaps)});
 }
 
 Summary Judge::verdict(const Group& group) const {

@@ -4,7 +4,7 @@
 
 #include "data/dataset/case_files.h"
 #include "data/labels.h"
-#include "infer/metrics/summary.h"
+#include "infer/metrics/overlaps.h"
 #include "infer/store/class_volume.h"
 
 namespace shardseg::infer {
@@ -16,6 +16,9 @@ struct JudgeOptions {
   double tolerance = -1;    // Negative for 1, or each case's longest voxel edge if that is more.
   bool shape_only = false;  // Spacing, orientation and origin need not agree.
   data::LabelSet inferred;  // Without `labels`: what the truth itself says of its background and names.
+  bool instances = false;   // Both sides hold ids. So they do if `labels` say it.
+  bool skeletons = false;
+  uint64_t memory = 0;  // For the table of overlapping ids. Zero takes half of what is free.
 };
 
 /// Scores predictions against label files, for `evaluate` and for validation alike.
@@ -28,6 +31,16 @@ class Judge {
   /// ranks of `group` each score their `share_to_score`, and its root keeps the scores.
   void add(const std::string& name, const ClassVolume& predicted, const io::VolumeInfo& grid,
            const std::filesystem::path& file, const data::CaseFiles& truth, const Group& group = {});
+
+  /// What a rank of `group` must have of a prediction for that.
+  Box needed_of(const Int3& shape, const Group& group) const;
+
+  /// For instances, in two steps. The first is collective over `group`, and one rank takes the second.
+  Overlaps overlaps(const PredictedIds& predicted, const io::VolumeInfo& grid,
+                    const std::filesystem::path& file, const data::CaseFiles& truth,
+                    const Group& group = {}) const;
+  void add(const std::string& name, const Overlaps& overlaps, const std::filesystem::path& file,
+           const data::CaseFiles& truth);
 
   /// The cases of all ranks, by name. Collective.
   Summary verdict(const Group& group) const;

@@ -4,6 +4,7 @@
 
 #include "core/packing.h"
 #include "dist/job/agree.h"
+#include "infer/metrics/skeleton_dice.h"
 #include "infer/metrics/surface_distance.h"
 #include "infer/store/boxes.h"
 
@@ -22,6 +23,7 @@ Membership membership_of(const std::vector<int64_t>& values, const std::vector<S
   return membership;
 }
 
+constexpr Int3 kSkeletonBlock{96, 96, 96};
 constexpr Int3 kBand{Surfaces::kBlockEdge, Surfaces::kBlockEdge, 8 * Surfaces::kBlockEdge};
 
 /// The two volumes of a comparison.
@@ -117,6 +119,35 @@ void compare_surfaces(const Pair& pair, const Scoring& scoring, std::vector<Scor
   }
 }
 
+void compare_skeletons(const Pair& pair, std::vector<Score>& scores) {
+  const Box whole = Box::of_size(pair.truth.classes.shape());
+  std::vector<SkeletonCover> sums(scores.size());
+  for_each_block(pair.share, kSkeletonBlock, [&](const Box& block) {
+    stop_if_requested();
+    const Box around = block.grow({kSkeletonReach, kSkeletonReach, kSkeletonReach}).intersect(whole);
+    if (pair.in_predicted[0].empty() && pair.in_truth[0].empty() && pair.is_blank(around)) return;
+    const std::vector<int16_t> found = pair.predicted.classes.read(around);
+    const std::vector<int16_t> expected = pair.truth.classes.read(around);
+    std::vector<MaskVoxel> masks(found.size());
+    for (int s = 0; s < std::ssize(scores); ++s) {
+      for (size_t i = 0; i < masks.size(); ++i) {
+        const bool ignored = expected[i] == pair.ignored_class;
+        masks[i] = {std::ranges::count(pair.in_predicted[found[i]], s) > 0,
+                    !ignored && std::ranges::count(pair.in_truth[expected[i]], s) > 0, ignored};
+      }
+      sums[s].add(around, masks, block);
+    }
+  });
+  std::vector<SkeletonCover> all(scores.size());
+  for (const std::string& theirs : pair.group.all_gather(pack(sums))) {
+    for (size_t s = 0; const SkeletonCover& part : unpack<std::vector<SkeletonCover>>(theirs))
+      all[s++].merge(part);
+  }
+  for (size_t s = 0; s < scores.size(); ++s) {
+    if (scores[s].dice()) scores[s].skeleton_dice = all[s].dice();
+  }
+}
+
 }  // namespace
 
 Box share_to_score(const Int3& shape, const Group& group) {
@@ -142,6 +173,7 @@ CaseScores score_volumes(const ClassVolume& predicted, const ClassVolume& truth,
   result.scores.resize(scoring.structures.size());
   count_voxels(pair, result);
   if (scoring.surfaces) compare_surfaces(pair, scoring, result.scores);
+  if (scoring.skeletons) compare_skeletons(pair, result.scores);
   return result;
 }
 

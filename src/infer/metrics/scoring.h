@@ -11,9 +11,11 @@ struct Scoring {
   bool surfaces = true;
   double tolerance = 1;
   Double3 spacing{1, 1, 1};
+  bool skeletons = false;
 };
 
-/// The slab that a rank scores. It needs both volumes there, and one voxel around.
+/// The slab that a rank scores. It needs both volumes there, and one voxel around, or kSkeletonReach for
+/// skeletons.
 Box share_to_score(const Int3& shape, const Group& group);
 
 /// Fills in `voxels` and `scores`. Both volumes have one shape. Collective.

@@ -18,6 +18,32 @@ const std::vector<Metric>& metrics() {
   return all;
 }
 
+std::vector<Metric> metrics_of(const Summary& summary) {
+  std::vector<Metric> all = metrics();
+  if (summary.has_skeletons)
+    all.push_back({"SkeletonDice", "skeleton Dice", [](const Score& score) { return score.skeleton_dice; }});
+  return all;
+}
+
+const std::vector<InstanceMetric>& instance_metrics() {
+  static const std::vector<InstanceMetric> all{
+      {"F1", "F1", "val_f1", &InstanceScore::f1},
+      {"Precision", "precision", "val_precision", &InstanceScore::precision},
+      {"Recall", "recall", "val_recall", &InstanceScore::recall},
+      {"PanopticQuality", "panoptic quality", "val_panoptic_quality", &InstanceScore::panoptic_quality},
+      {"AdaptedRandError", "adapted Rand error", "val_rand_error", &InstanceScore::rand_error},
+      {"SplitVoI", "split VoI", "val_split_voi", &InstanceScore::split},
+      {"MergeVoI", "merge VoI", "val_merge_voi", &InstanceScore::merge},
+      {"Score", "score", "val_score", &InstanceScore::overall}};
+  return all;
+}
+
+Spread spread_of(const Summary& summary, const InstanceMetric& metric) {
+  std::vector<std::optional<double>> values;
+  for (const CaseScores& scored : summary.cases) values.push_back(metric.of(scored.instances.value()));
+  return spread_of(values);
+}
+
 std::string distance_units(const Summary& summary) {
   std::vector<std::string> units;
   for (const CaseScores& scored : summary.cases) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "infer/metrics/summary.h"
 
 namespace shardseg::infer {
@@ -13,6 +15,18 @@ struct Metric {
 
 /// All that is averaged over cases, Dice first.
 const std::vector<Metric>& metrics();
+/// Those, and any that were asked for.
+std::vector<Metric> metrics_of(const Summary& summary);
+
+struct InstanceMetric {
+  const char* key;
+  const char* heading;
+  const char* logged;  // In metrics.jsonl.
+  std::function<std::optional<double>(const InstanceScore&)> of;
+};
+
+/// The overall score comes last.
+const std::vector<InstanceMetric>& instance_metrics();
 
 /// "mm", or "mm or voxels" where the cases differ.
 std::string distance_units(const Summary& summary);
@@ -26,6 +40,7 @@ struct Spread {
 /// Of those values that are defined.
 Spread spread_of(const std::vector<std::optional<double>>& values);
 Spread spread_of(const Summary& summary, size_t structure, const Metric& metric);
+Spread spread_of(const Summary& summary, const InstanceMetric& metric);
 /// The mean of the structures' means, as in nnU-Net.
 std::optional<double> foreground_mean(const Summary& summary, const Metric& metric);
 

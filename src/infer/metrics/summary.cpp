@@ -26,6 +26,24 @@ std::optional<double> Score::iou() const { return ratio(true_positive, predicted
 std::optional<double> Score::precision() const { return ratio(true_positive, predicted()); }
 std::optional<double> Score::recall() const { return ratio(true_positive, expected()); }
 
+std::optional<double> InstanceScore::f1() const { return ratio(2 * matched, predicted + expected); }
+std::optional<double> InstanceScore::precision() const { return ratio(matched, predicted); }
+std::optional<double> InstanceScore::recall() const { return ratio(matched, expected); }
+
+std::optional<double> InstanceScore::panoptic_quality() const {
+  if (predicted + expected == 0) return std::nullopt;
+  return 2 * matched_iou / static_cast<double>(predicted + expected);
+}
+
+std::optional<double> InstanceScore::overall() const {
+  return spread_of({panoptic_quality(), rand_error ? std::optional(1 - *rand_error) : std::nullopt}).mean;
+}
+
+std::optional<double> Summary::score() const {
+  if (!has_instances() || !foreground_dice()) return foreground_dice();
+  return spread_of(*this, instance_metrics().back()).mean;
+}
+
 std::optional<double> CaseScores::mean_dice() const {
   std::vector<std::optional<double>> values;
   for (const Score& score : scores) values.push_back(score.dice());
@@ -50,6 +68,7 @@ std::pair<double, double> Summary::tolerances() const {
 }
 
 void Summary::add(const Summary& other) {
+  has_skeletons = has_skeletons || other.has_skeletons;
   const auto absent = [](const CaseScores& scored) { return Score{.true_negative = scored.voxels}; };
   std::map<Structure, size_t> known;
   for (const Structure& structure : structures) known.emplace(structure, &structure - structures.data());

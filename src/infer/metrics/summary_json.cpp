@@ -39,12 +39,32 @@ Keys keys_of(const std::vector<Structure>& structures) {
   return keys;
 }
 
-Json case_json(const CaseScores& scored, const Keys& keys) {
+Json instances_json(const InstanceScore& score) {
+  Json entry;
+  for (const InstanceMetric& metric : instance_metrics()) entry[metric.key] = or_null(metric.of(score));
+  entry.update({{"TP", score.matched},
+                {"n_pred", score.predicted},
+                {"n_ref", score.expected},
+                {"MatchedIoU", score.matched_iou}});
+  return entry;
+}
+
+InstanceScore instances_from(const Json& entry) {
+  return {entry.at("TP"),
+          entry.at("n_pred"),
+          entry.at("n_ref"),
+          entry.at("MatchedIoU"),
+          number_in(entry.at("AdaptedRandError")),
+          number_in(entry.at("SplitVoI")),
+          number_in(entry.at("MergeVoI"))};
+}
+
+Json case_json(const CaseScores& scored, const Keys& keys, const std::vector<Metric>& listed) {
   Json scores = object_for(keys.size());
   for (const auto& [key, s] : keys) {
     const Score& score = scored.scores[s];
     Json& entry = add_member(scores, key, object_for(kValuesPerScore));
-    for (const Metric& metric : metrics()) entry[metric.key] = or_null(metric.of(score));
+    for (const Metric& metric : listed) entry[metric.key] = or_null(metric.of(score));
     entry["TP"] = score.true_positive;
     entry["FP"] = score.false_positive;
     entry["FN"] = score.false_negative;
@@ -59,6 +79,7 @@ Json case_json(const CaseScores& scored, const Keys& keys) {
              {"voxels", scored.voxels},
              {"tolerance", scored.tolerance},
              {"metrics", std::move(scores)}};
+  if (scored.instances) entry["instances"] = instances_json(*scored.instances);
   if (scored.region) entry["region"] = {{"first", scored.region->low}, {"end", scored.region->high}};
   return entry;
 }
@@ -69,6 +90,7 @@ CaseScores case_from(const Json& entry, const std::vector<Structure>& structures
                     entry.at("voxels").get<int64_t>()};
   if (entry.contains("region"))
     scored.region = {entry["region"].at("first").get<Int3>(), entry["region"].at("end").get<Int3>()};
+  if (entry.contains("instances")) scored.instances = instances_from(entry["instances"]);
   std::map<std::string, const Json*> by_key;
   for (const auto& item : entry.at("metrics").items()) by_key[item.key()] = &item.value();
   for (const Structure& structure : structures) {
@@ -76,7 +98,8 @@ CaseScores case_from(const Json& entry, const std::vector<Structure>& structures
     const Json& score = found != by_key.end() ? *found->second : entry.at("metrics").at(structure.key());
     const auto count = [&](const char* key) { return score.at(key).get<int64_t>(); };
     scored.scores.push_back({count("TP"), count("FP"), count("FN"), count("TN"), number_in(score.at("HD95")),
-                             number_in(score.at("SurfaceDice"))});
+                             number_in(score.at("SurfaceDice")),
+                             number_in(score.value("SkeletonDice", Json()))});
   }
   return scored;
 }
@@ -85,7 +108,8 @@ CaseScores case_from(const Json& entry, const std::vector<Structure>& structures
 
 std::string summary_json(const Summary& summary) {
   Json foreground;
-  for (const Metric& metric : metrics()) foreground[metric.key] = or_null(foreground_mean(summary, metric));
+  const std::vector<Metric> listed = metrics_of(summary);
+  for (const Metric& metric : listed) foreground[metric.key] = or_null(foreground_mean(summary, metric));
 
   const Keys keys = keys_of(summary.structures);
   Json labels = object_for(keys.size());
@@ -96,7 +120,7 @@ std::string summary_json(const Summary& summary) {
     add_member(labels, key, {{"name", structure.name}, {"values", structure.values}});
     Json& mean = add_member(means, key);
     Json& deviation = add_member(deviations, key);
-    for (const Metric& metric : metrics()) {
+    for (const Metric& metric : listed) {
       const Spread spread = spread_of(summary, s, metric);
       mean[metric.key] = or_null(spread.mean);
       deviation[metric.key] = or_null(spread.deviation);
@@ -107,14 +131,17 @@ std::string summary_json(const Summary& summary) {
     mean["spurious"] = presence.spurious;
   }
   Json cases = Json::array();
-  for (const CaseScores& scored : summary.cases) cases.push_back(case_json(scored, keys));
-  const Json document{{"version", kFormatVersion},
-                      {"foreground_mean", foreground},
-                      {"mean", std::move(means)},
-                      {"std", std::move(deviations)},
-                      {"tolerance", summary.tolerances().second},
-                      {"labels", std::move(labels)},
-                      {"metric_per_case", std::move(cases)}};
+  for (const CaseScores& scored : summary.cases) cases.push_back(case_json(scored, keys, listed));
+  Json document{{"version", kFormatVersion},
+                {"foreground_mean", foreground},
+                {"mean", std::move(means)},
+                {"std", std::move(deviations)},
+                {"tolerance", summary.tolerances().second},
+                {"labels", std::move(labels)},
+                {"metric_per_case", std::move(cases)}};
+  for (const InstanceMetric& metric : instance_metrics()) {
+    if (summary.has_instances()) document["instances"][metric.key] = or_null(spread_of(summary, metric).mean);
+  }
   return dump_json(document, 2) + "\n";
 }
 
@@ -125,7 +152,7 @@ Summary parse_summary(const std::string& json, const std::string& origin) {
       refuse("{} has version {}, and this shardseg reads version {}. Upgrade shardseg.", origin,
              dump_json(document.at("version")), kFormatVersion);
     }
-    Summary summary;
+    Summary summary{.has_skeletons = document.at("foreground_mean").contains("SkeletonDice")};
     for (const Json& label : document.at("labels")) {
       summary.structures.push_back(
           {label.at("name").get<std::string>(), label.at("values").get<std::vector<int64_t>>()});

@@ -10,15 +10,15 @@ namespace shardseg::infer {
 /// options.
 class Destination {
  public:
-  /// Writes the volume of that index at a path.
+  /// Writes the file of that index at a path.
   using Writer = std::function<void(size_t index, const fs::path& file)>;
 
   /// `ending` chooses the results' format, unless it is empty. Throws InputError.
-  Destination(fs::path folder, const nn::Model& model, bool probabilities,
+  Destination(fs::path folder, const nn::Model& model, const PredictConfig& predict,
               const std::vector<data::CaseFiles>& cases, const std::string& ending);
   virtual ~Destination() = default;
 
-  /// The segmentation, and then any probabilities.
+  /// The segmentation, and then any probabilities, uncertainty and table of objects.
   std::vector<fs::path> files_of(const data::CaseFiles& files) const;
   /// Throws InputError if a result cannot have the case's name.
   virtual void check_name(const data::CaseFiles& files) const;
@@ -48,11 +48,17 @@ class Destination {
   /// Of the segmentation.
   std::string name_of(const data::CaseFiles& files) const { return files.name + endings_.at(files.name); }
   fs::path probability_file(const data::CaseFiles& files, int64_t output) const;
+  fs::path uncertainty_file(const data::CaseFiles& files) const;
+  fs::path table_file(const data::CaseFiles& files) const;
 
   const fs::path folder_;
   const int64_t probability_files_;
+  const bool has_uncertainty_;
+  const bool has_table_;
 
  private:
+  std::string ending_of_fractions(const data::CaseFiles& files) const;
+
   std::map<std::string, std::string> endings_;  // By case.
 };
 

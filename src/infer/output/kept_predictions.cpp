@@ -40,11 +40,21 @@ void KeptPredictions::adopt(const std::string& name) const {
 
 fs::path KeptPredictions::add(const data::CaseFiles& files, const Segmentation& result,
                               const data::LabelSet& labels) const {
-  fs::path file = prediction_path(folder_, files);
-  const auto write = [&](const fs::path& staged) {
-    ResultVolume::of_labels(file, result.file_info, {}, labels).write(staged, result);
-  };
-  receipt_of(file).place(file, write, refuse_to_replace);
+  const fs::path file = prediction_path(folder_, files);
+  const ResultVolume volume = ResultVolume::of_labels(file, result.file_info, {}, labels);
+  return place(file, volume, volume.content_in(result));
+}
+
+fs::path KeptPredictions::add(const data::CaseFiles& files, const io::VolumeInfo& like,
+                              const Objects& objects) const {
+  const fs::path file = prediction_path(folder_, files);
+  return place(file, ResultVolume::of_ids(file, like, {}, objects.count()), Content::of(objects));
+}
+
+fs::path KeptPredictions::place(const fs::path& file, const ResultVolume& volume,
+                                const Content& content) const {
+  receipt_of(file).place(
+      file, [&](const fs::path& staged) { volume.write(staged, content); }, refuse_to_replace);
   return file;
 }
 

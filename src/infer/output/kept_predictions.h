@@ -3,7 +3,7 @@
 #include "data/dataset/case_files.h"
 #include "data/labels.h"
 #include "infer/output/receipt.h"
-#include "infer/segment/segmentation.h"
+#include "infer/output/result_volume.h"
 
 namespace shardseg::infer {
 
@@ -22,9 +22,11 @@ class KeptPredictions {
   /// Returns the file. Any rank may call it, each for its own cases.
   std::filesystem::path add(const data::CaseFiles& files, const Segmentation& result,
                             const data::LabelSet& labels) const;
+  fs::path add(const data::CaseFiles& files, const io::VolumeInfo& like, const Objects& objects) const;
   void clear() const;
 
  private:
+  fs::path place(const fs::path& file, const ResultVolume& volume, const Content& content) const;
   Receipt receipt_of(const std::filesystem::path& file) const;
 
   std::filesystem::path run_;

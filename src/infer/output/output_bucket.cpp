@@ -12,6 +12,7 @@ constexpr const char* kBegun = "shardseg receipt 1: begun";
 constexpr const char* kComplete = "shardseg receipt 1: complete";
 
 bool has_objects(const fs::path& folder) {
+  if (is_table(folder)) return io::object_exists(folder);
   bool any = false;
   const bool whole = io::each_object(folder, [&](const auto&, const auto&) { return !(any = true); });
   if (!whole && !any)
@@ -21,9 +22,9 @@ bool has_objects(const fs::path& folder) {
 
 }  // namespace
 
-OutputBucket::OutputBucket(fs::path folder, const nn::Model& model, bool probabilities,
+OutputBucket::OutputBucket(fs::path folder, const nn::Model& model, const PredictConfig& predict,
                            const std::vector<data::CaseFiles>& cases, const std::string& ending)
-    : Destination(std::move(folder), model, probabilities, cases, ending) {
+    : Destination(std::move(folder), model, predict, cases, ending) {
   if (!io::is_s3(folder_))
     refuse("--out {} cannot be written. Give a folder, or s3://BUCKET/PATH.", folder_.string());
 }
@@ -45,7 +46,8 @@ fs::path OutputBucket::receipt_of(const data::CaseFiles& files) const {
 }
 
 std::string OutputBucket::note(const char* state, const std::string& origin) const {
-  return fmt::format("{}\n{}\n{}\n", state, origin, probability_files_);
+  return fmt::format("{}\n{}\n{}\n", state, origin,
+                     probability_files_ + (has_uncertainty_ ? 1 : 0) + (has_table_ ? 1 : 0));
 }
 
 bool OutputBucket::holds(const data::CaseFiles& files, const std::string& origin) const {
@@ -54,8 +56,11 @@ bool OutputBucket::holds(const data::CaseFiles& files, const std::string& origin
   if (receipt == note(kComplete, origin) && std::ranges::all_of(paths, has_objects)) return true;
   // A job that has begun owns the volumes that it was to write, and no further ones.
   const size_t own = receipt.starts_with(kBegun) ? (receipt.ends_with("\n0\n") ? 1 : paths.size()) : 0;
-  for (size_t i = own; i < std::max<size_t>(paths.size(), 2); ++i) {
-    const fs::path path = i < paths.size() ? paths[i] : probability_file(files, 0);
+  std::vector<fs::path> others(paths.begin() + static_cast<ptrdiff_t>(own), paths.end());
+  for (const fs::path& companion : {probability_file(files, 0), uncertainty_file(files), table_file(files)}) {
+    if (std::ranges::count(paths, companion) == 0) others.push_back(companion);
+  }
+  for (const fs::path& path : others) {
     if (!has_objects(path)) continue;
     refuse("{} holds {}, and nothing in a bucket is replaced. Delete it, or choose another --out.",
            path.string(),

@@ -8,7 +8,7 @@ namespace shardseg::infer {
 /// metadata that makes them a volume comes last. For the same reason nothing complete is ever replaced.
 class OutputBucket final : public Destination {
  public:
-  OutputBucket(fs::path folder, const nn::Model& model, bool probabilities,
+  OutputBucket(fs::path folder, const nn::Model& model, const PredictConfig& predict,
                const std::vector<data::CaseFiles>& cases, const std::string& ending);
 
   void check_name(const data::CaseFiles& files) const override;

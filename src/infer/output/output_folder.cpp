@@ -22,17 +22,19 @@ bool encloses_any(const fs::path& path, const std::set<fs::path>& inputs) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
+OutputFolder::OutputFolder(fs::path folder, const nn::Model& model, const PredictConfig& predict,
                            const std::vector<data::CaseFiles>& cases, const std::string& recipe,
                            const Group& world, const std::string& ending, const fs::path& mask)
-    : Destination(std::move(folder), model, probabilities, cases, ending) {
+    : Destination(std::move(folder), model, predict, cases, ending) {
   require_apart_from_inputs(cases, mask);
   if (world.is_root()) {
     require_apart_from_other_work();
     lock_.emplace(folder_ / kLockFile, recipe);
     require_writable(folder_ / kReceiptsFolder);
-    if (probabilities) require_writable(folder_ / kProbabilitiesFolder);
-    for (const char* name : {".", kProbabilitiesFolder, kReceiptsFolder}) clear_pending(folder_ / name);
+    if (predict.probabilities) require_writable(folder_ / kProbabilitiesFolder);
+    if (predict.uncertainty) require_writable(folder_ / kUncertaintyFolder);
+    for (const char* name : {".", kProbabilitiesFolder, kUncertaintyFolder, kReceiptsFolder})
+      clear_pending(folder_ / name);
   }
   world.barrier();
   for (const data::CaseFiles& files : cases) earlier_outputs_[files.name];
@@ -51,7 +53,9 @@ void OutputFolder::require_apart_from_other_work() const {
   }
   if (!data::is_dataset_part(folder_)) return;
   for (const auto& [name, paths] : data::list_volumes(folder_)) {
-    if (name == kProbabilitiesFolder || is_taken(folder_ / kReceiptsFolder / paths[0].filename())) continue;
+    if (name == kProbabilitiesFolder || name == kUncertaintyFolder ||
+        is_taken(folder_ / kReceiptsFolder / paths[0].filename()))
+      continue;
     refuse("{} is part of a data set, and predictions would mix with its files. Choose another --out.",
            folder_.string());
   }
@@ -64,9 +68,10 @@ void OutputFolder::require_apart_from_inputs(const std::vector<data::CaseFiles>&
   for (const data::CaseFiles& files : cases) {
     for (const fs::path& image : files.images) inputs.insert(resolved(image));
   }
-  if (encloses_any(resolved(folder_ / kProbabilitiesFolder), inputs)) {
+  for (const char* own : {kProbabilitiesFolder, kUncertaintyFolder}) {
+    if (!encloses_any(resolved(folder_ / own), inputs)) continue;
     refuse("{} holds inputs, which would be mistaken for results. Choose another --out.",
-           (folder_ / kProbabilitiesFolder).string());
+           (folder_ / own).string());
   }
   for (const data::CaseFiles& files : cases) {
     for (const fs::path& output : files_of(files)) {
@@ -101,7 +106,7 @@ void OutputFolder::outdate(const data::CaseFiles& files, const std::string& orig
 std::string OutputFolder::withdraw(const data::CaseFiles& files) const {
   const Receipt receipt(folder_, name_of(files));
   if (!receipt.origin().empty()) return "";
-  std::vector<fs::path> results = earlier_probabilities(files, 0);
+  std::vector<fs::path> results = earlier_companions(files);
   results.push_back(folder_ / name_of(files));
   std::erase_if(results, [&](const fs::path& result) { return !receipt.owns(result); });
   if (results.empty()) return "";
@@ -109,12 +114,11 @@ std::string OutputFolder::withdraw(const data::CaseFiles& files) const {
                      set_aside(results).string());
 }
 
-std::vector<fs::path> OutputFolder::earlier_probabilities(const data::CaseFiles& files, int64_t first) const {
-  std::vector<fs::path> found;
-  for (const int64_t output : earlier_outputs_.at(files.name)) {
-    const fs::path file = probability_file(files, output);
-    if (output >= first && is_taken(file)) found.push_back(file);
-  }
+std::vector<fs::path> OutputFolder::earlier_companions(const data::CaseFiles& files) const {
+  std::vector<fs::path> found{uncertainty_file(files), table_file(files)};
+  for (const int64_t output : earlier_outputs_.at(files.name))
+    found.push_back(probability_file(files, output));
+  std::erase_if(found, [](const fs::path& file) { return !is_taken(file); });
   return found;
 }
 
@@ -156,10 +160,13 @@ std::vector<std::string> OutputFolder::save(const data::CaseFiles& files, const 
     notes.push_back(fmt::format("{} was changed, or not written by predict, and has been moved to {}.",
                                 file.string(), set_aside({file}).string()));
   };
-  const int64_t written = std::ssize(paths) - 1;
-  if (const std::vector<fs::path> stale = earlier_probabilities(files, written); !stale.empty()) {
-    notes.push_back(fmt::format("Probabilities of {} from an earlier prediction have been moved to {}.",
-                                files.name, set_aside(stale).string()));
+  std::vector<fs::path> stale = earlier_companions(files);
+  std::erase_if(stale, [&](const fs::path& file) { return std::ranges::count(paths, file) > 0; });
+  if (!stale.empty()) {
+    const bool are_probabilities = stale[0].parent_path() == folder_ / kProbabilitiesFolder;
+    notes.push_back(fmt::format("{} of {} from an earlier prediction have been moved to {}.",
+                                are_probabilities ? "Probabilities" : "Further results", files.name,
+                                set_aside(stale).string()));
   }
   const std::vector<fs::path> drafts = draft_files(files);
   for (size_t turn = 1; turn <= paths.size(); ++turn) {

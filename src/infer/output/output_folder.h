@@ -6,12 +6,12 @@
 namespace shardseg::infer {
 
 /// Results on a disk. It never writes over an input, loses no file that it did not write, and leaves no
-/// probabilities beside labels that they did not give.
+/// probabilities or table beside labels that they do not belong to.
 class OutputFolder final : public Destination {
  public:
   /// Collective. Throws InputError if a result would take an input's place or harm a data set, if the folder
   /// cannot be written to, or if a job with another `recipe` has it. One with the same is waited for.
-  OutputFolder(fs::path folder, const nn::Model& model, bool probabilities,
+  OutputFolder(fs::path folder, const nn::Model& model, const PredictConfig& predict,
                const std::vector<data::CaseFiles>& cases, const std::string& recipe, const Group& world,
                const std::string& ending, const fs::path& mask);
 
@@ -26,8 +26,8 @@ class OutputFolder final : public Destination {
  private:
   void require_apart_from_inputs(const std::vector<data::CaseFiles>& cases, const fs::path& mask) const;
   void require_apart_from_other_work() const;
-  /// The case's probabilities that were on the disk at the start, from the output `first` on.
-  std::vector<fs::path> earlier_probabilities(const data::CaseFiles& files, int64_t first) const;
+  /// What lies beside the case's segmentation, whether or not this job writes it.
+  std::vector<fs::path> earlier_companions(const data::CaseFiles& files) const;
   /// Moves volumes into one folder where their names are free, and returns it.
   fs::path set_aside(const std::vector<fs::path>& volumes) const;
 

@@ -8,10 +8,16 @@ namespace shardseg::infer {
 /// What `predict` keeps in its output folder beside the segmentations.
 constexpr const char* kProbabilitiesFolder = "probabilities";
 constexpr const char* kReplacedFolder = "replaced";
+constexpr const char* kUncertaintyFolder = "uncertainty";
+constexpr std::array kOwnFolders{kProbabilitiesFolder, kReplacedFolder, kUncertaintyFolder};
+constexpr const char* kTableEnding = ".objects.csv";
 constexpr const char* kReceiptsFolder = ".shardseg";
 constexpr const char* kDraftsFolder = ".drafts";  // Among the receipts.
 /// Where a run keeps the predictions of its last validation.
 constexpr const char* kValidationFolder = "validation";
+
+inline bool is_own_folder(const std::string& name) { return std::ranges::count(kOwnFolders, name) > 0; }
+inline bool is_table(const std::filesystem::path& file) { return file.string().ends_with(kTableEnding); }
 
 /// That of its first image, or of the container that the case is named after.
 inline std::string result_ending(const data::CaseFiles& files) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <sstream>
 
+#include "core/digest.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/json.h"
@@ -17,9 +18,13 @@ constexpr int kFormatVersion = 2;
 constexpr size_t kLargestReceipt = size_t{1} << 20;
 
 /// Empty for what is no volume.
+std::string digest_of_result(const fs::path& file) {
+  return is_table(file) ? Digest().add(read_file(file)).text() : io::identity_of({file});
+}
+
 std::string digest_if_sound(const fs::path& file) {
   try {
-    return io::identity_of({file});
+    return digest_of_result(file);
   } catch (const InputError&) {
     return "";
   }
@@ -105,7 +110,7 @@ void Receipt::place(const fs::path& file, const Action& write, const Action& mak
 }
 
 void Receipt::take(const fs::path& staged, const fs::path& file, const Action& make_way) {
-  placed_.push_back(io::identity_of({staged}));
+  placed_.push_back(digest_of_result(staged));
   const std::vector<fs::path> parts = parts_of(staged);
   const std::vector<fs::path> earlier = owns(file) ? parts_of(file) : std::vector<fs::path>();
   const auto target_of = [&](const fs::path& part) { return file.parent_path() / part.filename(); };

@@ -2,6 +2,7 @@
 
 #include "core/digest.h"
 #include "core/json.h"
+#include "core/packing.h"
 #include "shardseg/version.h"
 
 namespace shardseg::infer {
@@ -25,6 +26,7 @@ std::string digest_of_recipe(const std::vector<Member>& members, const Config& c
     digest.add(recipe.to_json())
         .add(member.preprocessing.to_json())
         .add(dump_json(data::labels_to_json(model.labels)));
+    if (model.labels.instances) digest.add(pack(model.decoding));
     for (const int number : model.in_one_piece) digest.add(number);
     for (const auto& [name, tensor] : model.weights) {
       digest.add(name).add_bytes(tensor.values.data(), tensor.values.size() * sizeof(float));

@@ -29,7 +29,7 @@ void BlockSweeper::sweep(const Box& block, const Target& target, const std::func
     dist::agree(runner_.team(), [&] { target(first, end); });
     for (TileSweep& sweep : sweeps_) end = std::min(end, sweep.advance(first, after_tile));
     dist::agree(runner_.team(), [&] {
-      decoder_.decode(fields_, file_box(part_.grids[0], mine.planes(first, end)), wanted_,
+      decoder_.decode(fields_, part_.grids[0], file_box(part_.grids[0], mine.planes(first, end)), wanted_,
                       target(first, end));
     });
     first = end;

@@ -16,7 +16,9 @@ constexpr float kUnreachable = std::numeric_limits<float>::max();
 
 std::vector<float> threshold_table(const nn::Model& model, std::vector<double> given) {
   std::vector<float> table(model.outputs(), model.output == LossKind::softmax ? -kUnreachable : 0.5F);
-  if (!given.empty()) {
+  if (model.labels.instances) {
+    table = {given.empty() ? 0.5F : static_cast<float>(given[0])};
+  } else if (!given.empty()) {
     if (given.size() == 1) given = std::vector(foreground_outputs(model), given[0]);
     table[0] = kUnreachable;  // A softmax's background is what remains.
     std::copy_backward(given.begin(), given.end(), table.end());
@@ -36,11 +38,24 @@ std::vector<int16_t> class_table(const nn::Model& model) {
   return table;
 }
 
+/// The output of instances that says on the file's grid what `output` says on the network's.
+int64_t along_file_axes(const data::CaseGrid& grid, int64_t output) {
+  for (int a = 0; a < 3; ++a) {
+    for (const bool forwards : {false, true}) {
+      if (output == kernels::instance::joined(a, forwards))
+        return kernels::instance::joined(static_cast<int>(grid.axes[a]), forwards != grid.flipped[a]);
+    }
+  }
+  return output;
+}
+
 }  // namespace
 
 Decoder::Decoder(Device& device, const std::vector<Member>& members, const PredictConfig& predict)
     : device_(device),
+      members_(members),
       model_(*members[0].model),
+      kept_(model_, predict),
       outputs_(members[0].model->outputs()),
       width_(pad_channels(outputs_)),
       softmax_(members[0].model->output == LossKind::softmax),
@@ -59,52 +74,97 @@ Decoder::Decoder(Device& device, const std::vector<Member>& members, const Predi
                           : nullptr,
                       member.field_channels()});
   }
+  for (size_t m = 0; m < members.size(); m += members[m].passes) ++models_;
+  for (Memory* rows : {&pass_, &means_, &squares_}) {
+    if (kept_.uncertainty) *rows = device.allocate(kRowBytes);
+  }
 }
 
-const float* Decoder::scores_of(const std::vector<const Field*>& fields, const Box& box,
-                                bool keeps_probabilities) {
-  const Int3 voxels{1, 1, box.voxels()};
-  const bool logits_decide = !thresholded_ && fields.size() == 1;
-  for (size_t m = 0; m < fields.size(); ++m) {
-    const Head& head = heads_[m];
-    fields[m]->sample(box, as<float>(head.weights ? features_ : logits_));
-    if (head.weights) {
-      device_.launch(kernels::ApplyHead{{1, voxels, width_},
-                                        as<float>(features_),
-                                        head.inputs,
-                                        as<float>(head.weights),
-                                        as<float>(logits_)},
-                     Stream::compute);
-    }
-    if (logits_decide && !keeps_probabilities) break;
-    device_.launch(kernels::AddProbabilities{{1, voxels, kChannelMultiple},
+void Decoder::sample_logits(const Field& field, size_t member, const Box& box, float* logits) {
+  const Head& head = heads_[member];
+  if (!head.weights) return field.sample(box, logits);
+  field.sample(box, as<float>(features_));
+  device_.launch(kernels::ApplyHead{{1, {1, 1, box.voxels()}, width_},
+                                    as<float>(features_),
+                                    head.inputs,
+                                    as<float>(head.weights),
+                                    logits},
+                 Stream::compute);
+}
+
+void Decoder::average_passes(const std::vector<const Field*>& fields, size_t first, const Box& box) {
+  const kernels::Domain rows{1, {1, 1, box.voxels()}, width_};
+  const int64_t passes = members_[first].passes;
+  auto* pass = as<float>(pass_);
+  auto* probabilities = as<float>(features_);
+  for (size_t m = first; m < first + passes; ++m) {
+    sample_logits(*fields[m], m, box, pass);
+    device_.launch(kernels::AddMoments{rows, pass, as<float>(logits_), nullptr, m == first,
+                                       1.F / static_cast<float>(passes)},
+                   Stream::compute);
+    device_.launch(
+        kernels::AddProbabilities{
+            {1, rows.size, kChannelMultiple}, pass, probabilities, outputs_, width_, softmax_},
+        Stream::compute);
+    device_.launch(kernels::AddMoments{rows, probabilities, as<float>(means_), as<float>(squares_), m == 0,
+                                       1.F / static_cast<float>(fields.size())},
+                   Stream::compute);
+  }
+}
+
+const float* Decoder::scores_of(const std::vector<const Field*>& fields, const Box& box) {
+  const bool logits_decide = !thresholded_ && models_ == 1;
+  for (size_t m = 0; m < fields.size(); m += members_[m].passes) {
+    kept_.uncertainty ? average_passes(fields, m, box)
+                      : sample_logits(*fields[m], m, box, as<float>(logits_));
+    if (logits_decide && kept_.probabilities == 0) break;
+    device_.launch(kernels::AddProbabilities{{1, {1, 1, box.voxels()}, kChannelMultiple},
                                              as<float>(logits_),
                                              as<float>(probabilities_),
                                              outputs_,
                                              width_,
                                              softmax_,
                                              m == 0,
-                                             1.F / static_cast<float>(fields.size())},
+                                             1.F / static_cast<float>(models_)},
                    Stream::compute);
   }
   return as<float>(logits_decide ? logits_ : probabilities_);
 }
 
-void Decoder::keep_probabilities(const Box& box, const uint8_t* wanted, BoxStore<float>& store) {
+std::vector<float> Decoder::download_rows(const Memory& rows, const Box& box) const {
+  std::vector<float> values(box.voxels() * width_);
+  device_.download(values.data(), rows.get(), values.size() * sizeof(float));
+  return values;
+}
+
+void Decoder::keep_channels(const data::CaseGrid& grid, const Box& box, const uint8_t* wanted,
+                            BoxStore<float>& store) {
   const int64_t voxels = box.voxels();
-  std::vector<float> rows(voxels * width_);
-  device_.download(rows.data(), probabilities_.get(), rows.size() * sizeof(float));
-  std::vector<float> planar(voxels * outputs_);
-  for (int64_t c = 0; c < outputs_; ++c) {
-    const float outside = outside_probability(model_, c);
-    for (int64_t i = 0; i < voxels; ++i)
-      planar[c * voxels + i] = wanted == nullptr || wanted[i] != 0 ? rows[i * width_ + c] : outside;
+  std::vector<float> planar(voxels * kept_.count());
+  const auto is_wanted = [&](int64_t i) { return wanted == nullptr || wanted[i] != 0; };
+  if (kept_.probabilities > 0) {
+    const std::vector<float> rows = download_rows(probabilities_, box);
+    for (int64_t c = 0; c < outputs_; ++c) {
+      const float outside = outside_probability(model_, c);
+      float* to = &planar[(model_.labels.instances ? along_file_axes(grid, c) : c) * voxels];
+      for (int64_t i = 0; i < voxels; ++i) to[i] = is_wanted(i) ? rows[i * width_ + c] : outside;
+    }
+  }
+  if (kept_.uncertainty) {
+    const std::vector<float> means = download_rows(means_, box);
+    const std::vector<float> squares = download_rows(squares_, box);
+    const auto passes = static_cast<float>(members_.size());
+    float* largest = &planar[kept_.probabilities * voxels];
+    for (int64_t i = 0; i < voxels; ++i) {
+      for (int64_t at = i * width_; is_wanted(i) && at < i * width_ + outputs_; ++at)
+        largest[i] = std::max(largest[i], (squares[at] - means[at] * means[at]) * passes / (passes - 1));
+    }
   }
   store.add(box, planar.data());
 }
 
-void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_box, Wanted& wanted,
-                     Segmentation& result) {
+void Decoder::decode(const std::vector<const Field*>& fields, const data::CaseGrid& grid, const Box& file_box,
+                     Wanted& wanted, Segmentation& result) {
   const auto for_each_run = [](const Box& box, int64_t voxels, auto visit) {
     if (box.empty()) return;
     const Int3 size = box.size();
@@ -115,7 +175,7 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
     if (!wanted.any(stripe)) return;
     const std::vector<uint8_t> flags = wanted.flags(stripe);
     for_each_run(stripe, voxels_, [&](const Box& box) {
-      const float* scores = scores_of(fields, box, result.probabilities.has_value());
+      const float* scores = scores_of(fields, box);
       device_.launch(kernels::ChooseClass{{1, {1, 1, box.voxels()}, kChannelMultiple},
                                           scores,
                                           width_,
@@ -125,8 +185,8 @@ void Decoder::decode(const std::vector<const Field*>& fields, const Box& file_bo
                                           as<int16_t>(classes_) + offset_in(stripe, box.low)},
                      Stream::compute);
       if (result.probabilities)
-        keep_probabilities(box, flags.empty() ? nullptr : &flags[offset_in(stripe, box.low)],
-                           *result.probabilities);
+        keep_channels(grid, box, flags.empty() ? nullptr : &flags[offset_in(stripe, box.low)],
+                      *result.probabilities);
     });
     std::vector<int16_t> classes(stripe.voxels());
     device_.download(classes.data(), classes_.get(), classes.size() * sizeof(int16_t));

@@ -13,7 +13,9 @@ Field::Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, c
       memory_(device.allocate(product(size) * channels * sizeof(float))),
       ring_{memory_.get(), DType::fp32, 1, Box::of_size(size), channels},
       partners_(partners.empty() ? nullptr : upload_table(device, partners)),
-      partner_count_(static_cast<int32_t>(partners.size())) {
+      partner_count_(static_cast<int32_t>(partners.size() / swaps_.size())) {
+  for (size_t i = 0; i < partners.size(); ++i)
+    swaps_[i / partner_count_] |= partners[i] != static_cast<int32_t>(i % partner_count_);
   const Int3 stride = ring_.view().stride;
   for (int a = 0; a < 3; ++a) {
     const auto offset = [&](int64_t voxel) { return (a == 0 ? voxel % size[0] : voxel) * stride[a]; };
@@ -78,8 +80,11 @@ void Field::blend(const Tensor& output, const kernels::Activation& activation, c
     }
     op.least = least_weight_;
     // The sums go over to the mirror image's numbering while it is added.
-    const bool swaps = partners_ && std::ranges::count(tile.flips, true) % 2 == 1;
-    const kernels::SwapChannels swap{{1, part.size(), 1}, sum, as<int32_t>(partners_), partner_count_};
+    const bool swaps = swaps_[number_of(tile.flips)];
+    const kernels::SwapChannels swap{{1, part.size(), 1},
+                                     sum,
+                                     as<int32_t>(partners_) + number_of(tile.flips) * partner_count_,
+                                     partner_count_};
     if (swaps) device_.launch(swap, Stream::compute);
     device_.launch(op, Stream::compute);
     if (swaps) device_.launch(swap, Stream::compute);

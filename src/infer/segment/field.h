@@ -26,7 +26,7 @@ struct Tile {
 /// ring that holds the latest planes.
 class Field {
  public:
-  /// `partners` says which output each becomes in a mirror image, unless it is empty.
+  /// `partners` is a Member's.
   Field(Device& device, const data::CaseGrid& grid, const Tiling& tiling, const Int3& tile, const Int3& size,
         int64_t channels, const std::vector<int32_t>& partners);
 
@@ -59,6 +59,7 @@ class Field {
   std::array<Memory, 3> taps_;  // By the file's axes.
   Memory partners_;
   int32_t partner_count_;
+  std::array<bool, 8> swaps_{};
   Box box_;
   int64_t opened_ = 0;
 };

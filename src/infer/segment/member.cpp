@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "kernels/ops/instance_outputs.h"
 
 namespace shardseg::infer {
 namespace {
@@ -37,6 +38,45 @@ std::vector<Flips> mirrors_of(const PredictConfig& predict, const data::Preproce
   return mirrors;
 }
 
+std::vector<int32_t> partners_of(const nn::Model& model, const data::Preprocessing& preprocessing) {
+  const int first = model.output == LossKind::softmax ? 0 : 1;
+  const std::vector<int> sides = preprocessing.mirror_partners(model.labels.classes());
+  if (sides.empty() && !model.labels.instances) return {};
+  if (std::ssize(sides) - first > model.outputs())
+    refuse("The model's preprocessing swaps classes that have no outputs. Copy or export the model again.");
+  std::vector<int32_t> table(8 * model.outputs());
+  for_each_voxel(Box::of_size({2, 2, 2}), [&](const Int3& flipped) {
+    int32_t* row = &table[number_of({flipped[0] == 1, flipped[1] == 1, flipped[2] == 1}) * model.outputs()];
+    std::iota(row, row + model.outputs(), 0);
+    // Two flips only turn a body around.
+    for (size_t i = first; i < sides.size() && (flipped[0] + flipped[1] + flipped[2]) % 2 == 1; ++i)
+      row[i - first] = sides[i] - first;
+    for (int a = 0; a < 3 && model.labels.instances; ++a) {
+      if (flipped[a] == 1)
+        std::swap(row[kernels::instance::joined(a, false)], row[kernels::instance::joined(a, true)]);
+    }
+  });
+  return table;
+}
+
+std::vector<Member> one_per_pass(const std::vector<Member>& models) {
+  std::vector<Member> passes;
+  std::vector<size_t> firsts;
+  for (const Member& member : models) {
+    firsts.push_back(passes.size());
+    for (const Flips& flips : member.mirrors) {
+      Member& pass = passes.emplace_back(member);
+      pass.mirrors = {flips};
+      pass.passes = std::ssize(member.mirrors);
+      pass.image_of = firsts[member.image_of];
+    }
+  }
+  if (passes.size() < 2)
+    refuse(
+        "--uncertainty is the variance among several passes. Add --mirror, or give more than one --model.");
+  return passes;
+}
+
 Member member_of(const nn::Model& model, const Config& config) {
   Member member{&model, model.build(), data::Preprocessing::from_json(model.preprocessing)};
   if (member.preprocessing.channels.empty()) member.preprocessing.channels.resize(model.channels);
@@ -50,12 +90,8 @@ Member member_of(const nn::Model& model, const Config& config) {
   member.patch = config.predict.patch == Int3{} ? model.patch : config.predict.patch;
   member.overlap = conventions.overlap.value_or(config.predict.overlap);
   member.mirrors = mirrors_of(config.predict, member.preprocessing);
-  if (member.mirrors.size() == 1) return member;
-  const int first = model.output == LossKind::softmax ? 0 : 1;
-  const std::vector<int> partners = member.preprocessing.mirror_partners(model.labels.classes());
-  for (size_t i = first; i < partners.size(); ++i) member.partners.push_back(partners[i] - first);
-  if (std::ssize(member.partners) > model.outputs())
-    refuse("The model's preprocessing swaps classes that have no outputs. Copy or export the model again.");
+  member.mirrored_axes = member.mirrors.back();
+  if (member.mirrors.size() > 1) member.partners = partners_of(model, member.preprocessing);
   return member;
 }
 
@@ -82,6 +118,7 @@ bool predict_the_same(const nn::Model& a, const nn::Model& b) {
     return x.classes == y.classes && x.paints == y.paints;
   };
   return a.channels == b.channels && a.output == b.output && a.labels.values == b.labels.values &&
+         a.labels.instances == b.labels.instances &&
          std::equal(a.labels.regions.begin(), a.labels.regions.end(), b.labels.regions.begin(),
                     b.labels.regions.end(), same_region);
 }
@@ -89,7 +126,7 @@ bool predict_the_same(const nn::Model& a, const nn::Model& b) {
 }  // namespace
 
 std::vector<int> classes_kept_whole(const std::vector<Member>& members, const PredictConfig& predict) {
-  if (predict.largest_component == LargestComponent::none) return {};
+  if (predict.largest_component == LargestComponent::none || members[0].model->labels.instances) return {};
   std::vector<int> classes(members[0].model->labels.classes() - 1);
   std::iota(classes.begin(), classes.end(), 1);
   if (predict.largest_component != LargestComponent::automatic) return classes;
@@ -97,6 +134,16 @@ std::vector<int> classes_kept_whole(const std::vector<Member>& members, const Pr
     std::erase_if(
         classes, [&](int number) { return !std::ranges::binary_search(member.model->in_one_piece, number); });
   return classes;
+}
+
+nn::Decoding decoding_of(const std::vector<Member>& members) {
+  nn::Decoding sum{0, 0};
+  int64_t models = 0;
+  for (size_t m = 0; m < members.size(); m += members[m].passes, ++models) {
+    sum.merge_threshold += members[m].model->decoding.merge_threshold;
+    sum.min_size += members[m].model->decoding.min_size;
+  }
+  return {sum.merge_threshold / static_cast<double>(models), sum.min_size / models};
 }
 
 std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGrids& grids) {
@@ -112,7 +159,7 @@ std::vector<Tiling> tilings_of(const std::vector<Member>& members, const CaseGri
     const auto along = [&](int a) {
       if (member.mode == PredictMode::tiles) {
         return AxisTiling::overlapping(grid, a, member.patch[a], member.overlap,
-                                       member.preprocessing.conventions.windows, member.mirrors.back()[a]);
+                                       member.preprocessing.conventions.windows, member.mirrored_axes[a]);
       }
       const int64_t reach = member.sees_everything ? INT64_MAX : member.network.reach()[a];
       return AxisTiling::exact(grid, a, member.network.total_stride[a], reach,
@@ -141,7 +188,9 @@ std::vector<Member> make_members(const std::vector<const nn::Model*>& models, co
   if (mode == PredictMode::automatic) {
     const bool asks_for_tiles =
         config.predict.patch != Int3{} || config.predict.overlap != PredictConfig().overlap;
-    const bool exact = !asks_for_tiles && std::all_of(members.begin(), members.end(), suits_exact_mode);
+    // Exact mode's last bits follow its blocks, and one of them can renumber every object.
+    const bool exact = !asks_for_tiles && !models[0]->labels.instances &&
+                       std::all_of(members.begin(), members.end(), suits_exact_mode);
     mode = exact ? PredictMode::exact : PredictMode::tiles;
   }
   const bool local =
@@ -151,7 +200,7 @@ std::vector<Member> make_members(const std::vector<const nn::Model*>& models, co
     member.sees_everything = mode == PredictMode::exact && !local;
     if (mode == PredictMode::tiles) check_tile(member);
   }
-  return members;
+  return config.predict.uncertainty ? one_per_pass(members) : members;
 }
 
 }  // namespace shardseg::infer

@@ -16,9 +16,14 @@ struct Member {
   PredictMode mode = PredictMode::tiles;
   Int3 patch{};
   double overlap = 0;
-  bool sees_everything = false;   // Exact mode must run the whole volume at once.
-  std::vector<Flips> mirrors;     // The first flips nothing, and the last every axis that any does.
-  std::vector<int32_t> partners;  // What each output becomes in a mirror image. Empty if none is swapped.
+  bool sees_everything = false;  // Exact mode must run the whole volume at once.
+  std::vector<Flips> mirrors;
+  Flips mirrored_axes{};
+  /// So many members in a row are one model, each with one mirror image. Only an uncertainty needs them
+  /// apart.
+  int64_t passes = 1;
+  /// What each output becomes, for each of the eight ways to mirror. Empty if none is swapped.
+  std::vector<int32_t> partners;
 
   /// Blending, mirroring and resampling are linear, and so is the head. Where it has fewer inputs than
   /// outputs, those are blended and the head comes last: memory then stops growing with the classes.
@@ -33,8 +38,32 @@ struct Member {
 
 /// All outputs but a softmax's background.
 inline size_t foreground_outputs(const nn::Model& model) {
-  return model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
+  return model.labels.instances ? 1 : model.outputs() - (model.output == LossKind::softmax ? 1 : 0);
 }
+
+/// The channels that a segmentation keeps beside its classes: any probabilities, and then any uncertainty.
+struct KeptChannels {
+  KeptChannels(const nn::Model& model, const PredictConfig& predict)
+      : probabilities(predict.probabilities || model.labels.instances ? model.outputs() : 0),
+        uncertainty(predict.uncertainty) {}
+
+  int64_t count() const { return probabilities + (uncertainty ? 1 : 0); }
+
+  int64_t probabilities;
+  bool uncertainty;
+};
+
+/// Whether results pass through objects on their way to the files.
+inline bool finds_objects(const nn::Model& model, const PredictConfig& predict) {
+  return model.labels.instances || predict.objects || predict.min_size > 1;
+}
+/// Whether the files hold ids, and come with a table.
+inline bool writes_ids(const nn::Model& model, const PredictConfig& predict) {
+  return model.labels.instances || predict.objects;
+}
+
+/// The mean of what the models have fitted.
+nn::Decoding decoding_of(const std::vector<Member>& members);
 
 /// Where nothing is predicted.
 inline float outside_probability(const nn::Model& model, int64_t output) {

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "data/preprocess/prepared_case.h"
 #include "dist/transport/nccl_memory.h"
+#include "infer/objects/fragment_volume.h"
 #include "infer/segment/decoder.h"
 #include "infer/segment/open_case.h"
 #include "infer/segment/tile_pass.h"
@@ -20,6 +21,7 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 /// Generated convolution code, a file's writer, and what the heap keeps after it is freed.
 constexpr size_t kOverheadBytes = 32 * kMebibyte;
 constexpr size_t kReaderBytes = 8 * kMebibyte;
+constexpr size_t kLeastGraphBytes = 16 * kMebibyte;
 /// Unpacking a large chunk again costs more than smaller blocks of tiles do.
 constexpr double kShareForChunks = 0.75;
 /// The narrowest layer has 8 channels of 16 bits, and so has the next.
@@ -55,7 +57,9 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
       type_(config.hardware.precision.value()),
       scope_(scope),
       finds_components_(!classes_kept_whole(members, config.predict).empty()),
-      keeps_probabilities_(config.predict.probabilities) {
+      finds_objects_(finds_objects(*members[0].model, config.predict)),
+      keeps_probabilities_(config.predict.probabilities || config.predict.uncertainty),
+      keeps_uncertainty_(config.predict.uncertainty) {
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {
@@ -67,6 +71,9 @@ MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::ve
                                        static_cast<double>(*std::min_element(free.begin(), free.end())));
   limited_by_user_ = config.predict.memory > 0 && config.predict.memory < limit_;
   if (limited_by_user_) limit_ = config.predict.memory;
+  host_limit_ = estimator_ && !limited_by_user_
+                    ? std::ranges::min(runtime.world.all_gather_value(available_memory() / 2))
+                    : limit_;
 }
 
 size_t MemoryBudget::fixed_bytes(const data::CaseGrid& grid) const {
@@ -79,9 +86,15 @@ size_t MemoryBudget::fixed_bytes(const data::CaseGrid& grid) const {
     // Another layer of cells waits for the writer, which holds a shard and some copies of a chunk.
     const io::CellGrid cells(grid.file_shape);
     bytes += 2 * Spill::kMemoryBytes + product(cells.cell) * (keeps_probabilities_ ? 4 : 1) +
-             16 * product(cells.file_chunk());
+             24 * product(cells.file_chunk());
   }
+  if (keeps_uncertainty_) bytes += Decoder::kUncertaintyBytes;
+  if (finds_objects_) bytes += FragmentVolume::kWorkBytes + kLeastGraphBytes;
   return bytes + mask_bytes_ + (finds_components_ ? largest_components_bytes(grid.file_shape) : 0);
+}
+
+int64_t MemoryBudget::object_bytes(const data::CaseGrid& grid) const {
+  return static_cast<int64_t>(host_limit_ - std::min(fixed_bytes(grid), host_limit_) + kLeastGraphBytes);
 }
 
 void MemoryBudget::allow_for_blocks(size_t spare) {

@@ -21,6 +21,9 @@ class MemoryBudget {
   /// What each reader may take for unpacked blocks, beyond its least.
   int64_t block_allowance() const { return block_allowance_; }
 
+  /// What is left for the graph of a case's objects, once the network has run.
+  int64_t object_bytes(const data::CaseGrid& grid) const;
+
   /// Collective over `crew`, which consists of whole teams. Throws InputError likewise.
   BlockPlan plan(const Group& crew, int team_size, const CaseGrids& grids, const std::vector<Tiling>& tilings,
                  const Frame& frame);
@@ -40,13 +43,16 @@ class MemoryBudget {
   DType type_;
   MemoryScope scope_;
   bool finds_components_;
+  bool finds_objects_;
   bool keeps_probabilities_;
+  bool keeps_uncertainty_;
   size_t mask_bytes_ = 0;
   std::unique_ptr<ConvolutionPlanner> estimator_;  // For a GPU, where real plans are slow to make.
   std::vector<io::BlockMemory> readers_;           // That are open at once.
   int64_t block_allowance_ = 0;
   size_t held_ = 0;
   size_t limit_ = 0;
+  size_t host_limit_ = 0;
   bool limited_by_user_ = false;
   std::map<std::pair<int, std::vector<Int3>>, size_t> known_;
 };

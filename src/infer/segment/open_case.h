@@ -18,6 +18,10 @@ struct OpenCase {
            const std::optional<Double3>& spacing, const std::optional<Box>& region, const fs::path& mask);
 
   const io::VolumeInfo& info() const { return images[0]->file_info(); }
+  double file_voxels_per_network_voxel() const {
+    const data::CaseGrid& grid = images[0]->grid();
+    return static_cast<double>(grid.content.voxels()) / static_cast<double>(product(grid.shape));
+  }
   CaseGrids grids_of(const Box& part) const;
 
   std::vector<std::shared_ptr<data::PreparedCase>> images;  // Per model.

@@ -39,7 +39,8 @@ Segmentation Segmenter::blank_result(const OpenCase& open, const fs::path& scrat
   const nn::Model& model = *members_[0].model;
   const io::VolumeInfo& info = open.info();
   Segmentation result{info, {model.labels.values, {info.shape, 1, scratch}}};
-  if (settings_.probabilities) result.probabilities.emplace(info.shape, model.outputs(), scratch);
+  if (const int64_t channels = KeptChannels(model, settings_).count(); channels > 0)
+    result.probabilities.emplace(info.shape, channels, scratch);
   return result;
 }
 
@@ -80,6 +81,11 @@ Segmentation Segmenter::segment(OpenCase& open, const fs::path& scratch, const W
     if (crew_.is_root()) filter(result);
   });
   return result;
+}
+
+int64_t Segmenter::make_room_for_objects(const OpenCase& open) {
+  if (is_large(open.info().shape)) runner_.release();
+  return budget_.object_bytes(open.images[0]->grid());
 }
 
 void Segmenter::filter(Segmentation& result) const {

@@ -50,6 +50,9 @@ class Segmenter {
   BlockSweeper sweeper(OpenCase& open, const PlannedPart& part) { return {runner_, decoder_, open, part}; }
   Segmentation blank_result(const OpenCase& open, const fs::path& scratch) const;
   void filter(Segmentation& result) const;
+  /// The bytes that the graph of a case's objects may take. For a large case it frees the network's.
+  int64_t make_room_for_objects(const OpenCase& open);
+  const std::vector<Member>& members() const { return members_; }
 
  private:
   const std::vector<Member>& members_;

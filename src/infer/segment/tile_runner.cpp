@@ -20,13 +20,17 @@ TileRunner::TileRunner(Runtime& runtime, const std::vector<Member>& members, DTy
   }
 }
 
-void TileRunner::prepare(const std::vector<Int3>& tiles) {
-  if (tiles == tiles_) return;
-  // The old buffers go first, since the budget has no room for both.
+void TileRunner::release() {
   tiles_.clear();
   constant_.reset();
   passes_.clear();
   staging_ = image_ = parcel_ = nullptr;
+  convolutions_.reset();
+}
+
+void TileRunner::prepare(const std::vector<Int3>& tiles) {
+  if (tiles == tiles_) return;
+  release();  // The budget has no room for both.
   convolutions_.emplace(device_);
 
   SharedBuffers sizes;

@@ -19,6 +19,8 @@ class TileRunner {
 
   /// Sets each model's tile size, which costs nothing if none changes.
   void prepare(const std::vector<Int3>& tiles);
+  /// Frees what `prepare` took.
+  void release();
 
   /// This rank's part of a tile.
   Box input_box(size_t member) const { return passes_[member].box(team_.rank()); }

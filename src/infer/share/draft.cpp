@@ -99,11 +99,17 @@ std::vector<Box> Draft::done() const {
 }
 
 void Draft::write(const std::vector<Box>& runs, const Segmentation& result) {
+  std::vector<Content> contents;
+  for (const ResultVolume& volume : volumes_) contents.push_back(volume.content_in(result));
+  write(runs, contents);
+}
+
+void Draft::write(const std::vector<Box>& runs, const std::vector<Content>& contents) {
   std::vector<Entry> entries;
   for (const Box& run : runs) {
     Entry& entry = entries.emplace_back(Entry{run.shift(per_axis([&](int a) { return -origin()[a]; }))});
     for (size_t i = 0; i < volumes_.size(); ++i)
-      entry.tallies.push_back(writers_[i]->write(entry.cells, volumes_[i].values_in(result)));
+      entry.tallies.push_back(writers_[i]->write(entry.cells, contents[i].values));
   }
   const std::string page = pack(entries);
   io::put_object(journal() / Digest().add(page).text(), page);

@@ -29,6 +29,8 @@ class Draft {
 
   /// One thread at a time.
   void write(const std::vector<Box>& runs, const Segmentation& result);
+  /// With a content for each volume.
+  void write(const std::vector<Box>& runs, const std::vector<Content>& contents);
   /// Collective. The files are then complete.
   void finish(const Group& crew);
 

@@ -12,11 +12,22 @@ constexpr int64_t kStripeVoxels = int64_t{1} << 20;
 /// Which axes are mirrored.
 using Flips = std::array<bool, 3>;
 
+/// Of the eight ways to mirror.
+constexpr int64_t number_of(const Flips& flips) {
+  return (flips[0] ? 4 : 0) + (flips[1] ? 2 : 0) + (flips[2] ? 1 : 0);
+}
+
 /// A box of a mirrored tile, in the coordinates of the volume where the tile is `tile`.
 constexpr Box unmirror(const Box& part, const Box& tile, const Flips& flips) {
   return {
       per_axis([&](int a) { return flips[a] ? tile.high[a] - part.high[a] : tile.low[a] + part.low[a]; }),
       per_axis([&](int a) { return flips[a] ? tile.high[a] - part.low[a] : tile.low[a] + part.high[a]; })};
+}
+
+/// The first or the last plane of a box across an axis.
+constexpr Box face_of(Box box, int axis, bool last) {
+  last ? box.low[axis] = box.high[axis] - 1 : box.high[axis] = box.low[axis] + 1;
+  return box;
 }
 
 /// Cuts `box` into boxes of `size`, smaller at its far ends, and visits them with W fastest.

@@ -41,8 +41,10 @@ ClassVolume read_classes(io::VolumeReader& reader, const std::filesystem::path& 
     const auto [entry, added] = numbers.try_emplace(*label, numbers.size());
     if (added) volume.values.push_back(entry->first);
     if (numbers.size() > data::kMostClasses) {
-      refuse("{} holds more than {} different values. Check that it is a segmentation, and not an image.",
-             file.string(), data::kMostClasses);
+      refuse(
+          "{} holds more than {} different values. Check that it is a segmentation, and not an image. If "
+          "they are ids of objects, give evaluate --instances.",
+          file.string(), data::kMostClasses);
     }
     return entry->second;
   };

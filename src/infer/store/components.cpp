@@ -1,11 +1,11 @@
 #include "infer/store/components.h"
 
 #include <map>
-#include <numeric>
 
 #include "core/fail.h"
 #include "core/stop.h"
 #include "data/labels.h"
+#include "infer/store/disjoint_sets.h"
 
 namespace shardseg::infer {
 namespace {
@@ -19,31 +19,12 @@ struct Plane {
   std::vector<int64_t> voxels;     // Per component.
 };
 
-/// Disjoint sets, each named after its largest member.
-class Sets {
- public:
-  explicit Sets(size_t count) : parent_(count) { std::iota(parent_.begin(), parent_.end(), 0); }
-
-  int32_t find(int32_t item) {
-    while (parent_[item] != item) item = parent_[item] = parent_[parent_[item]];
-    return item;
-  }
-  void unite(int32_t a, int32_t b) {
-    a = find(a);
-    b = find(b);
-    parent_[std::min(a, b)] = std::max(a, b);
-  }
-
- private:
-  std::vector<int32_t> parent_;
-};
-
 /// Numbers the next plane. `successor` says what each component of `before` becomes, or kNone if it ends.
 Plane advance(const Plane& before, const std::vector<int16_t>& groups, int64_t height, int64_t width,
               std::vector<int32_t>& successor) {
   // The old components come first, so any set that reaches the new plane is named after one of its voxels.
   const auto old = static_cast<int32_t>(before.group.size());
-  Sets sets(old + groups.size());
+  DisjointSets sets(old + groups.size());
   for (int64_t h = 0, at = 0; h < height; ++h) {
     for (int64_t w = 0; w < width; ++w, ++at) {
       if (groups[at] == 0) continue;

@@ -61,7 +61,11 @@ Index ChunkedReader::at_place(Index index, const Int3& place) const {
   return index;
 }
 
-void ChunkedReader::read(const Box& box, int64_t channel, float* values) {
+void ChunkedReader::read(const Box& box, int64_t channel, float* values) { read_as(box, channel, values); }
+void ChunkedReader::read_ids(const Box& box, int64_t channel, int64_t* ids) { read_as(box, channel, ids); }
+
+template <class T>
+void ChunkedReader::read_as(const Box& box, int64_t channel, T* values) {
   check_box(path_, info_, box, channel);
   int64_t offset = 0;
   const Index first = first_chunk_of(channel, offset);
@@ -118,12 +122,17 @@ std::vector<bool> ChunkedReader::stores(const std::vector<Box>& boxes) {
   return stored;
 }
 
+template <class T>
 void ChunkedReader::copy(const Block& chunk, int64_t offset, const Box& part, const Box& box,
-                         float* values) const {
+                         T* values) const {
   for_each_row(part, [&](int64_t d, int64_t h) {
-    float* row = values + offset_in(box, {d, h, part.low[2]});
+    T* row = values + offset_in(box, {d, h, part.low[2]});
     if (!chunk.data) {
-      std::fill_n(row, part.size()[2], grid_.fill);
+      if constexpr (std::is_same_v<T, float>) {
+        std::fill_n(row, part.size()[2], grid_.fill);
+      } else {
+        std::fill_n(row, part.size()[2], grid_.whole_fill ? *grid_.whole_fill : whole_id(grid_.fill));
+      }
       return;
     }
     const int64_t first = d % block_[0] * block_strides_[0] + h % block_[1] * block_strides_[1] +

@@ -15,6 +15,7 @@ struct ChunkGrid {
   int64_t unpacking_bytes = 0;  // Needed beside a chunk while it is loaded.
   float fill = 0;
   Index order;  // The axes as a chunk stores them, slowest first. Empty for the order of the shape.
+  std::optional<int64_t> whole_fill;  // Unrounded, where it is a whole number.
 };
 
 /// Of a whole chunk. It stops at the largest int64.
@@ -30,6 +31,7 @@ class ChunkedReader : public VolumeReader {
   Int3 block_size() const final { return block_; }
   BlockMemory block_memory() const final { return cache_.memory(); }
   void read(const Box& box, int64_t channel, float* values) final;
+  void read_ids(const Box& box, int64_t channel, int64_t* ids) final;
   std::optional<float> fill() const final;
   std::vector<bool> stores(const std::vector<Box>& boxes) final;
 
@@ -49,7 +51,10 @@ class ChunkedReader : public VolumeReader {
   /// Of the chunk at the start of space that holds a channel. `offset` is the channel's in it.
   Index first_chunk_of(int64_t channel, int64_t& offset) const;
   Index at_place(Index index, const Int3& place) const;
-  void copy(const Block& chunk, int64_t offset, const Box& part, const Box& box, float* values) const;
+  template <class T>
+  void read_as(const Box& box, int64_t channel, T* values);
+  template <class T>
+  void copy(const Block& chunk, int64_t offset, const Box& part, const Box& box, T* values) const;
 
   VolumeInfo info_;
   Index strides_;  // In bytes, inside a chunk.

@@ -9,7 +9,7 @@
 namespace shardseg::io {
 
 struct CellOptions {
-  float blank = 0;                // What most voxels hold, if anything.
+  double blank = 0;               // What most voxels hold, if anything.
   std::vector<Segment> labels;    // For a segmentation: all classes, the background first.
   bool newest_format = false;     // OME-Zarr 0.5 in shards, whatever the input was.
   bool has_pyramid = true;        // Where the format allows one.
@@ -31,14 +31,14 @@ struct Tally {
 /// metadata.
 class CellWriter {
  public:
-  /// Fills the values of a box, W fastest.
-  using Values = std::function<void(const Box&, float*)>;
+  /// Fills the values of a box, W fastest. A float would round the ids of objects.
+  using Values = std::function<void(const Box&, double*)>;
 
   explicit CellWriter(const Int3& shape) : grid(shape) {}
   virtual ~CellWriter() = default;
 
   /// What a cell holds that nobody writes.
-  virtual float unwritten() const { return 0; }
+  virtual double unwritten() const { return 0; }
   /// Once, before any process writes.
   virtual void create() {}
   /// `cells` is whole cells, cut to the volume. They last once this returns.

@@ -11,12 +11,12 @@ ChunkBytes::ChunkBytes(const ArrayForm& form, SampleType type, const Int3& size)
   }
 }
 
-std::string ChunkBytes::encode(const Box& part, const std::vector<float>& values, float padding) const {
-  std::vector<float> arranged(count_, padding);
-  const float* from = values.data();
+std::string ChunkBytes::encode(const Box& part, const std::vector<double>& values, double padding) const {
+  std::vector<double> arranged(count_, padding);
+  const double* from = values.data();
   const int64_t width = part.size()[2];
   for_each_row(part, [&](int64_t d, int64_t h) {
-    float* row = &arranged[row_at(part, d, h)];
+    double* row = &arranged[row_at(part, d, h)];
     for (int64_t w = 0; w < width; ++w) row[w * strides_[2]] = *from++;
   });
   std::string bytes(count_ * sample_bytes(type_), '\0');
@@ -24,7 +24,7 @@ std::string ChunkBytes::encode(const Box& part, const std::vector<float>& values
   return bytes;
 }
 
-void ChunkBytes::decode(const Box& part, const char* bytes, const Box& box, float* values) const {
+void ChunkBytes::decode(const Box& part, const char* bytes, const Box& box, double* values) const {
   const int64_t each = sample_bytes(type_);
   for_each_row(part, [&](int64_t d, int64_t h) {
     decode_samples({type_}, bytes + row_at(part, d, h) * each, strides_[2] * each, part.size()[2],

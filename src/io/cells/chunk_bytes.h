@@ -11,9 +11,9 @@ class ChunkBytes {
   ChunkBytes(const ArrayForm& form, SampleType type, const Int3& size);
 
   /// The rest of the chunk holds `padding`.
-  std::string encode(const Box& part, const std::vector<float>& values, float padding) const;
+  std::string encode(const Box& part, const std::vector<double>& values, double padding) const;
   /// Into the values of `box`, which holds `part`.
-  void decode(const Box& part, const char* bytes, const Box& box, float* values) const;
+  void decode(const Box& part, const char* bytes, const Box& box, double* values) const;
 
  private:
   int64_t row_at(const Box& part, int64_t d, int64_t h) const {

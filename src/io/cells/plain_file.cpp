@@ -41,7 +41,7 @@ class SharedOutput {
   int descriptor_;
 };
 
-Tally tally_of(const std::vector<float>& values) {
+Tally tally_of(const std::vector<double>& values) {
   Tally tally{false, std::ssize(values), values[0], values[0]};
   for (const double value : values) {
     tally.min = std::min(tally.min, value);
@@ -71,7 +71,7 @@ class PlainCells final : public CellWriter {
     const SharedOutput output(path_, 0);
     const int64_t width = cells.size()[2];
     Tally tally;
-    std::vector<float> values;
+    std::vector<double> values;
     std::string bytes;
     const Int3 band{1, ceil_div(kVoxelsAtOnce, width), grid.shape[2]};
     for_each_block(cells, band, [&](const Int3& /*index*/, const Box& rows) {

@@ -11,10 +11,10 @@ namespace {
 
 constexpr int64_t kLongestAtTop = 64;
 
-float commonest(const std::array<float, 8>& values, float blank) {
-  float best = values[0];
+double commonest(const std::array<double, 8>& values, double blank) {
+  double best = values[0];
   int64_t most = 0;
-  for (const float value : values) {
+  for (const double value : values) {
     const int64_t count = std::ranges::count(values, value);
     if (count > 4) return value;
     const int64_t votes = 2 * count + (value != blank ? 1 : 0);
@@ -45,21 +45,21 @@ std::vector<Level> pyramid_of(const Level& first, const Geometry& geometry) {
   return levels;
 }
 
-std::vector<float> shrunk(const Box& box, const Int3& step, const Box& fine, const std::vector<float>& values,
-                          bool are_labels, float blank) {
-  std::vector<float> result;
+std::vector<double> shrunk(const Box& box, const Int3& step, const Box& fine,
+                           const std::vector<double>& values, bool are_labels, double blank) {
+  std::vector<double> result;
   result.reserve(box.voxels());
   // A voxel without a second one along an axis counts twice.
   const auto along = [&](int axis, int64_t coarse, int64_t second) {
     return std::min(coarse * step[axis] + second * (step[axis] - 1), fine.high[axis] - 1);
   };
   for_each_row(box, [&](int64_t d, int64_t h) {
-    std::array<const float*, 4> rows{};
+    std::array<const double*, 4> rows{};
     for (int i = 0; i < 4; ++i)
       rows[i] = &values[offset_in(fine, {along(0, d, i / 2), along(1, h, i % 2), fine.low[2]})];
     for (int64_t w = box.low[2]; w < box.high[2]; ++w) {
       const std::array columns{along(2, w, 0) - fine.low[2], along(2, w, 1) - fine.low[2]};
-      std::array<float, 8> eight{};
+      std::array<double, 8> eight{};
       for (int i = 0; i < 8; ++i) eight[i] = rows[i / 2][columns[i % 2]];
       result.push_back(are_labels ? commonest(eight, blank) : std::reduce(eight.begin(), eight.end()) / 8);
     }

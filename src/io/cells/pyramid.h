@@ -20,7 +20,7 @@ std::vector<Level> pyramid_of(const Level& first, const Geometry& geometry);
 
 /// The values of `box`, from those of `fine`, which is what the volume has of box.refine(step). Labels take
 /// the commonest value, where a tie goes against `blank` so that thin structures last. Others take the mean.
-std::vector<float> shrunk(const Box& box, const Int3& step, const Box& fine, const std::vector<float>& values,
-                          bool are_labels, float blank);
+std::vector<double> shrunk(const Box& box, const Int3& step, const Box& fine,
+                           const std::vector<double>& values, bool are_labels, double blank);
 
 }  // namespace shardseg::io

@@ -101,9 +101,9 @@ class N5Cells final : public CellWriter {
     Tally tally;
     for_each_block(cells, grid.file_chunk(), [&](const Int3& index, const Box& part) {
       stop_if_requested();
-      std::vector<float> values(part.voxels());
+      std::vector<double> values(part.voxels());
       fill(part, values.data());
-      if (std::ranges::count(values, 0.F) < std::ssize(values)) {
+      if (std::ranges::count(values, 0.0) < std::ssize(values)) {
         const ChunkBytes layout(store_.form, store_.info.type, part.size());
         put_object(store_.block_file(0, index), store_.block(part.size(), layout.encode(part, values, 0)));
         tally.any = true;

@@ -35,6 +35,14 @@ class TextDecoder final : public Decoder {
   std::unique_ptr<Decoder> clone() override { return std::make_unique<TextDecoder>(*this); }
 
  private:
+  template <class Whole>
+  static void keep_whole(std::string_view word, std::string& bytes) {
+    Whole number = 0;
+    const std::from_chars_result read = std::from_chars(word.begin(), word.end(), number);
+    if (read.ec == std::errc() && read.ptr == word.end())
+      bytes.assign(reinterpret_cast<char*>(&number), sizeof number);
+  }
+
   bool convert() {
     std::string word;
     word.swap(word_);
@@ -44,9 +52,12 @@ class TextDecoder final : public Decoder {
       ready_ += static_cast<char>(byte);
       return end == word.data() + 2;
     }
-    const auto value = static_cast<float>(parse_number(word));
+    const double value = parse_number(word);
     std::string bytes(sample_bytes(type_), '\0');
     encode_samples(type_, &value, 1, bytes.data());
+    // A double would round these.
+    if (type_ == SampleType::uint64) keep_whole<uint64_t>(word, bytes);
+    if (type_ == SampleType::int64) keep_whole<int64_t>(word, bytes);
     ready_ += bytes;
     return !std::isnan(value) || lowercase(word).ends_with("nan");
   }

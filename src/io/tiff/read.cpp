@@ -23,7 +23,12 @@ class StackReader final : public VolumeReader {
   BlockMemory block_memory() const override { return cache_.memory(); }
   std::vector<fs::path> files() const override { return stack_.files; }
 
-  void read(const Box& box, int64_t channel, float* values) override {
+  void read(const Box& box, int64_t channel, float* values) override { read_as(box, channel, values); }
+  void read_ids(const Box& box, int64_t channel, int64_t* ids) override { read_as(box, channel, ids); }
+
+ private:
+  template <class T>
+  void read_as(const Box& box, int64_t channel, T* values) {
     check_box(path_, info_, box, channel);
     const Int3 size = box.size();
     for (int64_t d = 0; d < size[0] && !box.empty(); ++d) {
@@ -35,7 +40,6 @@ class StackReader final : public VolumeReader {
     }
   }
 
- private:
   int64_t plane_number(int64_t depth, int64_t channel) const {
     int64_t number = 0;
     int64_t stride = 1;
@@ -60,7 +64,8 @@ class StackReader final : public VolumeReader {
     current_plane_ = number;
   }
 
-  void read_plane(int64_t number, const Box& box, int64_t sample, float* values) {
+  template <class T>
+  void read_plane(int64_t number, const Box& box, int64_t sample, T* values) {
     turn_to(number);
     const int64_t bytes = sample_bytes(info_.type);
     const int64_t step = page_.block_samples() * bytes;

@@ -124,7 +124,9 @@ Array array_of(const Node& node) {
   const Json& version = node.array.at("zarr_format");
   if (version != 2 && version != 3) refuse_unsupported(node.folder, "a Zarr version other than 2 and 3");
   (version == 2 ? read_version_2 : read_version_3)(array, node.array);
-  array.fill = fill_value(member(node.array, "fill_value"), array.encoding.type);
+  const Json& fill = member(node.array, "fill_value");
+  array.fill = fill_value(fill, array.encoding.type);
+  if (fill.is_number_integer()) array.whole_fill = fill.get<int64_t>();
   check_block(node.folder, array.chunk_bytes());
   return array;
 }

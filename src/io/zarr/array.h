@@ -31,6 +31,7 @@ struct Array {
   Index order;  // The axes as a chunk stores them, slowest first.
   Encoding encoding;
   float fill = 0;
+  std::optional<int64_t> whole_fill;
   std::vector<Codec> codecs;  // In the order of writing.
   std::optional<Sharding> sharding;
   std::string key_prefix;

@@ -46,7 +46,7 @@ class ZarrCells final : public CellWriter {
     levels_ = form_.ome && options.has_pyramid ? pyramid_of(first, info.geometry) : std::vector{first};
   }
 
-  float unwritten() const override { return options_.blank; }
+  double unwritten() const override { return options_.blank; }
   int levels() const override { return static_cast<int>(levels_.size()); }
 
   void create() override {
@@ -55,7 +55,7 @@ class ZarrCells final : public CellWriter {
 
   Tally write(const Box& cells, const Values& fill) override {
     return {write_files(0, cells, [&](const Box& part) {
-      std::vector<float> values(part.voxels());
+      std::vector<double> values(part.voxels());
       fill(part, values.data());
       return values;
     })};
@@ -80,7 +80,7 @@ class ZarrCells final : public CellWriter {
     const ChunkBytes layout(form_.array, info_.type, finer.chunk);
     write_files(level, cell, [&](const Box& part) {
       const Box fine = part.refine(step).intersect(Box::of_size(finer.shape));
-      std::vector<float> values;
+      std::vector<double> values;
       for_each_block(fine, finer.chunk, [&](const Int3& index, const Box& piece) {
         const Block chunk = source.read(form_.array.per_axis(int64_t{0}, index));
         if (!chunk.data) return;
@@ -104,7 +104,7 @@ class ZarrCells final : public CellWriter {
 
   /// `values_of` may give nothing for a blank chunk.
   bool write_files(int number, const Box& cells,
-                   const std::function<std::vector<float>(const Box&)>& values_of) {
+                   const std::function<std::vector<double>(const Box&)>& values_of) {
     const Level& level = levels_[number];
     const zarr::Array array = array_of(number);
     const ChunkBytes layout(form_.array, info_.type, level.chunk);
@@ -116,7 +116,7 @@ class ZarrCells final : public CellWriter {
       for_each_block(file, level.chunk, [&](const Int3& place, const Box& part) {
         stop_if_requested();
         index = form_.array.per_axis(int64_t{0}, place);
-        const std::vector<float> values = values_of(part);
+        const std::vector<double> values = values_of(part);
         if (std::ranges::count(values, options_.blank) == std::ssize(values)) return;
         content = zarr::pack_chunk(layout.encode(part, values, options_.blank), sample_bytes(info_.type));
         if (array.sharding) (shard ? *shard : shard.emplace(*array.sharding)).add(index, content);

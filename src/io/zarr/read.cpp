@@ -19,9 +19,10 @@ VolumeInfo info_of(const zarr::Image& image) {
 class ZarrReader final : public ChunkedReader {
  public:
   ZarrReader(const fs::path& path, const zarr::Image& image)
-      : ChunkedReader(path, info_of(image),
-                      {image.facts.axes, image.array.chunk, image.array.encoding,
-                       zarr::unpacking_bytes(image.array), image.array.fill, image.array.order}),
+      : ChunkedReader(
+            path, info_of(image),
+            {image.facts.axes, image.array.chunk, image.array.encoding, zarr::unpacking_bytes(image.array),
+             image.array.fill, image.array.order, image.array.whole_fill}),
         chunks_(image.array),
         coarser_(image.coarser) {}
 

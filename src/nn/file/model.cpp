@@ -14,7 +14,9 @@ namespace {
 
 /// Version 1 describes a U-Net by its config. Those keep to it, so that older readers can still open them.
 constexpr int kUnetVersion = 1;
-constexpr int kFormatVersion = 2;
+constexpr int kGraphVersion = 2;
+/// A reader that overlooked its keys would take the outputs of instances for classes.
+constexpr int kFormatVersion = 3;
 constexpr const char* kMetadataKey = "shardseg";
 
 void check_weights(const Model& model, const std::string& origin) {
@@ -40,8 +42,18 @@ void check_weights(const Model& model, const std::string& origin) {
   }
 }
 
+Decoding decoding_in(const Json& json, LossKind output, const std::string& origin) {
+  const Decoding decoding{json.at("merge_threshold"), json.at("min_size")};
+  if (decoding.merge_threshold < 0 || decoding.merge_threshold > 1 || decoding.min_size < 0 ||
+      output != LossKind::sigmoid) {
+    refuse("{} describes a decoding of instances that cannot work. Copy it again.", origin);
+  }
+  return decoding;
+}
+
 Model described_model(const Json& description, const std::string& origin) {
-  if (description.at("version") != kUnetVersion && description.at("version") != kFormatVersion) {
+  const Json& version = description.at("version");
+  if (version != kUnetVersion && version != kGraphVersion && version != kFormatVersion) {
     refuse("{} has model format {}, and this shardseg reads formats up to {}. Upgrade shardseg.", origin,
            dump_json(description.at("version")), kFormatVersion);
   }
@@ -67,6 +79,7 @@ Model described_model(const Json& description, const std::string& origin) {
                   : ""};
   model.in_one_piece = description.value("in_one_piece", model.in_one_piece);
   std::ranges::sort(model.in_one_piece);
+  if (model.labels.instances) model.decoding = decoding_in(description.at("decoding"), model.output, origin);
   return model;
 }
 
@@ -121,7 +134,7 @@ void save_model(const fs::path& path, const Model& model) {
     for (const char* newer : {"graph", "expansions", "dropout"}) settings["model"].erase(newer);
   }
   Json description{
-      {"version", is_first_version ? kUnetVersion : kFormatVersion},
+      {"version", is_first_version ? kUnetVersion : kGraphVersion},
       {"model", settings["model"]},
       {"output", settings["loss"]["kind"]},
       {"patch", model.patch},
@@ -131,6 +144,11 @@ void save_model(const fs::path& path, const Model& model) {
        model.preprocessing.empty() ? Json() : parse_json(model.preprocessing, "The preprocessing")},
       {"graph", parse_json(model.build().graph, "The graph")}};
   if (!model.in_one_piece.empty()) description["in_one_piece"] = model.in_one_piece;
+  if (model.labels.instances) {
+    description["version"] = kFormatVersion;
+    description["decoding"] = {{"merge_threshold", model.decoding.merge_threshold},
+                               {"min_size", model.decoding.min_size}};
+  }
   write_safetensors(path, model.weights, {{kMetadataKey, dump_json(description)}});
 }
 

@@ -10,6 +10,12 @@
 
 namespace shardseg::nn {
 
+/// How the outputs of a model of instances become objects. Validation fits it.
+struct Decoding {
+  double merge_threshold = 0.35;  // The mean affinity from which two fragments are one object.
+  int64_t min_size = 16;          // In the network's voxels.
+};
+
 /// What `model.safetensors` holds: all that prediction needs.
 struct Model {
   ModelConfig network;
@@ -22,6 +28,7 @@ struct Model {
   std::string
       graph;  // As a file stored it. It then overrules `network`, whose builder may have changed since.
   std::vector<int> in_one_piece;  // Ascending: the classes of which prediction keeps the largest component.
+  Decoding decoding;
 
   int64_t outputs() const { return output_count(labels, output); }
   Network build() const {

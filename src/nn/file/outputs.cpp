@@ -3,11 +3,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/ops/instance_outputs.h"
+
 namespace shardseg::nn {
 
 std::vector<std::vector<int>> output_classes(const data::LabelSet& labels, LossKind kind) {
   std::vector<std::vector<int>> outputs;
-  if (kind == LossKind::softmax) {
+  if (labels.instances) {
+    outputs.assign(kernels::instance::kOutputs, {1});
+  } else if (kind == LossKind::softmax) {
     for (int c = 0; c < labels.classes(); ++c) outputs.push_back({c});
   } else {
     for (const data::Region& region : labels.foreground()) outputs.push_back(region.classes);

@@ -6,7 +6,7 @@
 namespace shardseg::nn {
 
 /// The classes that each of the network's outputs stands for. Softmax has one output per class, and sigmoid
-/// one per entry of `labels.foreground()`.
+/// one per entry of `labels.foreground()`. All outputs of instances speak of parts of the objects.
 std::vector<std::vector<int>> output_classes(const data::LabelSet& labels, LossKind kind);
 int64_t output_count(const data::LabelSet& labels, LossKind kind);
 

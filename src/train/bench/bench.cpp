@@ -134,7 +134,8 @@ BenchResult bench_on_data(Config config, const BenchOptions& options, const Grou
 }
 
 BenchResult bench_made_up(Config config, const BenchOptions& options, const Group& world) {
-  const data::LabelSet labels = options.made_up.labels();
+  const data::LabelSet labels = options.made_up.labels(config.data.task);
+  if (labels.instances && !config.is_given("loss.kind")) config.loss.kind = LossKind::sigmoid;
   config = agreed(std::move(config), world);
   Runtime runtime = open_runtime(config, world);
   fill_defaults(config, options.made_up.channels, labels);

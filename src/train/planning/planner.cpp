@@ -93,7 +93,8 @@ class Planner {
   /// All but the length and the layout.
   Config unplaced_draft() const {
     Config config = asked_;
-    if (!data_.labels.regions.empty() && is_open("loss.kind")) config.loss.kind = LossKind::sigmoid;
+    if ((!data_.labels.regions.empty() || data_.labels.instances) && is_open("loss.kind"))
+      config.loss.kind = LossKind::sigmoid;
     plan_shape(config, data_, budget_.shape);
     if (is_open("data.batch")) config.data.batch = planned_batch(config);
     plan_method(config, asked_, data_, budget_);

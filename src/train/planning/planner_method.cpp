@@ -16,6 +16,7 @@ constexpr double kBriefClip = 1;
 constexpr double kOften = 0.5;
 constexpr double kStrongestZoom = 0.5;
 constexpr double kAssumedBackground = 0.02;
+constexpr double kCoreRadius = 2;
 
 constexpr int64_t kLongRun = 2000;
 constexpr int64_t kShortestCharted = 40;
@@ -67,6 +68,15 @@ void plan_scaling(Effect& scaling, const Config& asked, const data::Fingerprint&
   if (is_open(asked, "data.augment.scaling")) scaling.probability = kOften;
 }
 
+/// The same length along each axis, so none across thick slices.
+Int3 core_radius_for(const data::Fingerprint& data) {
+  double finest = INFINITY;
+  for (int a = 0; a < 3; ++a) finest = data.median_shape[a] > 1 ? std::min(finest, data.spacing[a]) : finest;
+  return per_axis([&](int a) {
+    return data.median_shape[a] > 1 ? static_cast<int64_t>(kCoreRadius * finest / data.spacing[a] + 0.25) : 0;
+  });
+}
+
 void plan_full_run(Config& config, const Config& asked) {
   if (is_open(asked, "model.deep_supervision"))
     config.model.deep_supervision = config.model.widths.size() > 2;
@@ -83,6 +93,8 @@ void plan_full_run(Config& config, const Config& asked) {
 void plan_method(Config& config, const Config& asked, const data::Fingerprint& data,
                  const PlanBudget& budget) {
   if (!config.model.init.empty() && is_open(asked, "optimizer.lr")) config.optimizer.lr *= kFineTuningRate;
+  if (data.labels.instances && config.data.core_radius == Int3{})
+    config.data.core_radius = core_radius_for(data);
   const bool own = plans_network(asked);
   plan_rotation(config.data, asked, data, own && budget.brief);
   if (!own) return;

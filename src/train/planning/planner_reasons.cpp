@@ -73,7 +73,11 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
       "doubles with each level, from what suits " + device);
   say(config.model.deep_supervision != asked.model.deep_supervision, "model.deep_supervision", true,
       "helps a deep network");
-  say(config.loss.kind != asked.loss.kind, "loss.kind", "sigmoid", "the data set's regions overlap");
+  say(config.loss.kind != asked.loss.kind, "loss.kind", "sigmoid",
+      data.labels.instances ? "each voxel is asked eight things about its object"
+                            : "the data set's regions overlap");
+  say(config.data.core_radius != asked.data.core_radius, "data.core_radius", config.data.core_radius,
+      "two of the finest voxels, which keeps touching objects apart");
   say(config.optimizer.kind != asked.optimizer.kind, "optimizer.kind", "sgd",
       "nnU-Net's choice for a long run, at a rate of 0.01");
   say(config.model.block != asked.model.block, "model.block", "residual",

@@ -37,6 +37,7 @@ Int3 widest_view(const data::Fingerprint& data, double voxels) {
 /// One slice of thick ones, if the budget is too small to learn from their neighbours.
 Int3 planned_view(const Config& config, data::Fingerprint data, const ShapeBudget& budget) {
   std::optional<int> across = slice_axis(data);
+  if (data.labels.instances) across.reset();  // One slice cannot show whether an object goes on in the next.
   if (const auto flat = std::ranges::find(data.median_shape, 1); flat != data.median_shape.end())
     across = flat - data.median_shape.begin();
   const bool open = plans_network(config) && config.model.strides.empty() && config.model.kernels.empty();

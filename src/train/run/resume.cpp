@@ -21,7 +21,7 @@ bool belongs_to_the_job(const std::string& key) {
 }
 
 bool is_fixed(const std::string& key) {
-  return key != "model.init" && starts_with_any(key, {"model.", "loss.kind", "optimizer.kind"});
+  return key != "model.init" && starts_with_any(key, {"model.", "data.task", "loss.kind", "optimizer.kind"});
 }
 
 /// An effect's own key is short for its probability.

@@ -7,6 +7,7 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "infer/metrics/statistics.h"
 #include "runtime/threads.h"
 #include "shardseg/version.h"
 
@@ -65,10 +66,14 @@ void RunLog::add_validation(int64_t step, const infer::Summary& summary, double 
     const std::optional<double> dice = summary.mean_dice(i);
     if (names.insert(name).second) add_member(per_class, name, dice ? Json(*dice) : Json());
   }
-  add_lines({dump_json({{"step", step},
-                        {"val_dice", summary.foreground_dice().value_or(NAN)},
-                        {"val_dice_per_class", per_class},
-                        {"val_seconds", seconds}})});
+  Json line{{"step", step},
+            {"val_dice", summary.foreground_dice().value_or(NAN)},
+            {"val_dice_per_class", per_class},
+            {"val_seconds", seconds}};
+  for (const infer::InstanceMetric& metric : infer::instance_metrics()) {
+    if (summary.has_instances()) line[metric.logged] = infer::spread_of(summary, metric).mean.value_or(NAN);
+  }
+  add_lines({dump_json(line)});
 }
 
 void RunLog::tick() {

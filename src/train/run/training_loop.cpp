@@ -106,21 +106,23 @@ void TrainingLoop::give_up() {
 
 infer::Summary TrainingLoop::validate_model(nn::Model model, bool final) {
   const Stopwatch watch;
-  auto [summary, in_one_piece] =
+  auto [summary, in_one_piece, decoding] =
       infer::validate(setup_.runtime(), config_, model, setup_.data().validation_cases(),
                       {final ? options_.out : fs::path(), final});
   validation_seconds_ = watch.seconds();
   model.in_one_piece = in_one_piece;
-  if (!in_one_piece.empty() && world_.is_root()) nn::save_model(options_.out / "model.safetensors", model);
+  model.decoding = decoding;
+  if (final && (!in_one_piece.empty() || model.labels.instances) && world_.is_root())
+    nn::save_model(options_.out / "model.safetensors", model);
   if (log_ && state_.validated_step != step()) log_->add_validation(step(), summary, validation_seconds_);
   state_.validated_step = step();
-  const std::optional<double> dice = summary.foreground_dice();
+  const std::optional<double> dice = summary.score();
   if (!dice) {
     inform("step {}: no validation Dice, since there is no foreground to find", step());
     return summary;
   }
-  inform("step {}: {} validation Dice {:.4f}", step(),
-         summary.cases[0].region ? "held-out slab's" : "whole-volume", *dice);
+  inform("step {}: {} validation {}", step(), summary.cases[0].region ? "held-out slab's" : "whole-volume",
+         infer::headline(summary, ""));
   if (step() > 0) health_.observe(summary, final);
   ++state_.validations_since_best;
   if (*dice > state_.best_dice) {
@@ -138,14 +140,15 @@ void TrainingLoop::validate_and_judge() {
   const bool is_slow = validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds;
   if (!saved_ && dist::on_any_rank(world_, is_slow)) checkpoint();
   if (saved_) unsaved_work_.reset();
-  const std::optional<double> dice = validate_model(setup_.model(), false).foreground_dice();
+  const std::optional<double> dice = validate_model(setup_.model(), false).score();
   if (!unsaved_work_) unsaved_work_.emplace();
   state_.validation_is_due = saved_ = false;
   const TrainConfig& train = config_.train;
   if (train.target_dice > 0 && dice >= train.target_dice) {
     state_.end_reason = fmt::format("it reached train.target_dice in {}", format_duration(seconds()));
   } else if (train.patience > 0 && state_.validations_since_best >= train.patience) {
-    state_.end_reason = fmt::format("{} validations in a row brought no better Dice", train.patience);
+    state_.end_reason = fmt::format("{} validations in a row brought no better {}", train.patience,
+                                    config_.data.task == Task::instances ? "score" : "Dice");
   }
 }
 

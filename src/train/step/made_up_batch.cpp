@@ -8,13 +8,14 @@
 
 namespace shardseg::training {
 
-data::LabelSet MadeUpData::labels() const {
+data::LabelSet MadeUpData::labels(Task task) const {
   constexpr int64_t kMostChannels = 4096;
   if (channels < 1 || channels > kMostChannels)
     refuse("--channels is {}. Give 1 to {}.", channels, kMostChannels);
   if (classes < 2 || classes > int64_t{data::kMostClasses}) {
     refuse("--classes is {}. Give 2 to {}, the background included.", classes, data::kMostClasses);
   }
+  if (task == Task::instances) return data::labels_of_instances({});
   std::vector<int64_t> values(classes);
   std::iota(values.begin(), values.end(), 0);
   return data::labels_of_values(values);

@@ -10,7 +10,7 @@ struct MadeUpData {
   int64_t classes = 3;
 
   /// Throws InputError if either number is out of range.
-  data::LabelSet labels() const;
+  data::LabelSet labels(Task task) const;
 };
 
 /// Batches that are staged as they are used: the fp32 image as NDHWC, then the int16 classes.

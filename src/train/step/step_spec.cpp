@@ -10,6 +10,12 @@ namespace shardseg::training {
 namespace {
 
 void check_settings(const Config& config, int64_t outputs) {
+  if (config.data.task == Task::instances &&
+      (config.loss.kind != LossKind::sigmoid || config.loss.skeleton_weight > 0)) {
+    refuse(
+        "Instances are learnt by sigmoid outputs, without a skeleton term. Leave loss.kind and "
+        "loss.skeleton_weight out.");
+  }
   const size_t weights = config.loss.class_weights.size();
   if (weights != 0 && weights != static_cast<size_t>(outputs)) {
     refuse(
