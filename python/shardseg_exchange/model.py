@@ -14,6 +14,8 @@ from .unet_graph import unet_graph
 
 FORMAT_VERSION = 1  # Of a U-Net, which its `model` keys describe in full.
 GRAPH_FORMAT_VERSION = 2  # Of any other network.
+INSTANCES_FORMAT_VERSION = 3  # Of any network of instances.
+INSTANCE_OUTPUTS = 8
 METADATA_KEY = "shardseg"
 PLAIN_FIELDS = ("output", "patch", "channels", "labels", "preprocessing")
 # Of an import. A model of 6 mm meets scans of 0.3 mm, and a wrong unit is mostly off by 1000.
@@ -33,14 +35,18 @@ class Model:
 
     def regions(self) -> list[Json]:
         """What each sigmoid output stands for: its classes, and the one that it `paints`."""
+        if self.labels.get("instances"):
+            return [{"classes": [1], "paints": 1}]  # By the first output. The others tell objects apart.
         each = [{"classes": [c], "paints": c} for c in range(1, len(self.labels["values"]))]
         return list(self.labels.get("regions") or each)
 
     def outputs(self) -> int:
+        if self.labels.get("instances"):
+            return INSTANCE_OUTPUTS
         return len(self.labels["values"] if self.output == "softmax" else self.regions())
 
     def is_unet(self) -> bool:
-        return self.stored.get("version") != GRAPH_FORMAT_VERSION
+        return self.stored.get("version") not in (GRAPH_FORMAT_VERSION, INSTANCES_FORMAT_VERSION)
 
     def layers(self) -> list[Layer]:
         """A U-Net's blocks. `graph` serves every network."""
@@ -72,6 +78,8 @@ class Model:
             network = {key: self.stored[key] for key in ("version", "model", "graph")}
         if "in_one_piece" in self.stored and self.labels == self.stored["labels"]:
             network["in_one_piece"] = self.stored["in_one_piece"]
+        if "decoding" in self.stored:
+            network["decoding"] = self.stored["decoding"]
         return json.dumps(network | {key: getattr(self, key) for key in PLAIN_FIELDS}, allow_nan=False)
 
     def check(self) -> None:
@@ -116,7 +124,7 @@ def load_model(path: PathLike) -> Model:
         raise ExchangeError(f"{file} has tensors, but does not describe a shardseg model. Import it first.")
     try:
         found = json.loads(metadata[METADATA_KEY])
-        if found["version"] not in (FORMAT_VERSION, GRAPH_FORMAT_VERSION):
+        if found["version"] not in (FORMAT_VERSION, GRAPH_FORMAT_VERSION, INSTANCES_FORMAT_VERSION):
             raise ExchangeError(f"{file} has model format {found['version']}. Upgrade shardseg-exchange.")
         model = _described(found, weights)
         model.check()

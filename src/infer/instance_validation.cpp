@@ -5,6 +5,7 @@
 
 #include "core/files.h"
 #include "core/machine.h"
+#include "data/dataset/views.h"
 #include "dist/job/agree.h"
 #include "infer/metrics/judge.h"
 #include "infer/objects/fitting.h"
@@ -41,7 +42,10 @@ Validation validate_instances(Runtime& runtime, const Config& config, const nn::
                               const std::vector<data::CaseFiles>& cases, const ValidationOptions& options) {
   const fs::path folder = options.run.empty() ? "" : options.run / kValidationFolder;
   const std::vector<Member> members = make_members({&model}, config);
-  Segmenter segmenter(runtime, config, members, cases, MemoryScope::prediction);
+  // A slab is predicted with the image around it. Padding would blur its rim, and mislead the fit.
+  std::vector<data::CaseFiles> wholes = cases;
+  for (data::CaseFiles& files : wholes) files.part.reset();
+  Segmenter segmenter(runtime, config, members, wholes, MemoryScope::prediction);
   const Group& crew = segmenter.crew();
   const auto spill = std::make_shared<Spill>(folder);
   std::optional<Judge> judge;
@@ -49,16 +53,17 @@ Validation validate_instances(Runtime& runtime, const Config& config, const nn::
   DecodingTrials trials;
   bool overflowed = false;
   const auto cut_up = [&](const data::CaseFiles& files, const OpenCase& open, const Segmentation& result) {
-    const Int3& shape = open.info().shape;
+    const Box& region = open.wanted.region;
     const auto memory = static_cast<int64_t>(available_memory() / 2);
     FragmentedCase& added =
         kept.emplace_back(FragmentedCase{files,
-                                         open.info(),
+                                         data::info_of_part(open.info(), region),
                                          open.file_voxels_per_network_voxel(),
-                                         {Evidence::in_memory(result, Box::of_size(shape), true),
+                                         {Evidence::in_memory(result, region, true),
                                           {sure_affinity(config.predict), memory, files.name},
                                           spill}});
-    added.overlaps = judge->overlaps(fragments_as_ids(added.fragments, shape), added.info, files.name, files);
+    added.overlaps =
+        judge->overlaps(fragments_as_ids(added.fragments, region.size()), added.info, files.name, files);
     trials.add(added.fragments, added.overlaps, added.file_voxels);
   };
   dist::agree(runtime.world, [&] {
@@ -68,7 +73,7 @@ Validation validate_instances(Runtime& runtime, const Config& config, const nn::
     });
     for (size_t i = 0; i < cases.size(); ++i) {
       if (!segmenter.takes(i)) continue;
-      OpenCase open = segmenter.open(cases[i]);
+      OpenCase open = segmenter.open(wholes[i], cases[i].part);
       const Segmentation result = segmenter.segment(open, folder);
       overflowed = overflowed || result.not_finite > 0;
       dist::agree(crew, [&] {

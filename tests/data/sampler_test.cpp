@@ -6,10 +6,12 @@
 #include <cmath>
 #include <future>
 #include <numbers>
+#include <numeric>
 
 #include "core/random.h"
 #include "core/voxels.h"
 #include "data/dataset/image_statistics.h"
+#include "data/sampling/augment.h"
 #include "data/sampling/input.h"
 #include "tests/support/volumes.h"
 
@@ -91,6 +93,73 @@ TEST(Sampler, PaddingIsCentredZeroAndIgnored) {
     ASSERT_EQ(batch.value(v), inside ? address(source) : 0);
     ASSERT_EQ(batch.class_at(v), inside ? stripes(source) : data::kIgnoredClass);
   });
+}
+
+TEST(Sampler, InstanceTargetsAndMembraneEffectsAreTheSameOnAnyShard) {
+  const PlainDataset set;
+  set.add("a", {24, 30, 28}, speckle,
+          [](const Int3& v) { return 9 * stripes(v) + static_cast<float>(v[1] / 11); });
+  Config config = set.config(with_effects(
+      {"data.patch=[12,16,16]", "data.task=instances", "data.core_radius=[1,3,3]", "data.ignore_label=10"},
+      {"rotation", "scaling", "elastic", "blur", "missing_wedge", "fourier_amplitude", "blank_cuboids",
+       "gradient"},
+      0.5));
+  const data::TrainingData data(set.folder(), config, Group());
+  const Box shard{{5, 0, 7}, {7, 9, 16}};
+  std::set<int16_t> codes;
+  for (int pass = 0; pass < 12; ++pass) {
+    const Batch whole = draw(data, config, pass);
+    const Batch part = draw(data, config, pass, shard);
+    for_each_voxel(shard, [&](const Int3& v) {
+      ASSERT_EQ(part.class_at(v), whole.class_at(v));
+      ASSERT_EQ(part.value(v), whole.value(v));
+    });
+    codes.insert(whole.classes.begin(), whole.classes.end());
+  }
+  EXPECT_THAT(codes, testing::IsSupersetOf({-1, 0, 255}));
+  EXPECT_GT(codes.size(), 50);
+}
+
+TEST(Sampler, FourierAmplitudesKeepTheMeanAndChangeTheGrain) {
+  const PlainDataset set;
+  set.add(
+      "a", {28, 28, 28}, [](const Int3& v) { return 100 + speckle(v); }, stripes);
+  Config config = set.config({"data.patch=[28,28,28]", "data.augment.fourier_amplitude=1"});
+  const data::TrainingData data(set.folder(), config, Group());
+  const Box inner = Box::of_size({28, 28, 28}).grow({-6, -6, -6});
+  std::vector<double> likenesses;
+  for (int pass = 0; pass < 8; ++pass) {
+    const Batch batch = draw(data, config, pass);
+    Double3 sums{};
+    for_each_voxel(inner, [&](const Int3& v) {
+      const double own = batch.value(v) - 100;
+      sums = {sums[0] + own, sums[1] + own * own,
+              sums[2] + own * (batch.value({v[0], v[1] + 1, v[2]}) - 100)};
+    });
+    EXPECT_NEAR(sums[0] / inner.voxels(), 0, 0.2);
+    EXPECT_NEAR(std::sqrt(sums[1] / inner.voxels()), 0.8, 0.5);
+    likenesses.push_back(sums[2] / sums[1]);
+  }
+  EXPECT_GT(std::ranges::max(likenesses) - std::ranges::min(likenesses), 0.1);
+}
+
+TEST(Sampler, AmplitudeTapsHaveTheGainsThatWereAskedFor) {
+  std::vector<double> gains;
+  const auto gain_at = [](double share) { return 1 + 0.5 * std::cos(4 * share); };
+  for (int band = 0; band < 80; ++band) gains.push_back(gain_at((band + 0.5) / 80));
+  std::vector<float> taps(data::kAmplitudeTaps);
+  data::write_amplitude_taps(gains, taps.data());
+  const double level = std::sqrt(std::inner_product(gains.begin(), gains.end(), gains.begin(), 0.0) / 80);
+  const Box window = Box::of_size({1, 1, 1}).grow({5, 5, 5});
+  for (const Double3& wave :
+       {Double3{0.2, 0, 0}, Double3{0, 0.3, 0.4}, Double3{0.4, 0.4, 0.4}, Double3{0, 0, 0.8}}) {
+    double response = 0;
+    for_each_voxel(window, [&](const Int3& v) {
+      response += taps[offset_in(window, v)] *
+                  std::cos(std::numbers::pi * std::inner_product(wave.begin(), wave.end(), v.begin(), 0.0));
+    });
+    EXPECT_NEAR(response, gain_at(std::hypot(wave[0], wave[1], wave[2])) / level, 0.06);
+  }
 }
 
 TEST(Sampler, AssumedBackgroundTakesItsShareOfUnlabelledVoxelsOnAnyShard) {

@@ -13,7 +13,7 @@ from shardseg_exchange import load_model
 from shardseg_exchange.files import write_safetensors
 
 STORED = sorted((ROOT / "tests/fixtures/pytorch").glob("*.npz"))
-SHARDED = ("residual", "mednext", "segresnet", "every-layer")
+SHARDED = ("residual", "mednext", "segresnet", "every-layer", "instances")
 # Plain descent, at a rate that lifts the gradient well above the weights' rounding.
 RATE = 64
 DESCENT = {"kind": "sgd", "lr": RATE, "momentum": 0, "weight_decay": 0, "clip": 0, "schedule": "constant"}

@@ -140,6 +140,16 @@ def test_results_go_to_a_bucket_and_resume_there(site, server, monkeypatch):
     assert contents(site.bucket) == before
 
 
+def test_objects_and_their_table_go_to_a_bucket(site, server, tmp_path):
+    for out in (tmp_path, "s3://bucket/objects"):
+        words = [*site.words(url_of(server, "s3"), out), "--format", ".ome.zarr", "--objects"]
+        shardseg(*words, ranks=2)
+    for found in (local := contents(tmp_path), remote := contents(site.bucket / "objects")):
+        del found[".shardseg/a.ome.zarr"]
+    assert remote == local and "a.objects.csv" in remote
+    assert "skipped 1" in shardseg(*words).stdout
+
+
 def test_secrets_reach_the_server_and_nothing_else(site, server, tmp_path):
     ome_zarr(
         site.bucket / "box.ome.zarr",

@@ -1,5 +1,6 @@
 """Every block, loss and option of shardseg, written out in PyTorch."""
 
+import itertools
 import math
 
 import torch
@@ -104,18 +105,42 @@ def soft_skeleton(image, iterations):
     return skeleton
 
 
-def head_loss(logits, labels, loss, outputs, ignore):
-    """Its entropy and Dice terms, and its skeleton term. `outputs` lists each output's labels."""
-    keep = (labels != ignore).unsqueeze(1)
-    truth = torch.stack([torch.isin(labels, torch.tensor(members)) for members in outputs], 1).double()
-    weights = logits.new_tensor(loss.get("class_weights", [1] * len(outputs)))
+def class_targets(labels, outputs, ignore):
+    """The targets, and which of them count. `outputs` lists each output's labels."""
+    truth = torch.stack([torch.isin(labels, torch.tensor(members)) for members in outputs], 1)
+    return truth, (labels != ignore).unsqueeze(1).expand_as(truth)
+
+
+def instance_targets(ids, ignore, radius=2):
+    """Object, core, and the joins to the six neighbours."""
+    padded = F.pad(ids, [radius] * 6, value=ignore)
+
+    def beside(step):
+        return padded[
+            (..., *(slice(radius + s, radius + s + n) for s, n in zip(step, ids.shape[1:], strict=True)))
+        ]
+
+    labelled, inside = ids != ignore, ids != 0
+    core = inside
+    for direction in set(itertools.product((-1, 0, 1), repeat=3)) - {(0, 0, 0)}:
+        other = beside([round(radius * along / math.hypot(*direction)) for along in direction])
+        core = core & ((other == ids) | (other == ignore))
+    neighbours = [beside([side * (a == axis) for a in range(3)]) for axis in range(3) for side in (-1, 1)]
+    truth = [inside, core, *(inside & (other == ids) for other in neighbours)]
+    keep = [labelled, labelled, *(labelled & (other != ignore) for other in neighbours)]
+    return torch.stack(truth, 1), torch.stack(keep, 1)
+
+
+def head_loss(logits, labels, truth, keep, loss, ignore):
+    """Its entropy and Dice terms, and its skeleton term."""
+    weights = logits.new_tensor(loss.get("class_weights", [1] * truth.shape[1]))
     if loss["kind"] == "sigmoid":
         each = F.binary_cross_entropy_with_logits(logits, truth, reduction="none") * keep
-        entropy = (each.sum((0, 2, 3, 4)) * weights).sum() / (keep.sum() * weights.sum())
+        entropy = (each.sum((0, 2, 3, 4)) * weights).sum() / (keep.sum((0, 2, 3, 4)) * weights).sum()
         p, y = logits.sigmoid(), truth
     else:
         entropy = F.cross_entropy(logits, labels, weight=weights, ignore_index=ignore)
-        p, y = logits.softmax(1)[:, 1:], truth[:, 1:]
+        p, y, keep = logits.softmax(1)[:, 1:], truth[:, 1:], keep[:, 1:]
 
     def ratio(above, below):
         axes, smooth = (0, 2, 3, 4) if loss["batch_dice"] else (2, 3, 4), loss.get("smooth", 1e-5)
@@ -132,11 +157,15 @@ def head_loss(logits, labels, loss, outputs, ignore):
 
 
 def total_loss(heads, labels, loss, outputs, ignore):
+    """Without `outputs`, the labels are instances."""
+    truth, keep = class_targets(labels, outputs, ignore) if outputs else instance_targets(labels, ignore)
     shares = [0.5**level for level in range(len(heads))]
     total = 0
     for share, logits in zip(shares, heads, strict=True):
         d, h, w = (fine // coarse for fine, coarse in zip(labels.shape[1:], logits.shape[2:], strict=True))
-        plain, skeleton = head_loss(logits, labels[:, ::d, ::h, ::w], loss, outputs, ignore)
+        plain, skeleton = head_loss(
+            logits, *(x[..., ::d, ::h, ::w] for x in (labels, truth.double(), keep)), loss, ignore
+        )
         total = total + plain * share / sum(shares) + (skeleton if share == 1 else 0)
     return total
 

@@ -37,6 +37,7 @@ class Trial:
     classes: int = 3
     ignore: bool = False
     twins: bool = False  # Dropout goes by a sample's place in the batch, so both places get the same case.
+    instances: bool = False
     regions: list = field(default_factory=list)
     model: dict = field(default_factory=dict)
     loss: dict = field(default_factory=dict)
@@ -84,6 +85,15 @@ TRIALS = {
     "adam-poly": Trial(optimizer=ADAM | {"schedule": "poly"}),
     "cosine": Trial(optimizer={"schedule": "cosine"}, train={"steps_per_execution": 3}),
     "restarts": Trial(optimizer={"schedule": "cosine_restarts", "cycles": 2}),
+    "instances": Trial(
+        (3, 2, 1),
+        patch=(20, 12, 12),
+        classes=5,
+        ignore=True,
+        instances=True,
+        model={"deep_supervision": True},
+        loss={"kind": "sigmoid"},
+    ),
     "warm-up": Trial(optimizer={"warmup": 3}),
 } | {f"together-{precision}": together(precision) for precision in TOLERANCE}
 
@@ -100,6 +110,7 @@ def config_of(trial, weights):
             "validation": 0,
             "normalize": "none",
             "augment": "none",
+            "task": "instances" if trial.instances else "semantic",
         },
         "model": model | {"init": str(weights)} | trial.model,
         "loss": {"kind": "softmax", "batch_dice": True} | trial.loss,
@@ -168,7 +179,8 @@ def errors_of(trial, binary, settings, seed, folder):
     (folder / "config.json").write_text(json.dumps(config))
     first = 1 if config["loss"]["kind"] == "sigmoid" else 0
     outputs = trial.regions or [[label] for label in range(first, trial.classes)]
-    net = reference_network(config["model"], trial.channels, len(outputs))
+    outputs = None if trial.instances else outputs
+    net = reference_network(config["model"], trial.channels, len(outputs) if outputs else 8)
     net(images)
     start = {name: tensor.detach().float() for name, tensor in net.tensors.items()}
     save_file(start, folder / "init.safetensors")

@@ -47,7 +47,8 @@ void augment_image(const DataConfig& config, const kernels::StagedSamples& stage
   const bool wedge = AugmentAxes(config).wedge || AugmentAxes(config).amplitude;
   const bool tones = augment.gamma.on() || augment.contrast.on() || augment.brightness.on() ||
                      augment.noise.on() || augment.blank_cuboids.on() || augment.gradient.on();
-  if (!filters && !wedge && !tones) return launch(kernels::SampleWarp{voxels, staged, image.view(), classes});
+  if (!filters && !wedge && !tones && grown == image.box)
+    return launch(kernels::SampleWarp{voxels, staged, image.view(), classes});
 
   Tensor warped{nullptr, DType::fp32, image.samples, grown, image.channels};
   Tensor filtered = warped;

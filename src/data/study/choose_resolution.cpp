@@ -20,6 +20,7 @@ constexpr double kScribbledShare = 0.05;
 constexpr double kScatteredChords = 12;
 constexpr double kScatteredFill = 0.03;
 constexpr double kContextChords = 3;
+constexpr double kObjectContextChords = 1.5;  // A ball's diameter: telling objects apart is a local matter.
 
 /// Across the axes that are not much coarser than the finest: slices say little of a structure's thickness.
 double thinnest_chord(const std::vector<ClassShape>& shapes, const Double3& spacing) {
@@ -49,7 +50,8 @@ Double3 context_for(const std::vector<ClassShape>& shapes, bool instances) {
     double high = 0;
     for (const ClassShape& shape : shapes) {
       if (instances || is_scattered(shape)) {
-        context[a] = std::max(context[a], kContextChords * std::ranges::max(shape.chord));
+        context[a] = std::max(
+            context[a], (instances ? kObjectContextChords : kContextChords) * std::ranges::max(shape.chord));
         continue;
       }
       low = std::min(low, shape.centre[a] - shape.extent[a] / 2);

@@ -106,6 +106,14 @@ double interpolated(const BlockField& field, const Int3& voxel, const Double3& d
   return sum;
 }
 
+/// On a curved membrane's flank, the strongest bend may be a ripple along it, which would pass for a ridge.
+bool is_on_a_flank(const BlockField& depth, const Int3& voxel) {
+  float deepest = 0;
+  for_each_voxel(Box::of_size({1, 1, 1}).shift(voxel).grow({1, 1, 1}).intersect(depth.box),
+                 [&](const Int3& near) { deepest = std::min(deepest, depth[near]); });
+  return deepest <= depth[voxel] - 1;
+}
+
 }  // namespace
 
 CentreSurface find_centre_surface(const Box& around, const std::vector<int16_t>& mask, const Box& block) {
@@ -128,7 +136,7 @@ CentreSurface find_centre_surface(const Box& around, const std::vector<int16_t>&
     const double tie = 1e-5 * std::abs(own);
     const bool is_ridge = own > 0 && own + tie > interpolated(curvature, voxel, normal, forwards) &&
                           own - tie > interpolated(curvature, voxel, normal, -forwards);
-    surface.voxels[offset_in(block, voxel)] = is_ridge ? 1 : 0;
+    surface.voxels[offset_in(block, voxel)] = is_ridge && !is_on_a_flank(depth, voxel) ? 1 : 0;
   });
   return surface;
 }

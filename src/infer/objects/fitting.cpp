@@ -1,9 +1,11 @@
 #include "infer/objects/fitting.h"
 
 #include <cmath>
+#include <span>
 
 #include "core/packing.h"
 #include "core/voxels.h"
+#include "dist/job/agree.h"
 
 namespace shardseg::infer {
 namespace {
@@ -12,6 +14,7 @@ constexpr int64_t kThresholds = 13;
 constexpr int64_t kSizes = 16;
 /// A few cases cannot tell scores apart that are nearer than this.
 constexpr double kNoBetter = 0.002;
+constexpr double kLuck = 0.25;
 
 /// From kSureAffinity down.
 double threshold_at(int64_t index) {
@@ -55,7 +58,9 @@ Overlaps merged_overlaps(const Overlaps& overlaps, RegionGraph& graph, int64_t d
 }
 
 void DecodingTrials::add(const FragmentVolume& fragments, const Overlaps& overlaps, double file_voxels) {
-  if (std::ranges::none_of(overlaps, &Overlap::truth)) return;
+  const int64_t objects = score_overlaps(overlaps).expected;
+  if (objects == 0) return;
+  objects_ += objects;
   std::vector<double>& scores = scores_.emplace_back();
   RegionGraph merged = fragments.graph();
   for (int64_t t = 0; t < kThresholds; ++t) {
@@ -73,23 +78,27 @@ nn::Decoding DecodingTrials::best(const Group& group) const {
   std::vector<std::vector<double>> cases;
   for (const std::string& theirs : group.all_gather(pack(scores_)))
     std::ranges::move(unpack<decltype(scores_)>(theirs), std::back_inserter(cases));
-  if (cases.empty()) return {};
+  const int64_t objects = dist::sum_over(group, objects_);
+  if (objects == 0) return {};
   std::ranges::sort(cases);  // So that the sums do not depend on who had which.
   std::vector<double> means(kThresholds * kSizes);
   for (const std::vector<double>& scores : cases) {
     for (size_t i = 0; i < means.size(); ++i) means[i] += scores[i] / static_cast<double>(cases.size());
   }
   means = smoothed_scores(means);
-  // Of those that are as good as the best: the least size, which loses no small object, and the middle
-  // threshold.
-  const double enough = std::ranges::max(means) - kNoBetter;
-  for (int64_t s = 0;; ++s) {
-    std::vector<int64_t> good;
-    for (int64_t t = 0; t < kThresholds; ++t) {
-      if (means[t * kSizes + s] >= enough) good.push_back(t);
-    }
-    if (!good.empty()) return {threshold_at(good[good.size() / 2]), size_at(s)};
-  }
+  // A threshold must beat the usual one by more than a part of one object's luck.
+  const double enough = std::ranges::max(means) - std::max(kNoBetter, kLuck / static_cast<double>(objects));
+  const auto row = [&](int64_t t) { return std::span(means).subspan(t * kSizes, kSizes); };
+  const auto rank = [&](int64_t t) {
+    return std::pair(std::ranges::max(row(t)) < enough,
+                     std::abs(threshold_at(t) - nn::Decoding().merge_threshold));
+  };
+  int64_t chosen = 0;
+  for (int64_t t = 1; t < kThresholds; ++t) chosen = rank(t) < rank(chosen) ? t : chosen;
+  // The least size that does as well loses the fewest small objects.
+  int64_t size = 0;
+  while (row(chosen)[size] < std::ranges::max(row(chosen)) - kNoBetter) ++size;
+  return {threshold_at(chosen), size_at(size)};
 }
 
 }  // namespace shardseg::infer

@@ -24,6 +24,7 @@ class DecodingTrials {
 
  private:
   std::vector<std::vector<double>> scores_;  // Per case, by threshold and then by size.
+  int64_t objects_ = 0;
 };
 
 /// What `overlaps` become once the graph's regions are the objects.

@@ -12,8 +12,8 @@ namespace shardseg::nn {
 
 /// How the outputs of a model of instances become objects. Validation fits it.
 struct Decoding {
-  double merge_threshold = 0.35;  // The mean affinity from which two fragments are one object.
-  int64_t min_size = 16;          // In the network's voxels.
+  double merge_threshold = 0.3;  // The mean affinity from which two fragments are one object.
+  int64_t min_size = 16;         // In the network's voxels.
 };
 
 /// What `model.safetensors` holds: all that prediction needs.

@@ -14,6 +14,8 @@ constexpr double kBriefDecay = 0.05;
 constexpr double kBriefBeta2 = 0.98;
 constexpr double kBriefClip = 1;
 constexpr double kOften = 0.5;
+constexpr double kSometimes = 0.2;
+constexpr double kNearlyIsotropic = 1.3;
 constexpr double kStrongestZoom = 0.5;
 constexpr double kAssumedBackground = 0.02;
 constexpr double kCoreRadius = 2;
@@ -43,6 +45,19 @@ void plan_rotation(DataConfig& config, const Config& asked, const data::Fingerpr
     augment.rotation = {augment.rotation.probability, -180, 180};
   if (brief && augment.rotation.on() && is_open(asked, "data.augment.rotation"))
     augment.rotation.probability = kOften;
+}
+
+/// Objects have no pose, and their ids are dear, so few volumes must stand for all orientations and shapes.
+void plan_object_variety(AugmentConfig& augment, const Config& asked, const data::Fingerprint& data) {
+  if (!augment.rotation.on()) return;
+  if (is_open(asked, "data.augment.elastic")) augment.elastic.probability = kSometimes;
+  if (is_open(asked, "data.augment.rotation")) augment.rotation.probability = kOften;
+  if (asked.is_given("data.augment.rotation.range") || asked.is_given("data.augment.rotation.axes")) return;
+  augment.rotation = {augment.rotation.probability, -180, 180};
+  const auto [finest, coarsest] = std::ranges::minmax_element(data.spacing);
+  if (*coarsest <= kNearlyIsotropic * *finest || augment.rotation_axes != AxisSet{true, true, true}) return;
+  augment.rotation_axes = {};
+  augment.rotation_axes[coarsest - data.spacing.begin()] = true;
 }
 
 void plan_brief_run(Config& config, const Config& asked) {
@@ -98,6 +113,7 @@ void plan_method(Config& config, const Config& asked, const data::Fingerprint& d
   const bool own = plans_network(asked);
   plan_rotation(config.data, asked, data, own && budget.brief);
   if (!own) return;
+  if (data.labels.instances) plan_object_variety(config.data.augment, asked, data);
   plan_scaling(config.data.augment.scaling, asked, data);
   if (data.scribbled && is_open(asked, "data.assume_background"))
     config.data.assume_background = kAssumedBackground;

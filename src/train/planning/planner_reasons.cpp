@@ -101,7 +101,9 @@ std::vector<std::string> explain_plan(const Config& asked, const Config& config,
       fmt::format("{:.3g}", config.optimizer.lr), "a tenth of the usual rate, for fine-tuning");
   say(config.data.augment.rotation_axes != asked.data.augment.rotation_axes, "data.augment.rotation",
       fmt::format("in the slices' plane, by up to {:g} degrees", config.data.augment.rotation.high),
-      "the patch is thin");
+      "the patch is thin, or its slices are thick");
+  say(config.data.augment.elastic.on() && !asked.data.augment.elastic.on(), "data.augment.elastic",
+      config.data.augment.elastic.probability, "objects have no pose, so they are also turned freely");
   say(!asked.is_given("train.steps") && config.train.max_minutes > 0, "train.steps",
       fmt::format("about {}", config.train.steps),
       "what such a device does in train.max_minutes; the real pace corrects it");

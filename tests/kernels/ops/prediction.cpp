@@ -176,6 +176,26 @@ TEST_P(OpTest, AddProbabilitiesAveragesAnEnsembleAndLeavesThePaddingOut) {
   }
 }
 
+TEST_P(OpTest, AddMomentsAveragesValuesAndTheirSquares) {
+  const Domain rows{1, {1, 1, 13}, 16};
+  const DeviceArray means = array(Values(rows.elements(), NAN));
+  const DeviceArray squares = array(Values(rows.elements(), NAN));
+  std::array expected{Values(rows.elements()), Values(rows.elements())};
+  for (const int pass : {0, 1, 2}) {
+    const Values values = random_values(rows.elements(), pass);
+    const DeviceArray uploaded = array(values);
+    launch(AddMoments{rows, uploaded.floats(), means.floats(), pass < 2 ? squares.floats() : nullptr,
+                      pass == 0, 0.25});
+    device().synchronize();
+    for (size_t i = 0; i < values.size(); ++i) {
+      expected[0][i] += values[i] / 4;
+      expected[1][i] += pass < 2 ? values[i] * values[i] / 4 : 0;
+    }
+  }
+  EXPECT_TRUE(close(means.read(), expected[0], 1e-5));
+  EXPECT_TRUE(close(squares.read(), expected[1], 1e-5));
+}
+
 TEST_P(OpTest, AddProbabilitiesKeepsAnOverflowVisible) {
   for (const bool softmax : {true, false}) {
     const DeviceArray logits = array({1, -INFINITY, 0, 0, 0, 0, 0, 0});

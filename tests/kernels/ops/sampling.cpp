@@ -167,6 +167,99 @@ TEST_P(OpTest, SampleWarpDecodesInterpolatesAndVotes) {
   EXPECT_GT(std::count(classes.begin(), classes.end(), SampleWarp::kOutside), 0);
 }
 
+TEST_P(OpTest, WarpIdsVotesAsSampleWarpDoes) {
+  constexpr int64_t kSpread = (int64_t{1} << 54) + 1;
+  Batch batch(3);
+  for (int64_t n = 0; n < 3; ++n) {
+    const std::vector<int16_t> classes = stage_source(batch, n).classes;
+    std::vector<int64_t> ids(classes.begin(), classes.end());
+    for (int64_t& id : ids) id *= n == 2 ? kSpread : 1;
+    batch.plan(n).id_bytes = std::array{2, 1, 8}[n];
+    batch.plan(n).ids_at = n == 0 ? batch.append<uint16_t>(ids)
+                                  : (n == 1 ? batch.append<uint8_t>(ids) : batch.append<int64_t>(ids));
+  }
+  const StagedSamples staged = batch.upload(device());
+  const DeviceArray image = array(Values(batch.grown().elements()));
+  std::vector<int16_t> classes(3 * kOwned.voxels());
+  std::vector<int64_t> ids(batch.grown(1).elements(), 77);
+  std::vector<int16_t> kinds(ids.size(), 77);
+  const std::array buffers{to_device(device(), classes), to_device(device(), ids),
+                           to_device(device(), kinds)};
+  launch(SampleWarp{batch.grown(1), staged, batch.view(image), reinterpret_cast<int16_t*>(buffers[0].get())});
+  launch(
+      WarpIds{batch.grown(1),
+              staged,
+              {reinterpret_cast<int64_t*>(buffers[1].get()), reinterpret_cast<int16_t*>(buffers[2].get())}});
+  device().download(classes.data(), buffers[0].get(), classes.size() * sizeof(int16_t));
+  device().download(ids.data(), buffers[1].get(), ids.size() * sizeof(int64_t));
+  device().download(kinds.data(), buffers[2].get(), kinds.size() * sizeof(int16_t));
+  for_each_value(3, kOwned, [&](int64_t n, const Int3& voxel, int64_t /*channel*/) {
+    const int16_t expected = classes[voxel_index(kOwned, n, voxel)];
+    const int64_t at = voxel_index(batch.layout.grown, n, voxel);
+    EXPECT_EQ(kinds[at], expected);
+    EXPECT_EQ(ids[at], std::max<int64_t>(expected, 0) * (n == 2 ? kSpread : 1));
+  });
+}
+
+TEST_P(OpTest, InstanceTargetsSayWhatIsJoinedAndWhatIsUnknown) {
+  const Box owned = Box::of_size({1, 1, 6});
+  const Box grown = owned.grow({1, 1, 2});
+  constexpr int64_t kOne = int64_t{1} << 60;
+  // Along W from -2. The voxel 4 is unlabelled.
+  const std::array<int64_t, 10> row{kOne, kOne, kOne, kOne + 1, kOne + 1, 0, 0, 7, 7, 7};
+  std::vector<int64_t> ids;
+  std::vector<int16_t> kinds;
+  for_each_voxel(grown, [&](const Int3& voxel) {
+    ids.push_back(row[voxel[2] + 2]);
+    kinds.push_back(static_cast<int16_t>(voxel[2] == 4 ? -1 : (ids.back() != 0 ? 1 : 0)));
+  });
+  std::vector<int16_t> codes{1, 1, 1, 0, -1, 1};
+  const std::array buffers{to_device(device(), codes), to_device(device(), ids), to_device(device(), kinds)};
+  launch(InstanceTargets{
+      {1, owned.size(), 1},
+      owned,
+      grown,
+      {reinterpret_cast<int64_t*>(buffers[1].get()), reinterpret_cast<int16_t*>(buffers[2].get())},
+      reinterpret_cast<int16_t*>(buffers[0].get()),
+      {-1}});
+  device().download(codes.data(), buffers[0].get(), codes.size() * sizeof(int16_t));
+  constexpr int kInside = 0b00111101;
+  constexpr int kCore = 2;
+  constexpr int kLeft = 64;
+  constexpr int kRight = 128;
+  EXPECT_EQ(codes, (std::vector<int16_t>{kInside | kCore | kLeft, kInside | kRight, kInside | kCore | kLeft,
+                                         kRight << instance::kUnknownShift, -1,
+                                         kInside | kCore | kRight | kLeft << instance::kUnknownShift}));
+}
+
+TEST_P(OpTest, SampleToneBlanksCuboidsAndAddsAHill) {
+  Batch batch(1);
+  const Box blank{{3, 2, 4}, {5, 9, 6}};
+  SamplePlan& plan = batch.plan(0);
+  plan.cuboid_count = 1;
+  plan.hill_lift = 0.5;
+  for (int a = 0; a < 3; ++a) {
+    plan.cuboids[0][0][a] = static_cast<int32_t>(blank.low[a]);
+    plan.cuboids[0][1][a] = static_cast<int32_t>(blank.high[a]);
+    plan.hill_top[a] = static_cast<float>(2 + a);
+    plan.hill_steepness[a] = 0.25;
+  }
+  std::fill_n(batch.part<Tone>(0, batch.layout.tones), kImageChannels, Tone{0, 1, 0, 1, 0, 0, 7, -3});
+  const Values values = random_values(batch.grown().elements(), 1);
+  Values expected(kOwned.voxels() * kImageChannels);
+  for_each_value(1, kOwned, [&](int64_t n, const Int3& at, int64_t c) {
+    const double hill = std::exp(0.5 - std::pow(std::hypot(at[0] - 2, at[1] - 3, at[2] - 4) / 4, 2));
+    expected[offset_in(kOwned, at) * kImageChannels + c] =
+        (is_inside(blank, at) ? 7 : values[batch.index(n, at, c)]) - 3 * hill;
+  });
+  const DeviceArray from = array(values);
+  const DeviceArray result = array(Values(expected.size(), NAN));
+  const Tensor image = result.tensor(1, kOwned, kImageChannels);
+  launch(SampleTone{domain_of(image), batch.upload(device()), batch.view(from, kOwned.low),
+                    batch.view(from, kOwned.low), image.view()});
+  EXPECT_TRUE(close(result.read(), expected, 1e-5));
+}
+
 TEST_P(OpTest, SampleFilterIsSeparableWithTapsForEachPosition) {
   Batch batch(2);
   const StagingLayout& layout = batch.layout;
