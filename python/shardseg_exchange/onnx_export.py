@@ -134,7 +134,7 @@ class _Graph:
         if self.model.output == "softmax":
             self.node("Softmax", "logits", axis=1, name="probabilities")
             classes = self.node("ArgMax", "logits", axis=1, keepdims=0)
-        elif not self.model.labels.get("regions"):
+        elif not self.model.labels.get("regions") and not self.model.labels.get("instances"):
             # The likeliest label above 0.5: the background competes with a logit of 0.
             self.node("Sigmoid", "logits", name="probabilities")
             padded = self.node("Pad", "logits", self.constant([0, 1, *[0] * 8], "int64"))

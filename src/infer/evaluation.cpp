@@ -251,6 +251,9 @@ Summary evaluate(const Group& world, const std::vector<fs::path>& given_predicti
   as_predicted.ignored_id.reset();
 
   const bool instances = options.instances;
+  if (!instances && !io::is_url(files[0]) && is_taken(files[0].parent_path() / (names[0] + kTableEnding)))
+    warn("{} holds ids of objects, which are scored as if they were classes. Give --instances.",
+         files[0].string());
   std::optional<io::BlockCache::Allowance> allowance;
   if (options.memory > 0) {
     const uint64_t fixed = std::ranges::max(world.all_gather_value(peak_resident_memory())) + kReadingBytes;

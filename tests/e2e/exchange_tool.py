@@ -50,7 +50,7 @@ def predict(model, images, out, *flags):
         "precision=fp32",
         *flags,
     )
-    (labels,) = out.glob("case.*")
+    (labels,) = (path for path in out.glob("case.*") if path.suffix != ".csv")
     return load(labels), np.stack([load(path) for path in sorted(out.glob("probabilities/case_*"))])
 
 

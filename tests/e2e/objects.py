@@ -38,7 +38,7 @@ def nuclei(shape, count, radius, seed=0):
 def shade_model(patch=(32, 32, 32), min_size=0, **description):
     """Says that neighbours are joined where they have one shade, and that all but 0 is an object."""
     layers = [
-        {"name": "steps", "kind": "conv", "channels": 14},
+        {"name": "steps", "kind": "conv", "channels": 26},
         {"name": "sizes", "kind": "relu"},
         {"name": "head", "kind": "conv", "channels": "outputs", "kernel": 1},
     ]
@@ -46,18 +46,19 @@ def shade_model(patch=(32, 32, 32), min_size=0, **description):
     decoding = {"merge_threshold": 0.35, "min_size": min_size}
     about = {"version": 3, "output": "sigmoid", "labels": INSTANCES, "decoding": decoding}
     model = SmallModel(patch=patch, model={"graph": graph}, graph=graph, **about | description)
-    steps, head = np.zeros((14, 1, 3, 3, 3), "f4"), np.zeros((8, 14, 1, 1, 1), "f4")
-    steps[:, 0, 1, 1, 1] = [1, -1] * 6 + [1, 1]
+    steps, head = np.zeros((13, 1, 3, 3, 3), "f4"), np.zeros((8, 13, 1, 1, 1), "f4")
+    steps[:, 0, 1, 1, 1] = [1, -1] * 6 + [1]
     for side in range(6):
         neighbour = np.ones(3, int)
         neighbour[side // 2] = 2 * (side % 2)
         steps[(slice(2 * side, 2 * side + 2), 0, *neighbour)] = -1, 1
         head[[1, 2 + side], 2 * side : 2 * side + 2] = -16
-    head[:, 12], head[:, 13] = 16, -16  # 16 where the shade is 1 or more.
+    head[:, 12] = 16
+    # relu(x) - relu(x - 1) caps each step at 1, or a tile's padding would outvote the next tile in the blend.
     model.tensors = {
-        "steps.weight": steps,
-        "steps.bias": np.array([0] * 13 + [-1], "f4"),
-        "head.weight": head,
+        "steps.weight": np.concatenate([steps, steps]),
+        "steps.bias": np.array([0] * 13 + [-1] * 13, "f4"),
+        "head.weight": np.concatenate([head, -head], axis=1),
         "head.bias": np.full(8, -8, "f4"),
     }
     return model

@@ -14,10 +14,10 @@ def command(*arguments, ranks=1):
     return [*launcher, BINARY, *map(str, arguments)]
 
 
-def shardseg(*arguments, ranks=1, status=0, **options):
+def shardseg(*arguments, ranks=1, status=0, timeout=600, **options):
     """Returns the finished process, after checking its exit status."""
     words = command(*arguments, ranks=ranks)
-    done = subprocess.run(words, capture_output=True, text=True, timeout=600, check=False, **options)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=timeout, check=False, **options)
     assert done.returncode == status, f"exited {done.returncode}:\n{done.stderr}"
     return done
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from datasets import check, describe, losses, save, scores, train
+from datasets import TINY, check, describe, losses, save, scores, train
 from objects import nuclei, reference_scores, touching_balls
 from program import ROOT, metrics, settings, shardseg
 from small_models import load
@@ -54,6 +54,10 @@ def test_touching_nuclei_are_learnt(run, tmp_path):
     save(tmp_path / "truth/new.nii.gz", ids)
     shardseg("predict", "--model", run, "--input", tmp_path / "in", "--out", tmp_path / "out")
     assert scores(tmp_path, tmp_path / "out", tmp_path / "truth", "--instances")["instances"]["F1"] > 0.9
+    assert (
+        "Give --instances"
+        in shardseg("evaluate", "--pred", tmp_path / "out", "--truth", tmp_path / "truth").stderr
+    )
 
 
 def test_validation_is_what_predict_and_evaluate_give(run, tmp_path):
@@ -92,6 +96,23 @@ def test_a_model_survives_the_exchange_package_and_fine_tuning(run, tmp_path):
         out = tmp_path / f"run{outputs}"
         shardseg("train", "--data", run.parent / "data", "--out", out, *settings(keys | task))
         assert load_model(out).outputs() == outputs
+
+
+def test_one_volume_is_validated_on_a_slab_and_resumes_bit_for_bit(tmp_path):
+    data = dataset(tmp_path / "data", count=1)
+    keys = TASK | {"data.validation": "auto", "train.steps": 30, "optimizer.lr": 0.02}
+    train(data, tmp_path / "whole", keys)
+    words = ["train", "--data", data, "--out", tmp_path / "run", "--resume"]
+    shardseg(*words, *settings(TINY | keys), "--stop-at", 11)
+    assert "cannot resume" in shardseg(*words, "--set", "data.task=semantic", status=2).stderr
+    shardseg(*words)
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("run", "whole")}) == 1
+    case = json.loads((tmp_path / "run/summary.json").read_text())["metric_per_case"][0]
+    assert case["region"] and case["instances"]["n_pred"] > 0
+    assert scores(tmp_path, tmp_path / "run", data)["metric_per_case"][0]["instances"] == pytest.approx(
+        case["instances"]
+    )
+    assert "No picture" not in (tmp_path / "run/report.html").read_text()
 
 
 def test_patience_goes_by_the_score(tmp_path):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from datasets import TINY, plain
+from datasets import TINY, plain, scores
 from program import ROOT, command, settings, shardseg, steps
 
 RECIPE = TINY | {
@@ -155,11 +155,11 @@ def test_stored_runs_of_every_format_still_open(data, tmp_path, stored):
     assert [step["loss"] for step in steps(tmp_path / "run")] == pytest.approx(expected["losses"], rel=1e-3)
 
     shardseg("predict", "--model", stored, "--input", data / "images", "--out", tmp_path / "labels")
-    shardseg(
-        "evaluate", "--pred", tmp_path / "labels", "--truth", data / "labels", "--out", tmp_path / "s.json"
-    )
-    dice = json.loads((tmp_path / "s.json").read_text())["foreground_mean"]["Dice"]
-    assert dice == pytest.approx(expected["dice"], abs=0.02)
+    flags = ["--instances"] if "f1" in expected else []
+    found = scores(tmp_path, tmp_path / "labels", data / "labels", *flags)
+    assert found["foreground_mean"]["Dice"] == pytest.approx(expected["dice"], abs=0.02)
+    if flags:
+        assert found["instances"]["F1"] == pytest.approx(expected["f1"], abs=0.02)
     shardseg("train", stored / "config.json", "--data", data, "--out", tmp_path / "new", "--stop-at", 1)
 
 

@@ -16,6 +16,7 @@ import torch
 from networks import MONAI_BLOCKS, monai_network
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from datasets import case
 from exchange_tool import OTHER_NETWORKS, exchange, load, predict, trained_model
 from program import ROOT
 from shardseg_exchange import load_model
@@ -78,6 +79,23 @@ def test_sigmoid_outputs_that_overlap_give_the_same_labels(tmp_path, regions):
     exchange("onnx", model, "--out", tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     np.testing.assert_array_equal(session.run(["labels"], {"image": image[None, None]})[0][0], labels)
+
+
+def test_a_model_of_instances_gives_its_outputs_and_the_mask_of_all_objects(tmp_path):
+    model = ROOT / "tests/fixtures/run-3"
+    np.save(tmp_path / "case.npy", image := np.tile(case(0)[0], (2, 2, 2))[:16, :16, :24].astype("f4"))
+    whole = ["--set", "predict.patch=[16,16,24]"]
+    _, probabilities = predict(model, tmp_path / "case.npy", tmp_path / "out", *whole)
+    assert 0 < (probabilities[0] > 0.5).mean() < 1
+    exchange("onnx", model, "--out", tmp_path / "model.onnx")
+    logits, theirs, labels = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"image": image[None, None]}
+    )
+    np.testing.assert_allclose(theirs[0], probabilities, atol=1e-4, equal_nan=False)
+    np.testing.assert_array_equal(labels[0], probabilities[0] > 0.5)
+    with torch.no_grad():
+        ours = load_module(model)(torch.tensor(image)[None, None])
+    np.testing.assert_allclose(ours, logits, atol=1e-3, rtol=1e-4, equal_nan=False)
 
 
 @pytest.mark.parametrize("block", MONAI_BLOCKS)
