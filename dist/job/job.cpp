@@ -13,6 +13,7 @@
 #include "core/log.h"
 #include "core/stop.h"
 #include "dist/job/activity.h"
+#include "dist/job/agree.h"
 #include "dist/job/ending.h"
 #include "dist/job/launcher.h"
 #include "dist/job/mpi_handle.h"
@@ -164,6 +165,7 @@ void refuse_launcher_mistake(int joined_ranks) {
 }
 
 void start_watchdog(const Group& world) {
+  if (on_any_rank(world, wants_no_watchdog())) return;
   int level = 0;
   MPI_Query_thread(&level);
   for (const int each : world.all_gather_value(level)) level = std::min(level, each);
@@ -234,8 +236,10 @@ Job::Job() {
       return;
     }
     // The main thread makes all calls but the watchdog's, and polls transfers between kernels.
+    // Open MPI drops a UCX that lacks thread support if it is asked for more than the lower level.
+    const int level = dist::wants_no_watchdog() ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE;
     int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Init_thread(nullptr, nullptr, level, &provided);
     started_mpi_ = dist::owns_mpi = true;
   }
   MPI_Comm comm = MPI_COMM_NULL;

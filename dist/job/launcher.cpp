@@ -35,6 +35,8 @@ bool wants_to_be_alone() { return number_in("SHARDSEG_ALONE") != 0; }
 
 }  // namespace
 
+bool wants_no_watchdog() { return number_in("SHARDSEG_NO_WATCHDOG") != 0; }
+
 bool started_by_launcher() {
   constexpr std::array kVariables{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_SIZE"};
   return !wants_to_be_alone() &&

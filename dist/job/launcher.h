@@ -8,6 +8,10 @@ namespace shardseg::dist {
 /// Whether a launcher offers MPI a way to find the other ranks.
 bool started_by_launcher();
 
+/// Whether the user has turned the watchdog off. It is no config key, because MPI starts before those are
+/// read.
+bool wants_no_watchdog();
+
 /// A launcher started several copies of the program, and MPI did not join them.
 struct LauncherMistake {
   std::string message;

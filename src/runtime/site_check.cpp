@@ -111,10 +111,13 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
   }
   if (facts.ranks == facts.ranks_on_node || !facts.has_infiniband) return warnings;
   if (!facts.reaches_infiniband) {
-    warnings.emplace_back(
+    warnings.push_back(fmt::format(
         "The machines have InfiniBand, but the ranks talk through sockets, which is many times slower. "
-        "Install rdma-core and an MPI with UCX, give a container /dev/infiniband, "
-        "and unset NCCL_IB_DISABLE and NCCL_NET.");
+        "Install rdma-core, and give a container /dev/infiniband. {}",
+        on_gpu ? "Unset NCCL_IB_DISABLE and NCCL_NET."
+               : "Set OMPI_MCA_pml=ucx, since Debian and Ubuntu turn UCX off. If MPI then fails to start, "
+                 "UCX may "
+                 "lack thread support: set SHARDSEG_NO_WATCHDOG=1."));
   }
   if (facts.lockable_bytes < kLeastLockable) {
     warnings.push_back(fmt::format(

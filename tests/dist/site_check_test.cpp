@@ -30,7 +30,8 @@ TEST(SiteCheck, NamesEachMistakeWithItsRemedy) {
       {[](runtime::SiteFacts& f) { f.bound_to_one_core = true; }, "--bind-to none"},
       {[](runtime::SiteFacts& f) { f.gpu_sharers = 2; }, "one rank per GPU"},
       {[](runtime::SiteFacts& f) { f.visible_gpus = 8; }, "start 8 ranks"},
-      {[](runtime::SiteFacts& f) { f.reaches_infiniband = false; }, "sockets"},
+      {[](runtime::SiteFacts& f) { f.reaches_infiniband = false; }, "NCCL_IB_DISABLE"},
+      {[](runtime::SiteFacts& f) { f.reaches_infiniband = false, f.visible_gpus = 0; }, "OMPI_MCA_pml=ucx"},
       {[](runtime::SiteFacts& f) { f.lockable_bytes = 8 << 20; }, "ulimit -l"}};
   for (const auto& [make, remedy] : mistakes) {
     runtime::SiteFacts facts = healthy();

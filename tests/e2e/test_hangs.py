@@ -54,6 +54,18 @@ def test_a_rank_that_computes_may_outlast_the_timeout():
     assert job.returncode == 0
 
 
+def test_a_watchdog_that_is_turned_off_says_nothing_and_ends_nothing(monkeypatch):
+    monkeypatch.setenv("SHARDSEG_NO_WATCHDOG", "1")
+    job, _ = start("compute", 0)
+    assert finish(job) == ""
+    assert job.returncode == 0
+    job, _ = start("block", 0)
+    with pytest.raises(subprocess.TimeoutExpired):
+        job.wait(4 * TIMEOUT)
+    job.terminate()
+    assert "error: " not in finish(job)
+
+
 def test_a_job_that_is_suspended_as_a_whole_goes_on():
     job, ranks = start("none", 0)
     for rank in ranks:
