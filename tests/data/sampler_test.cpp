@@ -98,7 +98,7 @@ TEST(Sampler, PaddingIsCentredZeroAndIgnored) {
 TEST(Sampler, InstanceTargetsAndMembraneEffectsAreTheSameOnAnyShard) {
   const PlainDataset set;
   set.add("a", {24, 30, 28}, speckle,
-          [](const Int3& v) { return 9 * stripes(v) + static_cast<float>(v[1] / 11); });
+          [](const Int3& v) { return 9 * stripes(v) + std::floor(static_cast<float>(v[1]) / 11); });
   Config config = set.config(with_effects(
       {"data.patch=[12,16,16]", "data.task=instances", "data.core_radius=[1,3,3]", "data.ignore_label=10"},
       {"rotation", "scaling", "elastic", "blur", "missing_wedge", "fourier_amplitude", "blank_cuboids",
