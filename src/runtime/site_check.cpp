@@ -116,8 +116,7 @@ std::vector<std::string> site_warnings(const SiteFacts& facts) {
         "Install rdma-core, and give a container /dev/infiniband. {}",
         on_gpu ? "Unset NCCL_IB_DISABLE and NCCL_NET."
                : "Set OMPI_MCA_pml=ucx, since Debian and Ubuntu turn UCX off. If MPI then fails to start, "
-                 "UCX may "
-                 "lack thread support: set SHARDSEG_NO_WATCHDOG=1."));
+                 "UCX may lack thread support: set SHARDSEG_NO_WATCHDOG=1."));
   }
   if (facts.lockable_bytes < kLeastLockable) {
     warnings.push_back(fmt::format(

@@ -44,7 +44,8 @@ void augment_image(const DataConfig& config, const kernels::StagedSamples& stage
   const Box& grown = staged.layout.grown;
   const kernels::Domain voxels{image.samples, grown.size(), 1};
   const bool filters = augment.blur.on() || augment.low_resolution.on();
-  const bool wedge = AugmentAxes(config).wedge || AugmentAxes(config).amplitude;
+  const AugmentAxes axes(config);
+  const bool wedge = axes.wedge || axes.amplitude;
   const bool tones = augment.gamma.on() || augment.contrast.on() || augment.brightness.on() ||
                      augment.noise.on() || augment.blank_cuboids.on() || augment.gradient.on();
   if (!filters && !wedge && !tones && grown == image.box)

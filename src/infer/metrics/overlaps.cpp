@@ -90,8 +90,9 @@ PredictedIds PredictedIds::in(io::VolumeReader& reader) {
 
 Overlaps count_overlaps(const PredictedIds& predicted, io::VolumeReader& truth, const OverlapOptions& options,
                         const Group& group) {
-  OverlapPile mine(options);
+  Overlaps own;
   dist::agree(group, [&] {
+    OverlapPile mine(options);
     const Int3 block = per_axis([&](int a) { return std::max(predicted.block[a], truth.block_size()[a]); });
     const std::vector<Box> boxes = io::reading_order(share_to_score(truth.info().shape, group), 4, block);
     const std::vector<bool> in_truth = holds_ids(truth, boxes);
@@ -113,13 +114,13 @@ Overlaps count_overlaps(const PredictedIds& predicted, io::VolumeReader& truth, 
         mine.add({expected[first], found[first], static_cast<int64_t>(end - first)});
       }
     }
-    mine.pool();
+    own = mine.pool();
   });
-  if (group.size() == 1) return mine.pool();
+  if (group.size() == 1) return own;
   OverlapPile all(options);
   for (int rank = 0; rank < group.size(); ++rank) {
     for (const Overlap& overlap :
-         unpack<Overlaps>(group.broadcast(rank == group.rank() ? pack(mine.pool()) : "", rank)))
+         unpack<Overlaps>(group.broadcast(rank == group.rank() ? pack(own) : "", rank)))
       all.add(overlap);
   }
   return all.pool();

@@ -22,8 +22,7 @@ void require_room_for_graph(const FragmentOptions& options, int64_t fragments, i
   if (bytes <= options.memory && fragments < INT32_MAX) return;
   refuse(
       "{} falls into at least {} fragments, which take {} to merge, and the budget leaves {} for that. Give "
-      "a "
-      "larger --memory, or predict it by --region. So many often mean that the model does not suit the "
+      "a larger --memory, or predict it by --region. So many often mean that the model does not suit the "
       "image.",
       options.name, fragments, format_bytes(bytes), format_bytes(options.memory));
 }

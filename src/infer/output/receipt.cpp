@@ -17,11 +17,11 @@ namespace {
 constexpr int kFormatVersion = 2;
 constexpr size_t kLargestReceipt = size_t{1} << 20;
 
-/// Empty for what is no volume.
 std::string digest_of_result(const fs::path& file) {
   return is_table(file) ? Digest().add(read_file(file)).text() : io::identity_of({file});
 }
 
+/// Empty for what is no volume.
 std::string digest_if_sound(const fs::path& file) {
   try {
     return digest_of_result(file);
