@@ -48,6 +48,7 @@ struct LossFinish {
   float smooth = 0;
   StepState* state = nullptr;
   float* factors = nullptr;  // [score][Factor][channel], with the loss scale. Starts as zeros.
+  bool scores_background = false;
 
   void operands(auto& use) const {
     sums.operands(use);
@@ -77,7 +78,7 @@ struct LossFinish {
   }
 
   SHARDSEG_HD double dice() const {
-    const int64_t first = softmax ? 1 : 0;
+    const int64_t first = softmax && !scores_background ? 1 : 0;
     const double share = dice_weight / static_cast<double>(sums.scores() * (outputs - first));
     double loss = 0;
     for (int64_t score = 0; score < sums.scores(); ++score) {

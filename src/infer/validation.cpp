@@ -10,6 +10,8 @@
 #include "infer/output/output_names.h"
 #include "infer/segment/segmenter.h"
 #include "infer/store/components.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/gpu_estimate.h"
 
 namespace shardseg::infer {
 namespace {
@@ -155,6 +157,20 @@ void check_validation(Runtime& runtime, const Config& asked, const nn::Model& mo
   const std::vector<Member> members = make_members({&model}, config);
   MemoryBudget(runtime, config, members, MemoryScope::prediction)
       .choose_team_size(outline_cases(runtime.world, cases, members, config.predict));
+}
+
+size_t least_validation_bytes(const Config& asked, const nn::Model& model,
+                              const std::vector<data::CaseFiles>& cases, int ranks, size_t limit) {
+  const Config config = for_validation(asked, model);
+  const std::vector<Member> members = make_members({&model}, config);
+  Outlines outlines = outline_cases({}, cases, members, config.predict);
+  if (cases.empty())
+    outlines.cases.push_back(
+        {{.file_shape = model.patch, .content = Box::of_size(model.patch), .shape = model.patch}});
+  const std::unique_ptr<ConvolutionPlanner> planner = config.hardware.device == DeviceKind::cuda
+                                                          ? kernels::make_gpu_estimator(config.hardware.cuda)
+                                                          : kernels::make_cpu_device(config.cpu);
+  return MemoryBudget(*planner, config, members, limit).smallest_team(ranks, std::move(outlines)).bytes;
 }
 
 Validation validate(Runtime& runtime, const Config& asked, const nn::Model& model,

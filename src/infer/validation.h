@@ -21,6 +21,11 @@ struct ValidationOptions {
 void check_validation(Runtime& runtime, const Config& config, const nn::Model& model,
                       const std::vector<data::CaseFiles>& cases);
 
+/// What each of `ranks` needs at least on the config's device, which need not be here. Ranks share a tile
+/// only if it takes more than `limit`. Without `cases`, one as large as the patch stands in.
+size_t least_validation_bytes(const Config& config, const nn::Model& model,
+                              const std::vector<data::CaseFiles>& cases, int ranks, size_t limit);
+
 struct Validation {
   Summary summary;
   /// The classes that gain if only their largest component is kept. `summary` and the files then have that.

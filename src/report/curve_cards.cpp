@@ -42,6 +42,7 @@ std::string dice_card(const History& history) {
     chart.curves.push_back({name, &series, css_colour(io::class_colour(static_cast<int64_t>(c) + 1)), true});
   }
   chart.curves.push_back({"mean", &history.dice, "currentColor", true});
+  if (!history.score.empty()) chart.curves.push_back({"with absent classes", &history.score, kGrey, true});
   return chart_card(chart, history, note);
 }
 
@@ -76,7 +77,7 @@ std::string curve_cards(const History& history, const RunFacts& facts) {
   std::string html = chart_card(
       {.title = "Loss", .curves = {{"loss", &history.loss, kGrey}, {"smoothed", &smooth}}, .y_from = 0},
       history, "On training patches." + merged);
-  html += history.score.empty() ? dice_card(history) : object_curves_card(history);
+  html += history.f1.empty() && history.rand_error.empty() ? dice_card(history) : object_curves_card(history);
   html += chart_card({.title = "Learning rate", .curves = {{"rate", &history.lr}}, .y_from = 0}, history, "");
   html += chart_card({.title = "Gradient norm",
                       .curves = {{"norm", &history.gradient_norm}},

@@ -109,7 +109,8 @@ exec::OwnedTensor finish_head(const LossContext& context, const Head& head, cons
                           static_cast<float>(weight * config.dice_weight),
                           static_cast<float>(config.smooth),
                           context.state,
-                          factors.get()});
+                          factors.get(),
+                          config.dice_background});
   const int64_t stride = context.factor_stride(per_score);
   exec::OwnedTensor gradient = recorder.tensor(context.pass.type, context.pass.samples, box, channels);
   recorder.launch(kernels::LossGradient{head.per_voxel, head.view,

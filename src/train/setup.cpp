@@ -75,7 +75,9 @@ StepSpec Setup::plan() {
   LossConfig& loss = config_.loss;
   if (loss.auto_class_weights)
     loss.class_weights = nn::automatic_class_weights(data_.labels(), loss.kind, data_.class_voxels());
-  loss.auto_class_weights = false;
+  if (loss.inverse_class_weights)
+    loss.class_weights = nn::inverse_class_weights(data_.labels(), loss.kind, data_.class_voxels());
+  loss.auto_class_weights = loss.inverse_class_weights = false;
   require_same_config(config_, world);
   return StepSpec::of(config_, data_.channels(), data_.labels(), world.size(), world.rank());
 }
@@ -89,6 +91,10 @@ void Setup::initialize() {
       bias->second.values = nn::prior_logits(data_.labels(), config_.loss.kind, data_.class_voxels());
   }
   stepper_.reset(start_.take_weights(network, std::move(weights)));
+}
+
+int64_t Setup::epoch_steps() const {
+  return ceil_div(std::ssize(data_.training_cases()), config_.data.batch * config_.train.accumulate);
 }
 
 nn::Model Setup::model_without_weights() const {

@@ -20,6 +20,8 @@ class Setup {
   const Config& config() const { return stepper_.spec().config; }
   const data::TrainingData& data() const { return data_; }
   Stepper& stepper() { return stepper_; }
+  /// The steps that draw as many samples as there are training cases.
+  int64_t epoch_steps() const;
   bool fine_tunes() const { return start_.given(); }
 
   /// Puts the first weights on the device: seeded ones, or those of model.init. Once only.

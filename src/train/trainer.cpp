@@ -1,6 +1,7 @@
 #include "shardseg/trainer.h"
 
 #include <cmath>
+#include <utility>
 
 #include "core/config/asked.h"
 #include "core/fail.h"
@@ -19,10 +20,13 @@
 namespace shardseg::training {
 namespace {
 
-void settle_validation(Config& config, const data::TrainingData& data) {
+void settle_validation(Config& config, Setup& setup) {
+  const data::TrainingData& data = setup.data();
   TrainConfig& train = config.train;
   const bool judged = train.target_dice > 0 || train.patience > 0;
-  if (!config.is_given("train.validate_every")) {
+  if (std::exchange(train.validate_each_epoch, false)) {
+    train.validate_every = setup.epoch_steps();
+  } else if (!config.is_given("train.validate_every")) {
     train.validate_every = judged ? std::clamp<int64_t>(train.steps / 20, 1, 250)
                                   : validation_interval(config, data.fingerprint(), data.validation_voxels());
   }
@@ -113,7 +117,7 @@ class Start {
         config_, data::Source(options_.data, options_.images, options_.label), world_,
         checkpoint ? std::optional(Continuation{checkpoint->preprocessing, earlier_.labels}) : std::nullopt);
     config_ = setup.config();
-    settle_validation(config_, setup.data());
+    settle_validation(config_, setup);
     infer::check_validation(setup.runtime(), config_, setup.model_without_weights(),
                             setup.data().validation_cases());
     if (checkpoint) require_same_tensors(setup.stepper().spec().network, checkpoint->snapshot.weights);

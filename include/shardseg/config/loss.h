@@ -17,6 +17,8 @@ struct LossConfig {
   double smooth = 1e-5;
   double skeleton_weight = 0;
   int64_t skeleton_iterations = 3;
+  bool dice_background = false;
+  bool inverse_class_weights = false;  // Of the background's share, and of all the foreground's.
 };
 
 }  // namespace shardseg

@@ -8,7 +8,7 @@
 namespace shardseg {
 
 enum class NormKind : uint8_t { batch, instance, group, none };
-enum class BlockKind : uint8_t { plain, residual, monai_residual, mednext, segresnet };
+enum class BlockKind : uint8_t { plain, residual, monai_residual, mednext, segresnet, scaffold };
 enum class Downsample : uint8_t { stride, max_pool };
 enum class Preset : uint8_t { none, resenc_m, resenc_l, resenc_xl };
 

@@ -28,6 +28,9 @@ struct OptimizerConfig {
   int64_t warmup = 0;
   int64_t cycles = 4;
   SweepConfig sweep;
+  double min_lr = 0;
+  double cycle_growth = 1;   // Each cycle is so many times as long as the one before.
+  int64_t cycle_epochs = 0;  // The first cycle's length, in place of `cycles`.
 };
 
 }  // namespace shardseg

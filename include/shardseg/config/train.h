@@ -28,6 +28,8 @@ struct TrainConfig {
   bool recompute = false;
   LossScaleConfig loss_scale;
   std::optional<bool> keep_inputs;  // Empty for `auto`, until planned.
+  bool validate_each_epoch = false;
+  bool count_absent = false;  // A class that is rightly found absent from a case scores 1.
 };
 
 }  // namespace shardseg

@@ -6,7 +6,8 @@ void declare_keys(Keys& keys, ModelConfig& model) {
   keys.integers("model.widths", model.widths, {1, 8192}).or_auto(model.widths);
   keys.triples("model.strides", model.strides, {1, 4}).or_auto(model.strides);
   keys.triples("model.kernels", model.kernels, {1, 7}).or_auto(model.kernels);
-  keys.choice("model.block", model.block, {"plain", "residual", "monai_residual", "mednext", "segresnet"});
+  keys.choice("model.block", model.block,
+              {"plain", "residual", "monai_residual", "mednext", "segresnet", "scaffold"});
   keys.integers("model.blocks", model.blocks, {1, 64});
   keys.integers("model.decoder_blocks", model.decoder_blocks, {1, 64});
   keys.integers("model.expansions", model.expansions, {1, 16});
@@ -26,7 +27,10 @@ void declare_keys(Keys& keys, ModelConfig& model) {
 void declare_keys(Keys& keys, LossConfig& loss) {
   keys.choice("loss.kind", loss.kind, {"softmax", "sigmoid"});
   keys.flag("loss.batch_dice", loss.batch_dice);
-  keys.numbers("loss.class_weights", loss.class_weights, {}).or_word("auto", loss.auto_class_weights);
+  keys.flag("loss.dice_background", loss.dice_background);
+  keys.numbers("loss.class_weights", loss.class_weights, {})
+      .or_word("auto", loss.auto_class_weights)
+      .or_word("inverse", loss.inverse_class_weights);
   keys.number("loss.entropy_weight", loss.entropy_weight);
   keys.number("loss.dice_weight", loss.dice_weight);
   keys.number("loss.smooth", loss.smooth, kPositive);
@@ -37,6 +41,7 @@ void declare_keys(Keys& keys, LossConfig& loss) {
 void declare_keys(Keys& keys, OptimizerConfig& optimizer) {
   keys.choice("optimizer.kind", optimizer.kind, {"sgd", "adam", "adamw"});
   keys.number("optimizer.lr", optimizer.lr).or_word("auto", optimizer.auto_lr);
+  keys.number("optimizer.min_lr", optimizer.min_lr);
   keys.number("optimizer.momentum", optimizer.momentum, kBelowOne);
   keys.number("optimizer.beta1", optimizer.beta1, kBelowOne);
   keys.number("optimizer.beta2", optimizer.beta2, kBelowOne);
@@ -46,6 +51,8 @@ void declare_keys(Keys& keys, OptimizerConfig& optimizer) {
   keys.choice("optimizer.schedule", optimizer.schedule, {"constant", "poly", "cosine", "cosine_restarts"});
   keys.integer("optimizer.warmup", optimizer.warmup);
   keys.integer("optimizer.cycles", optimizer.cycles, {1, 1e6});
+  keys.number("optimizer.cycle_growth", optimizer.cycle_growth, {1, 1e3});
+  keys.integer("optimizer.cycle_epochs", optimizer.cycle_epochs, {0, 1e9});
   keys.number("optimizer.sweep.from", optimizer.sweep.from, kPositive);
   keys.number("optimizer.sweep.to", optimizer.sweep.to, kPositive);
   keys.integer("optimizer.sweep.steps", optimizer.sweep.steps, {10, 1e6});
@@ -54,12 +61,13 @@ void declare_keys(Keys& keys, OptimizerConfig& optimizer) {
 void declare_keys(Keys& keys, TrainConfig& train) {
   keys.integer("train.steps", train.steps, {1, 1e9});
   keys.integer("train.seed", train.seed);
-  keys.integer("train.validate_every", train.validate_every);
+  keys.integer("train.validate_every", train.validate_every).or_word("epoch", train.validate_each_epoch);
   keys.integer("train.checkpoint_every", train.checkpoint_every);
   keys.integer("train.accumulate", train.accumulate, {1, 1e6});
   keys.integer("train.steps_per_execution", train.steps_per_execution, {1, 1e4});
   keys.number("train.max_minutes", train.max_minutes);
   keys.number("train.target_dice", train.target_dice, kFraction);
+  keys.flag("train.count_absent", train.count_absent);
   keys.integer("train.patience", train.patience);
   keys.flag("train.recompute", train.recompute);
   keys.flag("train.keep_inputs", train.keep_inputs);

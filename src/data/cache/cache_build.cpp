@@ -59,6 +59,8 @@ struct Layout {
     }
   }
 
+  uint64_t bytes() const { return voxel_bytes + count_bytes; }
+
   std::vector<CachedCase> cases;
   int64_t voxel_bytes = 0;
   int64_t count_bytes = 0;
@@ -169,6 +171,8 @@ std::string content_digest(const Study& study) {
   return digest.text();
 }
 
+size_t cache_bytes(const Study& study) { return Layout(study).bytes(); }
+
 std::shared_ptr<const Cache> open_cache(const Study& study, const DataConfig& config, const Group& world) {
   const Layout layout(study);
   const auto is_complete = [&](const fs::path& folder) {
@@ -178,9 +182,8 @@ std::shared_ptr<const Cache> open_cache(const Study& study, const DataConfig& co
            fs::file_size(folder / Cache::kCountFile, error) == static_cast<uintmax_t>(layout.count_bytes);
   };
   const CacheEntry entry{
-      cache_root(config) / cache_name(Digest().add(content_digest(study)), ".data"),
-      static_cast<uint64_t>(layout.voxel_bytes + layout.count_bytes), is_complete,
-      [&](const fs::path& folder, const Group& group) { build(study, layout, folder, group); }};
+      cache_root(config) / cache_name(Digest().add(content_digest(study)), ".data"), layout.bytes(),
+      is_complete, [&](const fs::path& folder, const Group& group) { build(study, layout, folder, group); }};
   return std::make_shared<Cache>(obtain_entry(entry, world));
 }
 

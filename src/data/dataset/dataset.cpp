@@ -254,6 +254,29 @@ struct Finder {
     add(held);
   }
 
+  bool has_scaffold_folders() const {
+    return is_taken(dataset.folder / "volumes/training") && is_taken(dataset.folder / "masks/training");
+  }
+
+  void take_scaffold_folders() {
+    for (const std::string part : {"training", "validation"}) {
+      const fs::path images = dataset.folder / "volumes" / part;
+      if (!is_taken(images)) continue;
+      const std::vector<CaseFiles> cases =
+          pair_folders(images, dataset.folder / "masks" / part, "", problems.warnings);
+      for (const CaseFiles& files : cases) {
+        if (files.name.ends_with("_shard000001")) {
+          refuse("{} holds its volumes in pieces, such as '{}'. Generate them with one shard each.",
+                 images.string(), files.name);
+        }
+        if (part == "validation") dataset.held_out.push_back(files.name);
+      }
+      add(cases);
+    }
+    dataset.held_out_origin = "volumes/validation";
+    dataset.layout = "ScaFFold";
+  }
+
   void take_folder() {
     Description description;
     try {
@@ -278,6 +301,8 @@ struct Finder {
              description.file.string());
     } else if (!images.empty() && !labels.empty()) {
       add(pair_folders(images, labels, description.file_ending, problems.warnings));
+    } else if (has_scaffold_folders()) {
+      take_scaffold_folders();
     } else if (!problems.errors.empty()) {
       refuse("{}", problems.errors[0]);  // It may have said where the files are.
     } else if (!take_members()) {
@@ -290,7 +315,8 @@ struct Finder {
     take_lists(description);
     take_held_out_folders(description.file_ending);
     if (dataset.cases.empty() && problems.errors.empty()) {
-      refuse("{} holds no volume. docs/formats.md lists the endings.", images.string());
+      refuse("{} holds no volume. docs/formats.md lists the endings.",
+             (images.empty() ? dataset.folder : images).string());
     }
     if (dataset.layout.empty()) {
       dataset.layout = description.decathlon ? "Decathlon" : "nnU-Net";

@@ -86,7 +86,7 @@ Figure make_instance(int label, System system, const Int3& cell, double cell_siz
   }
   const Affine place =
       Affine::scaling(extent, corner) * attractor.fit(Affine::rotation(random.fork("turn"), 0.15F));
-  return {label, random.uniform(6, 140, 210), [=](Canvas& canvas) { attractor.draw(canvas, place); }};
+  return {label, {random.uniform(6, 140, 210)}, [=](Canvas& canvas) { attractor.draw(canvas, place); }};
 }
 
 Scene make_scene(Random random, const std::vector<System>& systems, int64_t size, int64_t grid) {
@@ -116,7 +116,7 @@ Generator fractals(int64_t size, int classes, Random random) {
   }
   Generator generator;
   for (int c = 1; c <= classes; ++c) generator.class_names.push_back(fmt::format("fractal {}", c));
-  generator.scene = [=, systems = choose_systems(classes, random)](Random own) {
+  generator.scene = [=, systems = choose_systems(classes, random)](int64_t /*number*/, Random own) {
     return make_scene(own, systems, size, grid);
   };
   return generator;

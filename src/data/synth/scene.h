@@ -27,7 +27,7 @@ struct Canvas {
 
 struct Figure {
   int label = 0;
-  float brightness = 0;
+  std::vector<float> brightness;  // In each channel.
   /// Marks the same voxels however the volume is cut into canvases.
   std::function<void(Canvas&)> draw;
 };
@@ -42,12 +42,15 @@ struct Scene {
 /// A family of cases.
 struct Generator {
   std::vector<std::string> class_names;  // Without the background.
-  std::function<Scene(Random)> scene;
+  std::function<Scene(int64_t number, Random)> scene;
+  std::vector<std::string> channel_names{"synthetic"};
 };
 
 /// Balls, boxes and rings, each class with a brightness of its own.
 Generator shapes(int64_t size, int classes);
 /// Attractors of one random iterated function system per class, which differ in shape alone.
 Generator fractals(int64_t size, int classes, Random random);
+/// Clouds of points from such systems, each class in a colour of its own, as in the ScaFFold benchmark.
+Generator coloured_clouds(int64_t size, int classes, Random random);
 
 }  // namespace shardseg::data::synth

@@ -58,8 +58,9 @@ Scene make_scene(Random random, double size, int classes) {
     const Affine turn = Affine::rotation(own.fork("turn"), kHalfTurn);
     const auto form = static_cast<Form>(c % kFormNames.size());
     const float brightness = 50 + 160 * static_cast<float>(c + 1) / static_cast<float>(classes);
-    scene.figures.push_back({c + 1, brightness + own.uniform(1, -6, 6),
-                             [=](Canvas& canvas) { draw_form(canvas, form, centre, radius, turn); }});
+    scene.figures.push_back({c + 1, {brightness + own.uniform(1, -6, 6)}, [=](Canvas& canvas) {
+                               draw_form(canvas, form, centre, radius, turn);
+                             }});
   }
   return scene;
 }
@@ -73,7 +74,9 @@ Generator shapes(int64_t size, int classes) {
     const size_t round = c / kFormNames.size();
     generator.class_names.push_back(round == 0 ? form : fmt::format("{} {}", form, round + 1));
   }
-  generator.scene = [=](Random random) { return make_scene(random, static_cast<double>(size), classes); };
+  generator.scene = [=](int64_t /*number*/, Random random) {
+    return make_scene(random, static_cast<double>(size), classes);
+  };
   return generator;
 }
 

@@ -21,6 +21,8 @@ void check_range(const char* flag, int64_t value, int64_t low, int64_t high) {
   if (value < low || value > high) refuse("{} is {}. Give a number from {} to {}.", flag, value, low, high);
 }
 
+bool is_scaffold(const SynthOptions& options) { return options.kind == "scaffold"; }
+
 synth::Generator make_generator(const SynthOptions& options) {
   check_range("--size", options.size, 8, 16384);
   check_range("--cases", options.cases, 1, 1000000);
@@ -33,12 +35,32 @@ synth::Generator make_generator(const SynthOptions& options) {
   if (options.kind == "shapes") return synth::shapes(options.size, classes);
   if (options.kind == "fractal")
     return synth::fractals(options.size, classes, Random(options.seed).fork("systems"));
-  refuse("There is no kind '{}'. Give --kind shapes or --kind fractal.", options.kind);
+  if (!is_scaffold(options))
+    refuse("There is no kind '{}'. Give --kind shapes, --kind fractal or --kind scaffold.", options.kind);
+  check_range("--size", options.size, 16, 4096);
+  return synth::coloured_clouds(options.size, classes, Random(options.seed).fork("clouds"));
+}
+
+struct CaseNames {
+  fs::path image;
+  fs::path labels;
+};
+
+CaseNames names_of(const SynthOptions& options, int64_t number, const fs::path& folder) {
+  if (!is_scaffold(options)) {
+    const std::string name = fmt::format("{}_{:03}", options.kind, number);
+    return {folder / "imagesTr" / (name + "_0000" + options.ending),
+            folder / "labelsTr" / (name + options.ending)};
+  }
+  const char* part = number * 3 % 10 >= 7 ? "validation" : "training";  // Three of every ten.
+  return {folder / "volumes" / part / fmt::format("{}{}", number, options.ending),
+          folder / "masks" / part / fmt::format("{}_mask{}", number, options.ending)};
 }
 
 void require_space(const SynthOptions& options, const fs::path& folder) {
-  // Noise does not pack to under half a byte per voxel.
-  const double bytes = std::pow(options.size, 3) * static_cast<double>(options.cases) / 2;
+  // Noise does not pack to under half a byte per voxel. Clouds pack to almost nothing, but NPY packs nothing.
+  const double per_voxel = !is_scaffold(options) ? 0.5 : (options.ending == ".npy" ? 14 : 0.01);
+  const double bytes = std::pow(options.size, 3) * static_cast<double>(options.cases) * per_voxel;
   std::error_code error;
   const uintmax_t free = fs::space(folder, error).available;
   if (error || bytes <= static_cast<double>(free)) return;
@@ -57,9 +79,12 @@ void prepare_folder(const SynthOptions& options, const fs::path& folder, const s
     require_space(options, folder);
     write_file(folder / kUnfinishedDescription, description);
   }
-  for (const char* part : {"imagesTr", "labelsTr"}) {
-    make_folder(folder / part);
-    clear_pending(folder / part);
+  for (int64_t number = 0; number < std::min<int64_t>(options.cases, 10); ++number) {
+    const CaseNames names = names_of(options, number, folder);
+    for (const fs::path& part : {names.image.parent_path(), names.labels.parent_path()}) {
+      make_folder(part);
+      clear_pending(part);
+    }
   }
 }
 
@@ -82,54 +107,67 @@ std::vector<uint16_t> draw(const synth::Scene& scene, const Box& box) {
   return std::move(canvas.owners);
 }
 
-void write_case(const synth::Scene& scene, Random noise, const SynthOptions& options,
-                const fs::path& image_file, const fs::path& label_file,
-                const std::function<void(int64_t rows)>& advance) {
+void write_case(const synth::Scene& scene, int64_t channels, Random noise, const SynthOptions& options,
+                const CaseNames& names, const std::function<void(int64_t rows)>& advance) {
   const int64_t size = options.size;
-  io::VolumeInfo info{.shape = {size, size, size}, .type = io::SampleType::uint8};
+  const bool in_bytes = !is_scaffold(options);
+  io::VolumeInfo info{.shape = {size, size, size},
+                      .type = in_bytes ? io::SampleType::uint8 : io::SampleType::uint16};
   info.geometry = {.spacing = Double3{1, 1, 1}, .unit = io::LengthUnit::millimetre};
-  const auto image_writer = io::create_volume(image_file, info);
-  const auto label_writer = io::create_volume(label_file, info);
+  const auto label_writer = io::create_volume(names.labels, info);
+  info.channels = channels;
+  if (!in_bytes) info.type = io::SampleType::float32;
+  const auto image_writer = io::create_volume(names.image, info);
   std::vector<float> image;
   std::vector<float> labels;
-  for (int64_t row = 0; row < size * size;) {
-    const std::vector<uint16_t> owners = draw(scene, next_box(row, size, options.box_voxels));
+  for (int64_t row = 0; row < channels * size * size;) {
+    const int64_t channel = row / (size * size);
+    const std::vector<uint16_t> owners = draw(scene, next_box(row % (size * size), size, options.box_voxels));
     image.resize(owners.size());
     labels.resize(owners.size());
     for (size_t i = 0; i < owners.size(); ++i) {
       const synth::Figure* figure = owners[i] == 0 ? nullptr : &scene.figures[owners[i] - 1];
-      const float clean = figure != nullptr ? figure->brightness : scene.background;
-      image[i] = std::clamp(std::rint(clean + scene.noise * noise.normal(row * size + i)), 0.F, 255.F);
+      image[i] = figure != nullptr ? figure->brightness[channel] : scene.background;
+      if (in_bytes)
+        image[i] = std::clamp(std::rint(image[i] + scene.noise * noise.normal(row * size + i)), 0.F, 255.F);
       labels[i] = figure != nullptr ? static_cast<float>(figure->label) : 0;
     }
     const int64_t rows = static_cast<int64_t>(owners.size()) / size;
     image_writer->append(image.data(), rows);
-    label_writer->append(labels.data(), rows);
+    if (channel == 0) label_writer->append(labels.data(), rows);
     row += rows;
     advance(rows);
   }
-  if (!is_taken(image_file)) image_writer->commit();
-  if (!is_taken(label_file)) label_writer->commit();
+  if (!is_taken(names.image)) image_writer->commit();
+  if (!is_taken(names.labels)) label_writer->commit();
 }
 
-std::string describe(const SynthOptions& options, const std::vector<std::string>& class_names) {
+std::string describe(const SynthOptions& options, const synth::Generator& generator) {
   std::string labels = "\"background\": 0";
-  for (size_t c = 0; c < class_names.size(); ++c)
-    labels += fmt::format(", \"{}\": {}", class_names[c], c + 1);
+  for (size_t c = 0; c < generator.class_names.size(); ++c)
+    labels += fmt::format(", \"{}\": {}", generator.class_names[c], c + 1);
+  std::vector<std::string> channels;
+  for (const std::string& name : generator.channel_names)
+    channels.push_back(fmt::format(R"("{}": "{}")", channels.size(), name));
   return fmt::format(R"({{
   "description": "shardseg synth --kind {} --size {} --cases {} --classes {} --seed {}",
   "generator_version": 1,
-  "channel_names": {{"0": "synthetic"}},
+  "channel_names": {{{}}},
   "labels": {{{}}},
   "numTraining": {},
   "file_ending": "{}"
 }}
 )",
-                     options.kind, options.size, options.cases, options.classes, options.seed, labels,
-                     options.cases, options.ending);
+                     options.kind, options.size, options.cases, options.classes, options.seed, join(channels),
+                     labels, options.cases, options.ending);
 }
 
 }  // namespace
+
+SynthOptions SynthOptions::of_kind(const std::string& kind) {
+  if (!is_scaffold({kind})) return {kind};
+  return {.kind = kind, .cases = 240, .classes = 5, .ending = ".npy"};
+}
 
 void synthesize(const SynthOptions& options, const fs::path& folder, const Group& world) {
   const synth::Generator generator = make_generator(options);
@@ -137,24 +175,25 @@ void synthesize(const SynthOptions& options, const fs::path& folder, const Group
   std::optional<Lock> lock;
   if (world.is_root()) {
     lock.emplace(folder / kLockFile);
-    prepare_folder(options, folder, describe(options, generator.class_names));
+    prepare_folder(options, folder, describe(options, generator));
   }
   world.barrier();
   Progress progress("plane", ceil_div(options.cases, world.size()) * options.size);
   const bool takes_a_while = options.cases * options.size * options.size * options.size > kQuietVoxels;
+  const int64_t channels = std::ssize(generator.channel_names);
+  const int64_t plane_rows = channels * options.size;
   int64_t rows_done = 0;
   for (int64_t number = world.rank(); number < options.cases; number += world.size()) {
     const Random random = Random(options.seed).fork("case").fork(number);
-    const std::string name = fmt::format("{}_{:03}", options.kind, number);
-    const fs::path image = folder / "imagesTr" / (name + "_0000" + options.ending);
-    const fs::path labels = folder / "labelsTr" / (name + options.ending);
-    if (is_taken(image) && is_taken(labels)) {
-      rows_done += options.size * options.size;
+    const CaseNames names = names_of(options, number, folder);
+    if (is_taken(names.image) && is_taken(names.labels)) {
+      rows_done += plane_rows * options.size;
       continue;
     }
-    write_case(generator.scene(random.fork("scene")), random.fork("noise"), options, image, labels,
+    write_case(generator.scene(number, random.fork("scene")), channels, random.fork("noise"), options, names,
                [&](int64_t rows) {
-                 if (takes_a_while) progress.update((rows_done += rows) / options.size, name);
+                 if (takes_a_while)
+                   progress.update((rows_done += rows) / plane_rows, volume_name(names.labels));
                });
   }
   // dataset.json comes last, and so marks a complete set.

@@ -39,9 +39,15 @@ std::optional<double> InstanceScore::overall() const {
   return spread_of({panoptic_quality(), rand_error ? std::optional(1 - *rand_error) : std::nullopt}).mean;
 }
 
-std::optional<double> Summary::score() const {
-  if (!has_instances() || !foreground_dice()) return foreground_dice();
-  return spread_of(*this, instance_metrics().back()).mean;
+std::optional<double> Summary::score(bool count_absent) const {
+  if (!foreground_dice()) return std::nullopt;
+  if (has_instances()) return spread_of(*this, instance_metrics().back()).mean;
+  if (!count_absent) return foreground_dice();
+  std::vector<std::optional<double>> values;
+  for (const CaseScores& scored : cases) {
+    for (const Score& one : scored.scores) values.emplace_back(one.dice().value_or(1));
+  }
+  return spread_of(values).mean;
 }
 
 std::optional<double> CaseScores::mean_dice() const {

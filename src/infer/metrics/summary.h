@@ -91,7 +91,9 @@ struct Summary {
 
   bool has_instances() const { return !cases.empty() && cases[0].instances; }
   /// What a model is judged by: the mean `overall` of instances, or else the foreground Dice.
-  std::optional<double> score() const;
+  /// `count_absent` takes the mean over all cases and structures instead, with 1 for a structure that is
+  /// absent from both truth and prediction.
+  std::optional<double> score(bool count_absent = false) const;
 
   /// Takes over the cases of `other`. A structure that only one side lists is absent from the other's cases.
   void add(const Summary& other);

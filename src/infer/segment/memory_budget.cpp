@@ -50,16 +50,22 @@ size_t gpu_overhead_bytes(int ranks) {
 
 }  // namespace
 
-MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members,
-                           MemoryScope scope)
-    : runtime_(runtime),
+MemoryBudget::MemoryBudget(ConvolutionPlanner& planner, const Config& config,
+                           const std::vector<Member>& members, size_t limit)
+    : planner_(planner),
       members_(members),
       type_(config.hardware.precision.value()),
-      scope_(scope),
       finds_components_(!classes_kept_whole(members, config.predict).empty()),
       finds_objects_(finds_objects(*members[0].model, config.predict)),
       keeps_probabilities_(config.predict.probabilities || config.predict.uncertainty),
-      keeps_uncertainty_(config.predict.uncertainty) {
+      keeps_uncertainty_(config.predict.uncertainty),
+      limit_(limit) {}
+
+MemoryBudget::MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members,
+                           MemoryScope scope)
+    : MemoryBudget(*runtime.device, config, members, 0) {
+  world_ = runtime.world;
+  scope_ = scope;
   const DeviceInfo device = runtime.device->info();
   if (device.kind == "cuda") estimator_ = kernels::make_gpu_estimator(config.hardware.cuda);
   if (scope == MemoryScope::process) {
@@ -115,8 +121,8 @@ size_t MemoryBudget::network_bytes(int team_size, const std::vector<Int3>& tiles
   }
   size_t& bytes = known_[{team_size, tiles}];
   if (bytes > 0) return bytes;
-  exec::ConvolutionCache convolutions(estimator_ ? *estimator_ : *runtime_.device);
-  const dist::ProcessGrid team{{team_size, 1, 1}, 1, runtime_.world.rank() % team_size};
+  exec::ConvolutionCache convolutions(estimator_ ? *estimator_ : planner_);
+  const dist::ProcessGrid team{{team_size, 1, 1}, 1, world_.rank() % team_size};
   SharedBuffers buffers;
   for (size_t m = 0; m < members_.size(); ++m) {
     buffers.make_room_for(TilePass(convolutions, members_[m], tiles[m], team, type_));
@@ -125,46 +131,53 @@ size_t MemoryBudget::network_bytes(int team_size, const std::vector<Int3>& tiles
 }
 
 PlanRequest MemoryBudget::request(const Group& group, int team_size, const std::vector<Tiling>& tilings) {
-  PlanRequest request{{}, group.size() / team_size, team_size, [=, this](const std::vector<Int3>& tiles) {
-                        return most_in(group, network_bytes(team_size, tiles));
-                      }};
+  PlanRequest request{
+      {}, std::max(group.size() / team_size, 1), team_size, [=, this](const std::vector<Int3>& tiles) {
+        return most_in(group, network_bytes(team_size, tiles));
+      }};
   for (size_t m = 0; m < members_.size(); ++m) {
     request.models.push_back({&tilings[m], members_[m].model->channels, members_[m].field_channels()});
   }
   return request;
 }
 
-int MemoryBudget::choose_team_size(Outlines outlines) {
+MemoryBudget::Team MemoryBudget::smallest_team(int ranks, Outlines outlines) {
   for (const Member& member : members_) {
     if (&member == &members_[member.image_of])
       readers_.insert(readers_.end(), outlines.readers.begin(), outlines.readers.end());
   }
   mask_bytes_ = outlines.mask_bytes;
   std::vector<CaseGrids>& cases = outlines.cases;
-  const Group& world = runtime_.world;
   const bool whole_volumes = members_[0].sees_everything;
   // A pass over the whole volume is a single tile, so sharding it is the only work for spare ranks.
-  const int64_t smallest = whole_volumes && !cases.empty() ? world.size() / std::ssize(cases) : 1;
+  const int64_t smallest = whole_volumes && !cases.empty() ? ranks / std::ssize(cases) : 1;
   std::stable_sort(cases.begin(), cases.end(),
                    [](auto& a, auto& b) { return product(a[0].shape) > product(b[0].shape); });
   cases.resize(std::min(cases.size(), kCasesToSize));
 
   size_t least = SIZE_MAX;
-  for (int size = std::max<int>(static_cast<int>(smallest), 1); size <= world.size(); ++size) {
-    if (world.size() % size != 0) continue;
+  for (int size = std::max<int>(static_cast<int>(smallest), 1); size <= ranks; ++size) {
+    if (ranks % size != 0) continue;
     size_t needed = 0;
     for (const CaseGrids& grids : cases) {
       const std::vector<Tiling> tilings = tilings_of(members_, grids);
-      needed = std::max(needed, fixed_bytes(grids[0]) + least_bytes(request(world, size, tilings)));
+      needed = std::max(needed, fixed_bytes(grids[0]) + least_bytes(request(world_, size, tilings)));
     }
-    if (needed <= limit_) {
-      allow_for_blocks(limit_ - needed);
-      return size;
-    }
+    if (needed <= limit_) return {size, needed};
     least = std::min(least, needed);
   }
-  if (whole_volumes && members_[0].preprocessing.crop) return world.size();  // Cropped, they may yet fit.
-  refuse_budget(least);
+  return {0, least};
+}
+
+int MemoryBudget::choose_team_size(Outlines outlines) {
+  const Team team = smallest_team(world_.size(), std::move(outlines));
+  if (team.size > 0) {
+    allow_for_blocks(limit_ - team.bytes);
+    return team.size;
+  }
+  // Cropped, they may yet fit.
+  if (members_[0].sees_everything && members_[0].preprocessing.crop) return world_.size();
+  refuse_budget(team.bytes);
 }
 
 size_t MemoryBudget::steady_budget() const {

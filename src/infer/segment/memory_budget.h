@@ -13,6 +13,16 @@ class MemoryBudget {
  public:
   /// Collective. `members` must outlive this.
   MemoryBudget(Runtime& runtime, const Config& config, const std::vector<Member>& members, MemoryScope scope);
+  /// For a device that need not be here, with `limit` bytes on each rank.
+  MemoryBudget(ConvolutionPlanner& planner, const Config& config, const std::vector<Member>& members,
+               size_t limit);
+
+  struct Team {
+    int size = 0;  // 0 if none fits.
+    size_t bytes = SIZE_MAX;
+  };
+  /// The smallest of `ranks` that fits, with the least memory that it needs.
+  Team smallest_team(int ranks, Outlines outlines);
 
   /// How many ranks must shard each tile. Collective, and comes first. Throws InputError, naming the least
   /// budget, if no team is large enough.
@@ -38,10 +48,11 @@ class MemoryBudget {
   size_t fixed_bytes(const data::CaseGrid& grid) const;
   [[noreturn]] void refuse_budget(size_t needed) const;
 
-  Runtime& runtime_;
+  Group world_;
+  ConvolutionPlanner& planner_;
   const std::vector<Member>& members_;
   DType type_;
-  MemoryScope scope_;
+  MemoryScope scope_ = MemoryScope::prediction;
   bool finds_components_;
   bool finds_objects_;
   bool keeps_probabilities_;

@@ -1,5 +1,6 @@
 #include "nn/file/outputs.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -34,6 +35,17 @@ std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKi
   const double mean =
       std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(weights.size());
   for (double& weight : weights) weight = weight > 0 ? weight / mean : 1;
+  return weights;
+}
+
+std::vector<double> inverse_class_weights(const data::LabelSet& labels, LossKind kind,
+                                          const std::vector<int64_t>& class_voxels) {
+  std::vector<double> weights(output_count(labels, kind), 1);
+  const auto background = static_cast<double>(class_voxels[0]);
+  const double foreground = std::accumulate(class_voxels.begin() + 1, class_voxels.end(), 0.0);
+  if (kind != LossKind::softmax || background == 0 || foreground == 0) return weights;
+  std::ranges::fill(weights, 1 + background / foreground);
+  weights[0] = 1 + foreground / background;
   return weights;
 }
 

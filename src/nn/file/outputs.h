@@ -14,6 +14,11 @@ int64_t output_count(const data::LabelSet& labels, LossKind kind);
 std::vector<double> automatic_class_weights(const data::LabelSet& labels, LossKind kind,
                                             const std::vector<int64_t>& class_voxels);
 
+/// The inverse of the background's share of the voxels, and for each other output that of the whole
+/// foreground.
+std::vector<double> inverse_class_weights(const data::LabelSet& labels, LossKind kind,
+                                          const std::vector<int64_t>& class_voxels);
+
 /// The logit of each output that a network should give before it has seen the image.
 std::vector<float> prior_logits(const data::LabelSet& labels, LossKind kind,
                                 const std::vector<int64_t>& class_voxels);

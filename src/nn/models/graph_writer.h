@@ -40,6 +40,7 @@ class GraphWriter {
 /// Each takes a complete config.
 Json unet_graph(const ModelConfig& model, int64_t channels);
 Json mednext_graph(const ModelConfig& model);
+Json scaffold_graph(const ModelConfig& model);
 Json segresnet_graph(const ModelConfig& model);
 
 }  // namespace shardseg::nn

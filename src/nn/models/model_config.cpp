@@ -45,7 +45,7 @@ void fill_blocks(ModelConfig& model) {
     model.blocks = {1, 2, 2};
     model.blocks.resize(levels, 4);
   }
-  const bool in_pairs = kind == BlockKind::plain || kind == BlockKind::mednext;
+  const bool in_pairs = kind == BlockKind::plain || kind == BlockKind::mednext || kind == BlockKind::scaffold;
   fill_list<int64_t>(model.blocks, levels, in_pairs ? 2 : 1, "blocks", "level");
   fill_list<int64_t>(model.decoder_blocks, levels - 1, in_pairs || kind == BlockKind::monai_residual ? 2 : 1,
                      "decoder_blocks", "level but the coarsest");
@@ -54,14 +54,23 @@ void fill_blocks(ModelConfig& model) {
   } else if (!model.expansions.empty()) {
     refuse("model.expansions belongs to MedNeXt. Leave it out, or set model.block to mednext.");
   }
-  if (!is_unet(model) && model.downsample != Downsample::stride)
+  if (!is_unet(model) && kind != BlockKind::scaffold && model.downsample != Downsample::stride)
     refuse("Only the U-Nets can downsample by pooling. Leave model.downsample out, or change model.block.");
+}
+
+Json built_in_graph(const ModelConfig& model, int64_t channels) {
+  switch (model.block) {
+    case BlockKind::mednext: return mednext_graph(model);
+    case BlockKind::segresnet: return segresnet_graph(model);
+    case BlockKind::scaffold: return scaffold_graph(model);
+    default: return unet_graph(model, channels);
+  }
 }
 
 }  // namespace
 
 bool is_unet(const ModelConfig& model) {
-  return model.graph.empty() && model.block != BlockKind::mednext && model.block != BlockKind::segresnet;
+  return model.graph.empty() && model.block <= BlockKind::monai_residual;
 }
 
 void take_block_defaults(Config& config) {
@@ -71,6 +80,8 @@ void take_block_defaults(Config& config) {
   if (!config.is_given("model.norm") && model.norm == ModelConfig().norm)
     model.norm = mednext ? NormKind::instance : NormKind::group;
   if (!config.is_given("model.slope") && model.slope == ModelConfig().slope && !mednext) model.slope = 0;
+  if (!config.is_given("model.downsample") && model.block == BlockKind::scaffold)
+    model.downsample = Downsample::max_pool;
 }
 
 void complete(ModelConfig& model) {
@@ -103,10 +114,7 @@ void complete(ModelConfig& model) {
 Network build_network(ModelConfig model, int64_t channels, int64_t outputs) {
   complete(model);
   if (!model.graph.empty()) return build_graph(model.graph, channels, outputs, model.freeze);
-  const Json graph =
-      is_unet(model) ? unet_graph(model, channels)
-                     : (model.block == BlockKind::mednext ? mednext_graph(model) : segresnet_graph(model));
-  return NetworkBuilder::build(graph, channels, outputs, model.freeze);
+  return NetworkBuilder::build(built_in_graph(model, channels), channels, outputs, model.freeze);
 }
 
 }  // namespace shardseg::nn

@@ -140,7 +140,7 @@ BenchResult bench_made_up(Config config, const BenchOptions& options, const Grou
   Runtime runtime = open_runtime(config, world);
   fill_defaults(config, options.made_up.channels, labels);
   require_feasible(config, options.made_up.channels, world.size(), runtime.device->info().memory_bytes);
-  config.loss.auto_class_weights = false;
+  config.loss.auto_class_weights = config.loss.inverse_class_weights = false;
   settle_kept_inputs(config, options.made_up.channels, labels, world.size(),
                      std::ranges::min(world.all_gather_value(runtime.device->info().memory_bytes)));
   StepSpec spec = StepSpec::of(config, options.made_up.channels, labels, world.size(), world.rank());

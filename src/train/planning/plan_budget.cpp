@@ -5,10 +5,6 @@
 namespace shardseg::training {
 namespace {
 
-/// A byte that a step moves takes as long as so many operations.
-constexpr double kOperationsPerByte = 12;
-constexpr double kGpuPace = 6e13;
-
 struct Rung {
   int64_t side;        // Of a cube with the patch's voxels.
   int64_t plane_side;  // Of a patch that is one slice. 0 where there is time to see across slices.

@@ -11,7 +11,12 @@ struct PlanTarget {
   DeviceKind device = DeviceKind::cpu;
   double pace = 1e11;             // One rank's floating-point operations per second.
   int64_t ranks_per_machine = 0;  // 0 for what is usual.
+  int threads = 1;
 };
+
+/// At the usual pace, a byte that a step moves takes as long as so many operations.
+constexpr double kOperationsPerByte = 12;
+constexpr double kGpuPace = 6e13;
 
 /// What such a device usually reaches. It is not timed, so that the same job gets the same plan.
 double usual_pace(const DeviceConfig& hardware, int threads);

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "train/planning/job_request.h"
 #include "train/planning/planner.h"
-#include "train/step/estimate.h"
+#include "train/planning/step_time.h"
 
 namespace shardseg::training {
 
@@ -11,6 +12,8 @@ struct Plan {
   PlanTarget target;
   std::vector<std::string> reasons;
   StepEstimate estimate;
+  JobRequest job;
+  Speeds speeds;
 };
 
 std::string plan_text(const Plan& plan);

@@ -6,8 +6,10 @@
 
 #include "core/files.h"
 #include "core/json.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
+#include "report/history.h"
 #include "runtime/threads.h"
 #include "shardseg/version.h"
 
@@ -28,6 +30,19 @@ Json describe_cases(const std::vector<data::CaseFiles>& cases) {
         {{"name", files.name}, {"images", images}, {"labels", fs::absolute(files.label).string()}});
   }
   return list;
+}
+
+/// The time to the target counts steps and validations, in all of a run's jobs, and nothing else.
+void add_merit(const fs::path& run, double target, Json& facts) {
+  if (target == 0) return;
+  report::History history;
+  history.catch_up(run / "metrics.jsonl");
+  if (history.best_dice < target) return;
+  const double seconds = history.total_step_seconds + history.total_validation_seconds;
+  facts["seconds_to_target"] = seconds;
+  facts["figure_of_merit"] = 1e6 / seconds;
+  inform("Steps and validations took {:.1f} s to the target: a figure of merit of {:.1f} per megasecond.",
+         seconds, 1e6 / seconds);
 }
 
 }  // namespace
@@ -73,6 +88,7 @@ void RunLog::add_validation(int64_t step, const infer::Summary& summary, double 
   for (const infer::InstanceMetric& metric : infer::instance_metrics()) {
     if (summary.has_instances()) line[metric.logged] = infer::spread_of(summary, metric).mean.value_or(NAN);
   }
+  if (setup_.config().train.count_absent) line["val_score"] = summary.score(true).value_or(NAN);
   add_lines({dump_json(line)});
 }
 
@@ -94,26 +110,28 @@ void RunLog::set_memory(const StepEstimate& planned, size_t peak_resident) {
 void RunLog::set_status(const std::string& status, const std::string& reason) {
   const StepSpec& spec = setup_.stepper().spec();
   const DeviceInfo device = setup_.runtime().device->info();
-  write_json(run_ / "run.json", {{"version", kRunFormatVersion},
-                                 {"shardseg", version()},
-                                 {"status", status},
-                                 {"reason", reason},
-                                 {"fits_steps", fits_steps_},
-                                 {"device", device.kind + ": " + device.name},
-                                 {"precision", name_of(spec.type())},
-                                 {"ranks", spec.grid.ranks()},
-                                 {"replicas", spec.grid.replicas},
-                                 {"shards", spec.grid.shards},
-                                 {"threads", runtime::thread_count()},
-                                 {"parameters", spec.network.learned_count()},
-                                 {"memory",
-                                  {{"activations", planned_.activation_bytes},
-                                   {"parameters", planned_.parameter_bytes},
-                                   {"staging", planned_.staging_bytes},
-                                   {"peak_resident", peak_resident_}}},
-                                 {"sent_bytes_per_step", planned_.step.sent_bytes()},
-                                 {"labels", data::labels_to_json(spec.labels)},
-                                 {"validation_cases", describe_cases(setup_.data().validation_cases())}});
+  Json facts{{"version", kRunFormatVersion},
+             {"shardseg", version()},
+             {"status", status},
+             {"reason", reason},
+             {"fits_steps", fits_steps_},
+             {"device", device.kind + ": " + device.name},
+             {"precision", name_of(spec.type())},
+             {"ranks", spec.grid.ranks()},
+             {"replicas", spec.grid.replicas},
+             {"shards", spec.grid.shards},
+             {"threads", runtime::thread_count()},
+             {"parameters", spec.network.learned_count()},
+             {"memory",
+              {{"activations", planned_.activation_bytes},
+               {"parameters", planned_.parameter_bytes},
+               {"staging", planned_.staging_bytes},
+               {"peak_resident", peak_resident_}}},
+             {"sent_bytes_per_step", planned_.step.sent_bytes()},
+             {"labels", data::labels_to_json(spec.labels)},
+             {"validation_cases", describe_cases(setup_.data().validation_cases())}};
+  if (status == "finished") add_merit(run_, spec.config.train.target_dice, facts);
+  write_json(run_ / "run.json", facts);
   if (refreshing_.valid()) refreshing_.get();
   report_.refresh();
 }

@@ -5,6 +5,6 @@
 namespace shardseg::training {
 
 /// The rate of the step that follows `done` steps.
-double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total);
+double scheduled_rate(const OptimizerConfig& optimizer, int64_t done, int64_t total, int64_t epoch_steps = 1);
 
 }  // namespace shardseg::training

@@ -13,6 +13,7 @@
 #include "infer/validation.h"
 #include "train/run/run_folder.h"
 #include "train/run/schedule.h"
+
 namespace shardseg::training {
 namespace {
 
@@ -71,8 +72,8 @@ void TrainingLoop::run_group() {
   const bool out_of_time = config_.train.max_minutes > 0 && seconds_left() <= 0;
   std::vector<kernels::StepInput> inputs;
   for (int64_t done = first, end = group_end(); done < end; ++done) {
-    inputs.push_back({static_cast<float>(scheduled_rate(config_.optimizer, done, config_.train.steps)),
-                      out_of_time ? 1.F : 0.F});
+    const double rate = scheduled_rate(config_.optimizer, done, config_.train.steps, setup_.epoch_steps());
+    inputs.push_back({static_cast<float>(rate), out_of_time ? 1.F : 0.F});
   }
   in_step_ = true;
   saved_ = false;
@@ -116,13 +117,14 @@ infer::Summary TrainingLoop::validate_model(nn::Model model, bool final) {
     nn::save_model(options_.out / "model.safetensors", model);
   if (log_ && state_.validated_step != step()) log_->add_validation(step(), summary, validation_seconds_);
   state_.validated_step = step();
-  const std::optional<double> dice = summary.score();
+  const std::optional<double> dice = summary.score(config_.train.count_absent);
   if (!dice) {
     inform("step {}: no validation Dice, since there is no foreground to find", step());
     return summary;
   }
-  inform("step {}: {} validation {}", step(), summary.cases[0].region ? "held-out slab's" : "whole-volume",
-         infer::headline(summary, ""));
+  inform("step {}: {} validation {}{}", step(), summary.cases[0].region ? "held-out slab's" : "whole-volume",
+         infer::headline(summary, ""),
+         config_.train.count_absent ? fmt::format(", and {:.4f} with the absent classes", *dice) : "");
   if (step() > 0) health_.observe(summary, final);
   ++state_.validations_since_best;
   if (*dice > state_.best_dice) {
@@ -140,7 +142,7 @@ void TrainingLoop::validate_and_judge() {
   const bool is_slow = validation_seconds_ == 0 || validation_seconds_ > kQuickValidationSeconds;
   if (!saved_ && dist::on_any_rank(world_, is_slow)) checkpoint();
   if (saved_) unsaved_work_.reset();
-  const std::optional<double> dice = validate_model(setup_.model(), false).score();
+  const std::optional<double> dice = validate_model(setup_.model(), false).score(config_.train.count_absent);
   if (!unsaved_work_) unsaved_work_.emplace();
   state_.validation_is_due = saved_ = false;
   const TrainConfig& train = config_.train;

@@ -10,16 +10,22 @@ constexpr int kMostThreads = 4;
 /// Pinned memory cannot be swapped, and a machine has a rank for each GPU.
 constexpr size_t kPinnedBytes = size_t{2} << 30;
 
+/// Beside those being filled, one is ready and one is on its way up.
+int buffers_for(int threads, size_t bytes) {
+  return static_cast<int>(std::clamp<size_t>(kPinnedBytes / bytes, 2, threads + 2));
+}
+
 }  // namespace
 
 ReadAhead ReadAhead::for_device(DeviceKind device, size_t bytes) {
   // A CPU's step takes a hundred times as long as staging, and its upload frees the buffer at once.
   if (device != DeviceKind::cuda) return {};
   const int threads = std::min(runtime::thread_count(), kMostThreads);
-  // Beside those being filled, one is ready and one is on its way up.
-  const auto buffers = static_cast<int>(std::clamp<size_t>(kPinnedBytes / bytes, 2, threads + 2));
+  const int buffers = buffers_for(threads, bytes);
   return {std::min(threads, buffers), buffers};
 }
+
+size_t ReadAhead::most_pinned_bytes(size_t bytes) { return buffers_for(kMostThreads, bytes) * bytes; }
 
 BatchReader::BatchReader(Device& device, size_t bytes, const ReadAhead& ahead, BatchSource source)
     : source_(std::move(source)), slots_(ahead.buffers) {

@@ -21,6 +21,8 @@ struct ReadAhead {
 
   /// For batches of at most `bytes`, and this rank's cores.
   static ReadAhead for_device(DeviceKind device, size_t bytes);
+  /// On a GPU, with any number of cores.
+  static size_t most_pinned_bytes(size_t bytes);
 };
 
 /// Threads that stage the coming batches, each a whole one, in a ring of pinned buffers.
