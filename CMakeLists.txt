@@ -3,6 +3,7 @@ project(shardseg VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SHARDSEG_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDSEG_WERROR "Treat warnings as errors" OFF)
+option(SHARDSEG_WHEEL "Build for pip, which sets this itself" OFF)
 set(SHARDSEG_SANITIZE "" CACHE STRING "Sanitizers, for example address,undefined")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -16,6 +17,7 @@ target_include_directories(shardseg PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_libraries(shardseg PRIVATE $<BUILD_INTERFACE:shardseg_base>)
 
 include(Folders)
+include(Precompiled)
 set_source_files_properties(src/core/version.cpp PROPERTIES COMPILE_DEFINITIONS
                             SHARDSEG_VERSION="${PROJECT_VERSION}")
 
@@ -33,6 +35,9 @@ target_link_libraries(shardseg_program PRIVATE shardseg_cli)
 target_link_options(shardseg_program PRIVATE LINKER:--whole-archive $<TARGET_FILE:shardseg> LINKER:--no-whole-archive)
 
 include(Install)
+if(SHARDSEG_WHEEL)
+  include(Wheel)
+endif()
 
 if(SHARDSEG_TESTS)
   enable_testing()

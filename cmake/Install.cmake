@@ -3,12 +3,17 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The installed library is shared, so that a project which links it need not find MPI, oneDNN or CUDA itself.
-file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-add_library(shardseg_shared SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
-target_link_libraries(shardseg_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,shardseg>")
+# It also holds what the Python package calls.
+file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
+add_library(shardseg_shared SHARED ${binding_sources})
+target_link_libraries(shardseg_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,shardseg>" shardseg_internal)
 target_compile_features(shardseg_shared PUBLIC cxx_std_20)
-set_target_properties(shardseg_shared PROPERTIES OUTPUT_NAME shardseg EXPORT_NAME shardseg VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(shardseg_shared PROPERTIES OUTPUT_NAME shardseg EXPORT_NAME shardseg
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT SHARDSEG_WHEEL) # Which holds no links.
+  set_target_properties(shardseg_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
 
 # Libraries from modules, conda or /usr/local/cuda are then found without LD_LIBRARY_PATH.
 set_target_properties(shardseg_program shardseg_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

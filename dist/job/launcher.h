@@ -20,4 +20,7 @@ struct LauncherMistake {
 
 std::optional<LauncherMistake> find_launcher_mistake(int joined_ranks);
 
+/// False in a build that leaves loading MPI to its host, if the host has not.
+bool has_mpi();
+
 }  // namespace shardseg::dist

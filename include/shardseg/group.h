@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -52,12 +54,20 @@ class Group {
 /// All ranks of this launch. Starts MPI if a launcher started the process, and joins it if it runs already.
 class Job {
  public:
+  /// What becomes of a launcher that does not fit the MPI library.
+  enum class Mistakes : uint8_t { end_the_process, thrown };
+
   Job();
+  explicit Job(Mistakes mistakes);
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   const Group& world() const { return world_; }
+
+  /// Runs `work` on all ranks. If it throws on any, all throw the first one's InputError, Error or Stopped.
+  /// `world()` is then a new group, and whatever was made with the old one must not be used again.
+  void together(const std::function<void()>& work);
 
   /// Ends every rank with `status`. However many ranks fail, one message is printed.
   [[noreturn]] static void fail(int status, const std::string& message);

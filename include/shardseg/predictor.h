@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "shardseg/array.h"
 #include "shardseg/runtime.h"
 
 namespace shardseg {
@@ -28,6 +29,14 @@ struct PredictOptions {
   std::filesystem::path mask;  // Covers the input at any resolution. Where it is 0, the result is background.
 };
 
+/// On the image's grid. The arrays own what they read, which lies in scratch files if it is large.
+struct ArrayPrediction {
+  Array labels;                        // Or ids.
+  std::optional<Array> probabilities;  // With predict.probabilities: a channel for each output.
+  std::optional<Array> uncertainty;
+  std::string objects;  // With ids: their table, as CSV.
+};
+
 /// Segments volumes of any size with a model or an ensemble, as `config.predict` says. All ranks of the
 /// runtime make the same calls, and get the same answers.
 class Predictor {
@@ -46,6 +55,8 @@ class Predictor {
   /// Here and above, `input` may be the URL of a Zarr or N5 volume, and `out` one in S3.
   std::vector<CaseOutcome> predict(const std::filesystem::path& input, const std::filesystem::path& out,
                                    const PredictOptions& options);
+  /// The same as for a file. The network stays on the device for the next array. Throws InputError.
+  ArrayPrediction predict(const Array& image);
 
  private:
   struct State;

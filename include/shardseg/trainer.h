@@ -1,9 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "shardseg/array.h"
 #include "shardseg/config.h"
 #include "shardseg/group.h"
 
@@ -11,6 +15,9 @@ namespace shardseg {
 
 /// The exit status of a run that a signal stopped.
 constexpr int kStoppedStatus = 75;
+
+/// A line of metrics.jsonl. A class's score is "val_dice_per_class/NAME", and what is null there is NaN.
+using Metrics = std::map<std::string, double>;
 
 struct TrainOptions {
   std::filesystem::path data;
@@ -24,6 +31,10 @@ struct TrainOptions {
   /// One volume in place of `data`: its image, or one for each channel, and its labels.
   std::vector<std::filesystem::path> images{};
   std::filesystem::path label{};
+  std::vector<LabelledArray> arrays{};  // In place of `data`, and the same on all ranks.
+  /// Rank 0 calls these once it has logged the line.
+  std::function<void(const Metrics&)> on_step{};
+  std::function<void(const Metrics&)> on_validation{};
 };
 
 enum class TrainEnd : uint8_t { finished, reached_stop_at, signalled };

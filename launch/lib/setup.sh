@@ -28,8 +28,5 @@ install_packages() {
 
 has_gpu() { nvidia-smi -L 2>/dev/null | grep -q GPU; }
 
-# build CMAKE_OPTION...
-build() {
-  cmake --preset release "$@"
-  cmake --build --preset release --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
-}
+# build TARGET: of a configured build/.
+build() { cmake --build --preset release --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$1"; }

@@ -16,7 +16,8 @@ from functools import cache
 from pathlib import Path
 
 ROOTS = [Path(), Path("src"), Path("include")]
-TIDY = ["clang-tidy-14", "--quiet", "-p", "build", "--extra-arg=-w"]
+COMMANDS = Path("build/tidy/compile_commands.json")
+TIDY = ["clang-tidy-14", "--quiet", "-p", str(COMMANDS.parent), "--extra-arg=-w"]
 # A file that this build leaves out borrows another's flags, which may lack a root.
 TIDY += [f"--extra-arg=-I{root.resolve()}" for root in ROOTS]
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
@@ -47,12 +48,17 @@ def compile_flags() -> dict[Path, str]:
         Path(os.path.relpath(entry["file"], root)): " ".join(
             re.findall(r" (-D\w+|-m\S+|-std\S+)", entry["command"])
         )
-        for entry in json.loads(Path("build/compile_commands.json").read_text())
+        for entry in json.loads(COMMANDS.read_text())
     }
 
 
 def main(passed: Path, files: list[Path]) -> int:
     passed.mkdir(parents=True, exist_ok=True)
+    # clang cannot read GCC's precompiled header, and without it a missing include shows.
+    COMMANDS.parent.mkdir(exist_ok=True)
+    COMMANDS.write_text(
+        re.sub(r" -include \S+cmake_pch\.hxx", "", Path("build/compile_commands.json").read_text())
+    )
     flags = compile_flags()
     settings = subprocess.run([*TIDY, "--version"], capture_output=True, check=True).stdout.split(b"\n")[0]
     settings += Path(".clang-tidy").read_bytes()

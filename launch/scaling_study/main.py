@@ -84,9 +84,13 @@ def run(options: Namespace) -> None:
     agree = not measured or measure(options, program, measured)
     if "projection" in options.modes:
         assumed = Assumptions(
-            options.gpu_voxels_per_second, options.gpu_gib, options.link_gb_per_second, options.latency_us
+            options.gpu_voxels_per_second,
+            options.gpu_gib,
+            options.link_gb_per_second,
+            options.latency_us,
+            options.bench,
         )
-        remark = f"Not measured. Bytes, messages and memory come from `shardseg plan`. Assumed: {assumed}."
+        remark = f"Not measured. Times, bytes and memory come from `shardseg plan`. Assumed: {assumed}."
         publish(
             options.out, "projection", "Projection for one 2048³ volume", project(program, assumed), remark
         )

@@ -51,7 +51,8 @@ def parse_options() -> argparse.Namespace:
 
     assume = parser.add_argument_group("assumptions of the projection").add_argument
     positive = at_least(1e-9, float)
-    assume("--gpu-voxels-per-second", type=positive, default=2e8, metavar="X", help="(%(default)g)")
+    assume("--bench", metavar="FILE", help="a GPU's speeds, from shardseg bench --json")
+    assume("--gpu-voxels-per-second", type=positive, metavar="X", help="in place of plan's compute time")
     assume("--gpu-gib", type=positive, default=80, metavar="X", help="memory of a GPU (%(default)g)")
     assume("--link-gb-per-second", type=positive, default=25, metavar="X", help="for each GPU (%(default)g)")
     assume("--latency-us", type=at_least(0, float), default=20, metavar="X", help="a message (%(default)g)")

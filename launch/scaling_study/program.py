@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 Json = dict[str, Any]
@@ -20,6 +21,13 @@ class StudyError(Exception):
 
 class DoesNotFit(StudyError):
     """The ranks ran out of memory."""
+
+
+@cache
+def is_open_mpi() -> bool:
+    """MPICH's launcher needs none of Open MPI's flags, and refuses them."""
+    banner = subprocess.run(["mpirun", "--version"], capture_output=True, text=True, check=False).stdout
+    return "open-mpi" in banner.lower().replace(" ", "-")
 
 
 def as_flags(settings: Json) -> list[str]:
@@ -38,9 +46,11 @@ class Program:
             mpi = os.environ.get("SHARDSEG_MPI", "pmix")
             options = [f"--mpi={mpi}", "--kill-on-bad-exit=1", f"--cpus-per-task={self.threads}"]
             return ["srun", *options, *self.launch_options, "-n", str(ranks)]
-        options = ["--oversubscribe", "--bind-to", "none", "-x", "OMP_NUM_THREADS"]
-        root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
-        return ["mpirun", *options, *root, *self.launch_options, "-np", str(ranks)]
+        options = ["--bind-to", "none"]
+        if is_open_mpi():
+            options += ["--oversubscribe", "-x", "OMP_NUM_THREADS"]
+            options += ["--allow-run-as-root"] if os.geteuid() == 0 else []
+        return ["mpirun", *options, *self.launch_options, "-np", str(ranks)]
 
     def run(self, arguments: list[str], ranks: int | None = None) -> str:
         words = [*(self.launcher(ranks) if ranks else []), self.path, *arguments]

@@ -1,4 +1,4 @@
-"""Projects the step time of a volume too large to try, from its exchange plans and stated speeds."""
+"""Projects the step time of a volume too large to try, by the time model of `shardseg plan`."""
 
 import math
 from dataclasses import dataclass
@@ -20,29 +20,38 @@ SETTINGS: Json = {
 
 @dataclass(frozen=True)
 class Assumptions:
-    gpu_voxels_per_second: float
+    gpu_voxels_per_second: float | None
     gpu_gib: float
     link_gb_per_second: float
     latency_us: float
+    bench: str | None
+
+    def flags(self) -> list[str]:
+        link = ["--link-gb-per-second", str(self.link_gb_per_second), "--latency-us", str(self.latency_us)]
+        return link + (["--bench", self.bench] if self.bench else [])
 
     def __str__(self) -> str:
+        pace = f"the speeds in {self.bench}" if self.bench else "plan's usual speeds"
+        if self.gpu_voxels_per_second:
+            pace = f"{self.gpu_voxels_per_second:.3g} voxels/s"
         return (
-            f"a GPU that trains on {self.gpu_voxels_per_second:.3g} voxels/s and has {self.gpu_gib:g} GiB; "
+            f"a GPU with {pace} and {self.gpu_gib:g} GiB; "
             f"{self.link_gb_per_second:g} GB/s and {self.latency_us:g} µs a message for each GPU; "
             "no traffic hidden behind compute"
         )
 
 
 def project(program: Program, assumed: Assumptions) -> list[Json]:
-    rows = []
+    rows: list[Json] = []
     for ranks in COUNTS:
         shards = spatial_shards(ranks)
         settings = as_flags(SETTINGS | {"parallel.shards": shards})
         job = ["--channels", "1", "--classes", "3", "--ranks", str(ranks), "--memory", "1000T"]
-        plan = program.ask(["plan", *job, *settings])
-        compute = math.prod(SETTINGS["data.patch"]) / ranks / assumed.gpu_voxels_per_second
-        traffic = plan["sent_bytes"] / (assumed.link_gb_per_second * 1e9)
-        traffic += plan["collectives"] * assumed.latency_us * 1e-6
+        plan = program.ask(["plan", *job, *settings, *assumed.flags()])
+        traffic = plan["estimate"]["parts"]["traffic"]
+        compute = plan["step_seconds"] - traffic
+        if assumed.gpu_voxels_per_second:
+            compute = math.prod(SETTINGS["data.patch"]) / ranks / assumed.gpu_voxels_per_second
         rows.append(
             {
                 "ranks": ranks,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,7 +16,9 @@ namespace shardseg::cli {
 /// list may be given several times.
 struct Option {
   std::string name;
-  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*> target;
+  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*, std::optional<int64_t>*,
+               std::optional<double>*>
+      target;
   std::string help;
   bool required = false;
   std::string placeholder;  // Stands for the value in --help, such as "DIR".

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "cli/command.h"
 #include "core/fail.h"
 #include "data/dataset/source.h"
@@ -28,17 +26,5 @@ struct DataOptions {
     return source();
   }
 };
-
-/// Refuses a key that `command` would ignore. One of `used` that ends in a dot stands for a whole section.
-inline void require_used_keys(const Config& config, const char* command,
-                              std::initializer_list<std::string_view> used, const char* remedy) {
-  for (const std::string& key : config.given) {
-    const auto covers = [&](std::string_view name) {
-      return name.ends_with('.') ? key.starts_with(name) : key == name;
-    };
-    if (std::none_of(used.begin(), used.end(), covers))
-      refuse("{} has no effect on {}. {}", key, command, remedy);
-  }
-}
 
 }  // namespace shardseg::cli

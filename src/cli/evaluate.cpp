@@ -1,13 +1,14 @@
 #include <charconv>
 #include <cmath>
 
-#include "cli/data_options.h"
+#include "cli/command.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "infer/evaluation.h"
 #include "infer/output/result_files.h"
+#include "infer/used_keys.h"
 
 namespace shardseg::cli::evaluate_command {
 namespace {
@@ -69,10 +70,7 @@ int run(const Group& world) {
     refuse("--tolerance must be a distance of 0 or more, but is {}.", arguments.tolerance);
   }
   const Config config = Config::load({}, arguments.assignments);
-  require_used_keys(config, "evaluate",
-                    {"data.image_key", "data.label_key", "data.ignore_label", "data.background_label",
-                     "data.mask_threshold"},
-                    "It takes the keys that say how labels are read, which docs/evaluation.md lists.");
+  infer::require_keys_of_evaluate(config);
   const std::optional<int64_t> ignore = ignore_label() ? ignore_label() : config.data.ignore_label;
   if (config.data.ignore_label && config.data.ignore_label != ignore)
     refuse("--ignore-label and data.ignore_label differ. Give one.");

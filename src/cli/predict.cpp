@@ -1,7 +1,8 @@
-#include "cli/data_options.h"
+#include "cli/command.h"
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "infer/used_keys.h"
 #include "io/checks.h"
 #include "io/fields.h"
 #include "io/url.h"
@@ -58,13 +59,7 @@ std::optional<Box> parse_region(const std::string& text) {
 /// Each flag is short for a key.
 Config configured() {
   Config config = Config::load({}, arguments.assignments);
-  require_used_keys(config, "predict",
-                    {"predict.", "device", "precision", "cpu.", "cuda.", "parallel.timeout",
-                     "data.max_resampling", "data.image_key"},
-                    "The model fixes its network and preprocessing. docs/prediction.md lists what can be "
-                    "set, such as predict.patch and predict.spacing.");
-  if (config.is_given("predict.tolerance"))
-    refuse("predict.tolerance has no effect on predict. Give evaluate --tolerance.");
+  infer::require_keys_of_predict(config);
   const auto apply = [&](const std::string& key, const std::string& value) {
     if (!value.empty()) config.set("predict." + key + "=" + value);
   };

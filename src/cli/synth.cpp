@@ -7,15 +7,15 @@
 namespace shardseg::cli::synth_command {
 namespace {
 
-constexpr int64_t kNotGiven = INT64_MIN;
-
-data::SynthOptions options{.cases = kNotGiven, .classes = kNotGiven, .ending = "auto"};
+data::SynthOptions options{.ending = "auto"};
+std::optional<int64_t> cases;
+std::optional<int64_t> classes;
 std::string out;
 
 int run(const Group& world) {
   const data::SynthOptions usual = data::SynthOptions::of_kind(options.kind);
-  if (options.cases == kNotGiven) options.cases = usual.cases;
-  if (options.classes == kNotGiven) options.classes = usual.classes;
+  options.cases = cases.value_or(usual.cases);
+  options.classes = classes.value_or(usual.classes);
   if (options.ending == "auto") options.ending = usual.ending;
   if (!options.ending.starts_with(".")) options.ending.insert(0, ".");
   data::synthesize(options, out, world);
@@ -30,8 +30,8 @@ const Registration registration({
     "shardseg synth --kind fractal --size 32 --cases 200 --out fractals",
     {{"--kind", &options.kind, "shapes (the default), fractal or scaffold", false, "KIND"},
      {"--size", &options.size, "Voxels along each side; default 32", false, "N"},
-     {"--cases", &options.cases, "Number of volumes; default 20, or 240 of scaffold", false, "N"},
-     {"--classes", &options.classes, "Foreground classes; default 3, or 5 of scaffold", false, "N"},
+     {"--cases", &cases, "Number of volumes; default 20, or 240 of scaffold", false, "N"},
+     {"--classes", &classes, "Foreground classes; default 3, or 5 of scaffold", false, "N"},
      {"--seed", &options.seed, "The same seed gives the same data; default 0", false, "N"},
      {"--ending", &options.ending, "Picks the file format; default .nii.gz, or .npy for scaffold", false,
       "ENDING"},

@@ -11,6 +11,9 @@ void set_speaker(bool speaks);
 
 /// A line on stderr, above the status line if there is one.
 void log_line(const std::string& line);
+/// False unless a Listener takes progress.
+bool has_progress_listener();
+void report_progress(const std::string& text, int64_t done, int64_t total);
 /// Redraws the terminal's last line. Empty text removes it.
 void set_status_line(const std::string& text);
 

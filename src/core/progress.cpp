@@ -52,7 +52,10 @@ std::string with_bar(const std::string& text, double share) {
 }  // namespace
 
 Progress::Progress(std::string unit, int64_t total, int64_t done)
-    : unit_(std::move(unit)), total_(total), shown_done_(done), terminal_(terminal_columns() > 0) {}
+    : unit_(std::move(unit)),
+      total_(total),
+      shown_done_(done),
+      terminal_(has_progress_listener() || terminal_columns() > 0) {}
 
 Progress::~Progress() { set_status_line(""); }
 
@@ -74,7 +77,9 @@ void Progress::update(int64_t done, const std::string& detail) {
            : format_duration(seconds_left_.value_or(each * static_cast<double>(total_ - done))) + " left";
   const std::string text = fmt::format("{} {}/{}  {}{}{}  {}", unit_, done, total_, detail,
                                        detail.empty() ? "" : "  ", speed, time);
-  if (terminal_ && !last) {
+  if (has_progress_listener()) {
+    report_progress(text, done, total_);
+  } else if (terminal_ && !last) {
     set_status_line(with_bar(printable(text), static_cast<double>(done) / static_cast<double>(total_)));
   } else {
     set_status_line("");

@@ -16,6 +16,7 @@ constexpr std::array kSignals{SIGTERM, SIGUSR1, SIGINT, SIGHUP};
 
 std::array<struct sigaction, kSignals.size()> previous;
 int listeners = 0;
+std::atomic<int> interruptibles = 0;
 int rounds = 0;
 timer_t deadline{};
 std::atomic<bool> has_deadline = false;
@@ -38,9 +39,20 @@ void on_signal(int number, siginfo_t* info, void* /*context*/) {
 
 }  // namespace
 
+Interruptible::Interruptible() {
+  if (interruptibles++ == 0) ++rounds;
+}
+
+Interruptible::~Interruptible() {
+  if (--interruptibles == 0) requested = false;
+}
+
+void Interruptible::request() {
+  if (interruptibles > 0) request_stop();
+}
+
 StopSignals::StopSignals() {
   if (listeners++ > 0) return;
-  ++rounds;
   // The deadline comes as one more SIGTERM, so that no other signal is taken from the program.
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
@@ -60,7 +72,7 @@ StopSignals::~StopSignals() {
   if (--listeners > 0) return;
   if (has_deadline.exchange(false)) timer_delete(deadline);
   for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous[i], nullptr);
-  requested = interrupted = false;
+  interrupted = false;
 }
 
 UnsavedWork::UnsavedWork() { ++unsaved; }
@@ -84,7 +96,7 @@ void set_stop_relay(void (*relay)(), int deadline_seconds) {
   seconds_to_deadline = deadline_seconds;
 }
 
-int stop_round() { return listeners > 0 ? rounds : 0; }
+int stop_round() { return interruptibles > 0 ? rounds : 0; }
 
 bool has_stop_request() { return requested; }
 

@@ -10,11 +10,6 @@
 namespace shardseg::infer {
 namespace {
 
-ObjectRule rule_for(const CasePrediction& job, const OpenCase& open) {
-  if (!job.model.labels.instances) return {.drop_below = job.settings.min_size.value_or(0)};
-  return rule_of(decoding_of(job.segmenter.members()), open.file_voxels_per_network_voxel(), job.settings);
-}
-
 io::Geometry measure_of(const CasePrediction& job, const data::CaseFiles& files, const OpenCase& open) {
   const std::vector<double>& given = job.settings.spacing;
   if (given.empty()) return data::settled_geometry(files, open.info().geometry);
@@ -23,16 +18,24 @@ io::Geometry measure_of(const CasePrediction& job, const data::CaseFiles& files,
 
 }  // namespace
 
+ObjectRule object_rule(const Segmenter& segmenter, const PredictConfig& settings, const OpenCase& open) {
+  if (!segmenter.members()[0].model->labels.instances) return {.drop_below = settings.min_size.value_or(0)};
+  return rule_of(decoding_of(segmenter.members()), open.file_voxels_per_network_voxel(), settings);
+}
+
+FragmentOptions fragment_options(Segmenter& segmenter, const PredictConfig& settings,
+                                 const data::CaseFiles& files, const OpenCase& open) {
+  return {sure_affinity(settings), segmenter.make_room_for_objects(open), files.images[0].string()};
+}
+
 ObjectResult::ObjectResult(const CasePrediction& job, const data::CaseFiles& files, const OpenCase& open,
                            const ResultVolume& labels, const Evidence& evidence, const Group& group)
     : job_(job),
       files_(files),
       group_(group),
-      fragments_(
-          evidence,
-          {sure_affinity(job.settings), job.segmenter.make_room_for_objects(open), files.images[0].string()},
-          std::make_shared<Spill>(job.destination.scratch()), group),
-      objects_(fragments_, rule_for(job, open), group),
+      fragments_(evidence, fragment_options(job.segmenter, job.settings, files, open),
+                 std::make_shared<Spill>(job.destination.scratch()), group),
+      objects_(fragments_, object_rule(job.segmenter, job.settings, open), group),
       volume_(labels),
       geometry_(measure_of(job, files, open)) {
   if (!writes_ids(job.model, job.settings)) return;

@@ -4,6 +4,10 @@
 
 namespace shardseg::infer {
 
+ObjectRule object_rule(const Segmenter& segmenter, const PredictConfig& settings, const OpenCase& open);
+FragmentOptions fragment_options(Segmenter& segmenter, const PredictConfig& settings,
+                                 const data::CaseFiles& files, const OpenCase& open);
+
 /// The objects of one case, on their way into its files.
 class ObjectResult {
  public:

@@ -15,12 +15,14 @@
 #include "data/dataset/problems.h"
 #include "data/dataset/sidecar.h"
 #include "dist/job/agree.h"
+#include "infer/array_prediction.h"
 #include "infer/case_prediction.h"
 #include "infer/output/output_bucket.h"
 #include "infer/output/output_folder.h"
 #include "infer/output/recipe.h"
 #include "infer/segment/segmenter.h"
 #include "io/fields.h"
+#include "io/held.h"
 #include "io/identity.h"
 #include "io/objects.h"
 
@@ -217,6 +219,8 @@ struct Predictor::State {
   MemoryScope scope;
   std::deque<nn::Model> models;
   std::vector<infer::Member> members;
+  std::optional<infer::Segmenter> resident;  // For arrays.
+  std::string resident_for;
 };
 
 Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path>& models, MemoryScope scope)
@@ -242,6 +246,7 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& given_input, const f
   const fs::path out = io::without_secrets(given_out);
   const PredictOptions options{given.format, given.region, io::without_secrets(given.mask)};
   io::forget_metadata();
+  state_->resident.reset();
   const Config& config = state_->config;
   const nn::Model& model = state_->models[0];
   const std::optional<data::TrainedOn>& trained_on = state_->members[0].preprocessing.trained_on;
@@ -285,6 +290,18 @@ std::vector<CaseOutcome> Predictor::predict(const fs::path& given_input, const f
     inform("Objects are found and measured within the region, so those that cross its faces are cut.");
   batch.predict({segmenter, *folder, model, config.predict, options}, indices);
   return batch.outcomes();
+}
+
+ArrayPrediction Predictor::predict(const Array& image) {
+  const io::HeldArray held(image, "image");
+  const data::CaseFiles files{"image", {held.path()}};
+  // How many ranks share a tile depends on the volume.
+  const std::string grid =
+      state_->runtime.world.size() == 1 ? "" : pack(image.shape) + pack(image.spacing.value_or(Double3{}));
+  if (std::exchange(state_->resident_for, grid) != grid || !state_->resident)
+    state_->resident.emplace(state_->runtime, state_->config, state_->members, std::vector{files},
+                             state_->scope);
+  return infer::predict_into_arrays(*state_->resident, state_->config.predict, files);
 }
 
 }  // namespace shardseg

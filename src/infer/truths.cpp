@@ -9,6 +9,7 @@
 #include "data/sparse/labelled_boxes.h"
 #include "data/study/label_scheme.h"
 #include "infer/output/output_names.h"
+#include "io/held.h"
 #include "io/url.h"
 
 namespace shardseg::infer {
@@ -20,7 +21,7 @@ bool is_one_volume(const fs::path& path) {
 
 Truths::Truths(fs::path path, const DataConfig& config, const std::vector<std::string>& wanted)
     : path_(std::move(path)), config_(config) {
-  if (!io::is_url(path_) && !fs::exists(data::outer_volume(path_)))
+  if (!io::is_url(path_) && !io::is_held(path_) && !fs::exists(data::outer_volume(path_)))
     refuse("{} does not exist. Check the path.", path_.string());
   const bool is_list = path_.extension() == ".json";
   const auto is_named = [&](const std::string& name) { return cases_.contains(name); };
@@ -38,7 +39,7 @@ Truths::Truths(fs::path path, const DataConfig& config, const std::vector<std::s
                      ? problem_
                      : path_.string() + " holds no volume. Give a folder of segmentations.");
   }
-  if (!labels_)
+  if (!labels_ && !io::is_held(path_))
     labels_ =
         data::find_labels(single_ || is_list ? fs::absolute(data::outer_volume(path_)).parent_path() : path_);
 }

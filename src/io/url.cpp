@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "io/held.h"
 
 namespace shardseg::io {
 namespace {
@@ -74,6 +75,8 @@ fs::path folder_above(const fs::path& folder) {
   return above.has_relative_path() ? above : "";
 }
 
-fs::path in_full(const fs::path& path) { return is_url(path) ? path : fs::absolute(path).lexically_normal(); }
+fs::path in_full(const fs::path& path) {
+  return is_url(path) || is_held(path) ? path : fs::absolute(path).lexically_normal();
+}
 
 }  // namespace shardseg::io

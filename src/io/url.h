@@ -22,7 +22,7 @@ Secrets secrets_of(const fs::path& url);
 /// The folder that holds this one. Empty at the top, and for a URL also at a ".zarr" or ".n5", since a server
 /// may refuse questions about what lies around a store.
 fs::path folder_above(const fs::path& folder);
-/// A URL as it is, and any other path from the root.
+/// A URL or an array's path as it is, and any other path from the root.
 fs::path in_full(const fs::path& path);
 
 }  // namespace shardseg::io

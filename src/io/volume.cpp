@@ -7,6 +7,7 @@
 #include "io/folders.h"
 #include "io/formats.h"
 #include "io/geometry.h"
+#include "io/held.h"
 #include "io/nrrd/header.h"
 #include "io/samples.h"
 #include "io/slices/folder.h"
@@ -119,6 +120,7 @@ void VolumeReader::read_ids(const Box& box, int64_t channel, int64_t* ids) {
 }
 
 std::optional<InnerPath> inside_container(const fs::path& given) {
+  if (is_held(given)) return std::nullopt;
   const fs::path path = without_final_slash(given);
   for (fs::path above = path.parent_path(); above.has_relative_path(); above = above.parent_path()) {
     const Opener open = opener_by_ending(above);
@@ -147,6 +149,7 @@ std::vector<std::string> arrays_in(const fs::path& container) {
 }
 
 std::unique_ptr<VolumeReader> open_volume(const fs::path& given) {
+  if (is_held(given)) return open_held(given);
   const fs::path path = without_final_slash(given);
   const Opener open = opener_of(path);
   std::error_code error;
@@ -185,6 +188,7 @@ std::unique_ptr<CellWriter> open_cell_writer(const fs::path& path, const VolumeI
 std::string volume_ending(const fs::path& path) { return match(path).ending; }
 
 std::string result_ending(const fs::path& path) {
+  if (is_held(path)) return ".npy";
   const Opener open = opener_of(without_final_slash(path));
   const auto inside = inside_container(path);
   if (open == open_n5) return lowercase(volume_ending(path)) == ".n5" ? volume_ending(path) : ".n5";

@@ -1,6 +1,7 @@
 #include "train/fine_tuning.h"
 
 #include "core/fail.h"
+#include "core/json.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "nn/file/parameters.h"
@@ -8,6 +9,13 @@
 
 namespace shardseg::training {
 namespace {
+
+/// In the metadata of a file from `from_torch`, which has a network but is no model yet.
+constexpr const char* kGraphKey = "shardseg.graph";
+
+bool names_a_network(const Config& config) {
+  return !config.model.widths.empty() || config.is_given("model.block");
+}
 
 /// Inherited values count as given, so that planning leaves them alone.
 template <class T>
@@ -33,8 +41,7 @@ void inherit_model(Config& config, const nn::Model& source) {
   const Task task = source.labels.instances ? Task::instances : Task::semantic;
   inherit(config, "data.task", config.data.task, task);
   if (config.data.task == task) inherit(config, "loss.kind", config.loss.kind, source.output);
-  if (model.widths.empty() && !config.is_given("model.block"))
-    inherit(config, "model.graph", model.graph, source.network.graph);
+  if (!names_a_network(config)) inherit(config, "model.graph", model.graph, source.network.graph);
   if (!model.graph.empty() || !source.network.graph.empty()) return;
   inherit(config, "model.block", model.block, source.network.block);
   inherit_levels(config, source.network);
@@ -74,6 +81,10 @@ StartingPoint::StartingPoint(Config& config) : path_(config.model.init) {
     tensors_ = std::move(model->weights);
   } else {
     tensors_ = std::move(file.tensors);
+    if (file.metadata.contains(kGraphKey) && !names_a_network(config)) {
+      const Json graph = parse_json(file.metadata[kGraphKey], "The graph in " + path_);
+      inherit(config, "model.graph", config.model.graph, dump_json(graph));
+    }
     const ModelConfig implied = implied_network(tensors_);
     if (!implied.widths.empty() && nn::is_unet(config.model) && !config.is_given("model.widths"))
       inherit_levels(config, implied);

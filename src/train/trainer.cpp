@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/packing.h"
 #include "core/stop.h"
+#include "data/dataset/held_cases.h"
 #include "data/sampling/preview.h"
 #include "dist/job/ending.h"
 #include "infer/validation.h"
@@ -56,6 +57,8 @@ class Start {
   Start(const Config& requested, const TrainOptions& options, const Group& world)
       : options_(options),
         world_(world),
+        arrays_(options.arrays),
+        source_(arrays_.source_or({options.data, options.images, options.label})),
         config_(requested),
         steps_given_(requested.is_given("train.steps")) {
     if (world.is_root()) folder_.emplace(options);
@@ -114,7 +117,7 @@ class Start {
     const std::optional<Checkpoint>& checkpoint = latest_.sound;
     if (config_.optimizer.auto_lr) check_sweep(config_.optimizer.sweep);
     Setup& setup = setup_.emplace(
-        config_, data::Source(options_.data, options_.images, options_.label), world_,
+        config_, source_, world_,
         checkpoint ? std::optional(Continuation{checkpoint->preprocessing, earlier_.labels}) : std::nullopt);
     config_ = setup.config();
     settle_validation(config_, setup);
@@ -170,6 +173,8 @@ class Start {
 
   const TrainOptions& options_;
   const Group& world_;
+  data::HeldCases arrays_;
+  data::Source source_;
   Config config_;
   bool steps_given_;
   std::optional<RunFolder> folder_;
@@ -193,6 +198,7 @@ TrainResult train(const Config& config, const TrainOptions& options, const Group
   try {
     return training::Start(as_asked(config), options, world).run(clock);
   } catch (const Stopped&) {
+    if (!options.handle_signals) throw;
     dist::end_stopped_job();
   }
 }

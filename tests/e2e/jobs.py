@@ -28,8 +28,16 @@ def running(*arguments, ranks=1, before=(), **options):
 
 
 def children(job):
-    listing = Path(f"/proc/{job.pid}/task/{job.pid}/children")
-    return [int(word) for word in listing.read_text().split()] if job.poll() is None else []
+    """MPICH's ranks are the children of a proxy."""
+
+    def below(pid):
+        found = [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        is_proxy = len(found) == 1 and Path(f"/proc/{found[0]}/comm").read_text().startswith("hydra")
+        return below(found[0]) if is_proxy else found
+
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return below(job.pid) if job.poll() is None else []
+    return []
 
 
 def wait_until(condition, job):

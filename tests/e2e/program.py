@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("SHARDSEG_BINARY", str(ROOT / "build/bin/shardseg"))
+IS_OPEN_MPI = "HYDRA" not in subprocess.run(["mpirun", "--version"], capture_output=True, text=True).stdout
 
 
 def command(*arguments, ranks=1):

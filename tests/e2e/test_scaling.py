@@ -48,7 +48,9 @@ def test_strong_weak_and_projected_results(tmp_path):
 
 
 def test_counts_that_train_differently_are_an_error(tmp_path):
-    program = altered_program(tmp_path, '[ "$OMPI_COMM_WORLD_SIZE" = 2 ] && set -- "$@" --set train.seed=9')
+    program = altered_program(
+        tmp_path, '[ "$OMPI_COMM_WORLD_SIZE$PMI_SIZE" = 2 ] && set -- "$@" --set train.seed=9'
+    )
     done = scaling(tmp_path / "out", "--ranks", "1,2", "--modes", "strong", program=program, status=1)
     assert "DO NOT AGREE" in done.stdout
 
@@ -62,7 +64,7 @@ def test_a_library_may_print_beside_the_results(tmp_path):
 
 def test_it_starts_from_the_smallest_count_that_fits(tmp_path):
     program = altered_program(
-        tmp_path, '[ "$OMPI_COMM_WORLD_SIZE" = 1 ] && echo "error: Out of memory." >&2 && exit 1'
+        tmp_path, '[ "$OMPI_COMM_WORLD_SIZE$PMI_SIZE" = 1 ] && echo "error: Out of memory." >&2 && exit 1'
     )
     scaling(tmp_path / "out", "--ranks", "1,2", "--modes", "weak", "--split", "data", program=program)
     assert column(tmp_path / "out", "weak", "ranks") == ["2"]

@@ -17,7 +17,7 @@ from jobs import (
     wait_for_line,
     wait_until,
 )
-from program import metrics, settings, shardseg, steps
+from program import IS_OPEN_MPI, metrics, settings, shardseg, steps
 from small_models import SmallModel
 
 SLOW_TILES = {"predict.overlap": 0.9, "predict.mirror_axes": [0, 1, 2]}
@@ -43,7 +43,7 @@ def stop(job, ranks, number=signal.SIGUSR1):
     os.kill(children(job)[-1] if ranks > 1 else job.pid, number)
     errors = ended(job, 75)
     assert errors.count("Stopped ") == 1 and "error" not in errors, errors
-    assert ranks == 1 or errors.count("component self closed") == ranks, errors
+    assert ranks == 1 or not IS_OPEN_MPI or errors.count("component self closed") == ranks, errors
 
 
 @pytest.mark.parametrize(("ranks", "cases"), [(1, ["large"]), (2, ["large"]), (2, ["large", "larger"])])

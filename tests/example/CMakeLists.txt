@@ -1,3 +1,8 @@
-# The manual's example sees the public headers only. tests/e2e/test_validation.py runs it.
+# The manual's examples see the public headers only. tests/e2e/test_validation.py runs the first.
 add_executable(train_and_predict ${PROJECT_SOURCE_DIR}/docs/examples/train_and_predict.cpp)
 target_link_libraries(train_and_predict PRIVATE shardseg::shardseg)
+add_executable(arrays_example ${PROJECT_SOURCE_DIR}/docs/examples/arrays.cpp)
+target_link_libraries(arrays_example PRIVATE shardseg::shardseg)
+add_test(NAME arrays_example COMMAND ${MPIEXEC_EXECUTABLE} -np 2 $<TARGET_FILE:arrays_example> run)
+set_tests_properties(arrays_example PROPERTIES ENVIRONMENT "${SHARDSEG_TEST_ENVIRONMENT}"
+                     PASS_REGULAR_EXPRESSION "step 60, loss 0\\..*, 0 of 4096 voxels are wrong")

@@ -50,7 +50,9 @@ gpu_test(transport_cpu_np4 device_test "*Transport*" RANKS 4 ENVIRONMENT SHARDSE
 add_custom_target(gpu_acceptance_archive VERBATIM DEPENDS shardseg_program device_test
                   COMMAND ${PROJECT_SOURCE_DIR}/launch/acceptance/pack $<TARGET_FILE_DIR:shardseg_program>
                           ${PROJECT_BINARY_DIR}/shardseg-gpu-acceptance.tar.gz)
-gpu_pytest(gpu_acceptance test_acceptance.py shardseg_program)
+if(MPI_CXX_LIBRARIES MATCHES "openmpi") # The archive packs Debian's.
+  gpu_pytest(gpu_acceptance test_acceptance.py shardseg_program)
+endif()
 
 if(SHARDSEG_HAS_CUDA)
   add_subdirectory(simulated)

@@ -9,6 +9,7 @@ import math
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,11 @@ TOLERANCE = {"loss": 2e-3, "lr": 1e-6, "score": 2e-2}
 def pair(inputs, width):
     layers = []
     for channels in (inputs, width):
-        layers += [nn.Conv3d(channels, width, 3, padding=1, bias=False), nn.GroupNorm(8, width), nn.ReLU(True)]
+        layers += [
+            nn.Conv3d(channels, width, 3, padding=1, bias=False),
+            nn.GroupNorm(8, width),
+            nn.ReLU(True),
+        ]
     return nn.ModuleDict({"double_conv": nn.Sequential(*layers)})
 
 
@@ -39,7 +44,7 @@ class Network(nn.Module):
         super().__init__()
         self.down_list = nn.ModuleList([pair(3, widths[0])])
         self.up_list = nn.ModuleList()
-        for fine, coarse in zip(widths, widths[1:]):
+        for fine, coarse in pairwise(widths):
             self.down_list.append(nn.ModuleDict({"maxpool_conv": nn.ModuleDict({"1": pair(fine, coarse)})}))
             up = {"up": nn.ConvTranspose3d(coarse, fine, 2, 2), "conv": pair(2 * fine, fine)}
             self.up_list.insert(0, nn.ModuleDict(up))
@@ -81,7 +86,9 @@ class Training:
         self.training, self.validation = cases(data, "training"), cases(data, "validation")
         self.network = Network(widths).to(memory_format=torch.channels_last_3d)
         self.optimizer = torch.optim.Adam(self.network.parameters(), 1e-3)
-        self.schedule = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(self.optimizer, first_cycle, 2, 1e-4)
+        self.schedule = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(
+            self.optimizer, first_cycle, 2, 1e-4
+        )
         share = np.mean([(np.load(mask) > 0).mean() for _, mask in self.training])
         self.weights = torch.tensor([1 / (1 - share)] + [1 / share] * (CLASSES - 1), dtype=torch.float32)
         self.halves = halves
@@ -93,7 +100,11 @@ class Training:
     def step(self, batch):
         images, labels = load(batch)
         logits = self.logits(images)
-        loss = functional.cross_entropy(logits, labels, self.weights) + 1 - dice(logits.softmax(1), labels).mean()
+        loss = (
+            functional.cross_entropy(logits, labels, self.weights)
+            + 1
+            - dice(logits.softmax(1), labels).mean()
+        )
         self.optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.network.parameters(), 1)
@@ -115,7 +126,9 @@ def parity(binary, folder):
     steps, first_cycle = 8, 2
     run(binary, 1, "synth", "--kind", "scaffold", "--size", 32, "--cases", 4, "--out", folder / "data")
     reference = Training(folder / "data", widths_of(5), first_cycle)
-    save_file({k: v.contiguous() for k, v in reference.network.state_dict().items()}, folder / "init.safetensors")
+    save_file(
+        {k: v.contiguous() for k, v in reference.network.state_dict().items()}, folder / "init.safetensors"
+    )
     given = [f"model.init={folder / 'init.safetensors'}", f"data.cache={folder / 'cache'}", "precision=fp32"]
     given += [f"train.steps={steps}", f"optimizer.cycle_epochs={first_cycle}", "parallel.shards=[2,1,1]"]
     given += [f"data.batch={len(reference.training)}"]

@@ -183,6 +183,19 @@ TEST(Schedule, FollowsItsFormula) {
   EXPECT_DOUBLE_EQ(rate(Schedule::cosine, 60, 20), 1);
 }
 
+TEST(Schedule, RestartsGrowAndEndAtTheLeastRate) {
+  OptimizerConfig optimizer{
+      .lr = 3, .schedule = Schedule::cosine_restarts, .cycles = 3, .min_lr = 1, .cycle_growth = 3};
+  const auto rate = [&](int64_t done) { return training::scheduled_rate(optimizer, done, 130, 7); };
+  for (const int64_t restart : {0, 10, 40}) EXPECT_NEAR(rate(restart), 3, 1e-12);
+  for (const int64_t middle : {5, 25, 85}) EXPECT_NEAR(rate(middle), 2, 1e-12);
+  EXPECT_NEAR(rate(129), 1, 1e-3);
+
+  optimizer.cycle_epochs = 2;
+  for (const int64_t epoch : {0, 2, 8, 26, 80, 242}) EXPECT_NEAR(rate(7 * epoch + 6), 3, 1e-12);
+  EXPECT_NEAR(rate(7 * 5), 2, 1e-12);
+}
+
 TEST(StepFitter, EndsWithTheBudgetThoughThePaceChanges) {
   training::StepFitter fitter(0);
   double left = 600;

@@ -371,7 +371,11 @@ Dataset find_dataset(const Source& source, const DataConfig& config, Problems& p
     return io::is_container(path) && !io::volume_ending(path).empty() &&
            find_entry(path, {"imagesTr", "images", "dataset.json"}).empty();
   };
-  if (!source.images.empty()) {
+  if (!source.arrays.empty()) {
+    finder.dataset.folder = "the list of arrays";
+    finder.dataset.layout = "arrays";
+    add_cases(finder.dataset, source.arrays, problems);
+  } else if (!source.images.empty()) {
     finder.take_one_volume();
   } else if (io::is_url(path) || is_one_container()) {
     finder.take_holders({Members(path)}, "one-volume");

@@ -17,11 +17,13 @@
 #include "data/sparse/stored.h"
 #include "dist/job/agree.h"
 #include "io/blocks.h"
+#include "io/held.h"
 
 namespace shardseg::data {
 namespace {
 
 std::string remedy_for_channels(const CaseFiles& files, const CaseImages& images, int64_t expected) {
+  if (io::is_held(files.images[0])) return "Give the array as [C, D, H, W], or one channel as [D, H, W].";
   const io::ExtraAxis axis = images.info().extra_axis;
   if (axis == io::ExtraAxis::time) return "Save each frame as a volume of its own, which is then a case.";
   if (axis == io::ExtraAxis::layers) return "It is a segmentation. Give the scan that it was drawn on.";

@@ -88,7 +88,9 @@ std::vector<std::string> shortened(std::vector<std::string> lines, size_t most, 
   const size_t count = lines.size();
   if (count <= most) return lines;
   lines.resize(most);
-  lines.push_back(fmt::format("{} more: shardseg check {} lists all.", count - most, dataset.source.words()));
+  lines.push_back(dataset.source.arrays.empty() ? fmt::format("{} more: shardseg check {} lists all.",
+                                                              count - most, dataset.source.words())
+                                                : fmt::format("And {} more.", count - most));
   return lines;
 }
 
@@ -112,8 +114,10 @@ Study study_dataset(const Source& source, Config& config, const Group& world, Re
   narrow_to_labelled_boxes(study.dataset, asked, world);
   const bool has_all_cases = study.problems.errors.empty();
   const auto survey_by = [&](const SurveyRule& rule) {
-    return reading == Reading::always ? survey_dataset(study.dataset, rule, world)
-                                      : recall_or_survey(study.dataset, rule, asked, world);
+    // Nothing short of reading an array tells whether it has changed.
+    return reading == Reading::always || !source.arrays.empty()
+               ? survey_dataset(study.dataset, rule, world)
+               : recall_or_survey(study.dataset, rule, asked, world);
   };
   SurveyRule rule = rule_for_labels(study.dataset, asked);
   rule.histograms = may_be_ct(study.dataset, asked);

@@ -10,6 +10,7 @@
 #include "core/machine.h"
 #include "core/table.h"
 #include "core/text.h"
+#include "dist/job/launcher.h"
 #include "dist/transport/nccl/transport.h"
 #include "runtime/threads.h"
 #include "shardseg/error.h"
@@ -21,6 +22,7 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 std::string mpi_version() {
+  if (!dist::has_mpi()) return "none on this machine, so one rank only";
   std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;
   MPI_Get_library_version(text.data(), &length);

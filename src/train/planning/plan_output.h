@@ -12,6 +12,7 @@ struct Plan {
   PlanTarget target;
   std::vector<std::string> reasons;
   StepEstimate estimate;
+  data::Fingerprint data;
   JobRequest job;
   Speeds speeds;
 };

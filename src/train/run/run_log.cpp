@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "infer/metrics/statistics.h"
+#include "io/url.h"
 #include "report/history.h"
 #include "runtime/threads.h"
 #include "shardseg/version.h"
@@ -25,11 +26,27 @@ Json describe_cases(const std::vector<data::CaseFiles>& cases) {
   Json list = Json::array();
   for (const data::CaseFiles& files : cases) {
     Json images = Json::array();
-    for (const fs::path& image : files.images) images.push_back(fs::absolute(image).string());
-    list.push_back(
-        {{"name", files.name}, {"images", images}, {"labels", fs::absolute(files.label).string()}});
+    for (const fs::path& image : files.images) images.push_back(io::in_full(image).string());
+    list.push_back({{"name", files.name}, {"images", images}, {"labels", io::in_full(files.label).string()}});
   }
   return list;
+}
+
+Metrics metrics_in(const std::string& line) {
+  const Json json = parse_json(line, "metrics.jsonl");
+  const auto number = [](const Json& value) {
+    if (value.is_boolean()) return value.get<bool>() ? 1.0 : 0.0;
+    return value.is_number() ? value.get<double>() : NAN;
+  };
+  Metrics metrics;
+  for (const auto& [key, value] : json.items()) {
+    if (!value.is_object()) {
+      metrics[key] = number(value);
+      continue;
+    }
+    for (const auto& [name, each] : value.items()) metrics[fmt::format("{}/{}", key, name)] = number(each);
+  }
+  return metrics;
 }
 
 /// The time to the target counts steps and validations, in all of a run's jobs, and nothing else.
@@ -47,12 +64,20 @@ void add_merit(const fs::path& run, double target, Json& facts) {
 
 }  // namespace
 
-RunLog::RunLog(const fs::path& run, Setup& setup, int64_t done_steps, bool fits_steps)
-    : run_(run), setup_(setup), events_(run, done_steps), report_(run), fits_steps_(fits_steps) {}
+RunLog::RunLog(const TrainOptions& options, Setup& setup, int64_t done_steps, bool fits_steps)
+    : options_(options),
+      run_(options.out),
+      setup_(setup),
+      events_(run_, done_steps),
+      report_(run_),
+      fits_steps_(fits_steps) {}
 
-void RunLog::add_lines(const std::vector<std::string>& lines) {
+void RunLog::add_lines(const std::vector<std::string>& lines,
+                       const std::function<void(const Metrics&)>& callback) {
   append_file(run_ / "metrics.jsonl", join(lines, "\n") + "\n");
   events_.add(lines);
+  if (!callback) return;
+  for (const std::string& line : lines) callback(metrics_in(line));
 }
 
 void RunLog::add_steps(int64_t done, const std::vector<kernels::StepRecord>& records, double seconds,
@@ -70,7 +95,7 @@ void RunLog::add_steps(int64_t done, const std::vector<kernels::StepRecord>& rec
     if (setup_.stepper().spec().type() == DType::fp16) line["underflow"] = shortest(record.underflow);
     lines.push_back(dump_json(line));
   }
-  add_lines(lines);
+  add_lines(lines, options_.on_step);
 }
 
 void RunLog::add_validation(int64_t step, const infer::Summary& summary, double seconds) {
@@ -89,7 +114,7 @@ void RunLog::add_validation(int64_t step, const infer::Summary& summary, double 
     if (summary.has_instances()) line[metric.logged] = infer::spread_of(summary, metric).mean.value_or(NAN);
   }
   if (setup_.config().train.count_absent) line["val_score"] = summary.score(true).value_or(NAN);
-  add_lines({dump_json(line)});
+  add_lines({dump_json(line)}, options_.on_validation);
 }
 
 void RunLog::tick() {

@@ -6,6 +6,7 @@
 #include "infer/metrics/summary.h"
 #include "report/run_report.h"
 #include "report/tensorboard.h"
+#include "shardseg/trainer.h"
 #include "train/setup.h"
 
 namespace shardseg::training {
@@ -16,7 +17,7 @@ constexpr int kRunFormatVersion = 1;
 /// has it.
 class RunLog {
  public:
-  RunLog(const std::filesystem::path& run, Setup& setup, int64_t done_steps, bool fits_steps);
+  RunLog(const TrainOptions& options, Setup& setup, int64_t done_steps, bool fits_steps);
 
   /// The steps after `done`. `seconds` and `data_seconds` are for each of them.
   void add_steps(int64_t done, const std::vector<kernels::StepRecord>& records, double seconds,
@@ -30,8 +31,9 @@ class RunLog {
   void set_status(const std::string& status, const std::string& reason = "");
 
  private:
-  void add_lines(const std::vector<std::string>& lines);
+  void add_lines(const std::vector<std::string>& lines, const std::function<void(const Metrics&)>& callback);
 
+  const TrainOptions& options_;
   std::filesystem::path run_;
   Setup& setup_;
   report::TensorBoardWriter events_;

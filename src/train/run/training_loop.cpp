@@ -35,11 +35,11 @@ TrainingLoop::TrainingLoop(Setup& setup, Config config, const TrainOptions& opti
       checkpoints_(options.out),
       saved_(saved),
       fitter_(step()) {
-  if (world_.is_root()) log_.emplace(options.out, setup, step(), state.steps_are_fitted);
+  if (world_.is_root()) log_.emplace(options, setup, step(), state.steps_are_fitted);
 }
 
 bool TrainingLoop::any_rank_has_a_signal() const {
-  return options_.handle_signals && dist::on_any_rank(world_, stop_requested());
+  return stop_round() > 0 && dist::on_any_rank(world_, stop_requested());
 }
 
 /// Leaves time for the final validation, whose length is a guess until one has run.
@@ -179,7 +179,8 @@ TrainResult TrainingLoop::pause(TrainEnd end) {
   stepper_.release_arena();
   if (!saved_) checkpoint();
   checkpoints_.wait();
-  set_status("stopped", end == TrainEnd::signalled ? "by a signal" : "by --stop-at");
+  set_status("stopped", end == TrainEnd::signalled ? (options_.handle_signals ? "by a signal" : "on request")
+                                                   : "by --stop-at");
   inform("Stopped after step {}, with a checkpoint. Add --resume to go on.", step());
   world_.barrier();
   return {end, step()};

@@ -39,6 +39,7 @@ Tally captured;
 void report_tally() {
   if (settings().tally.empty()) return;
   const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+  if (rank == nullptr) rank = std::getenv("PMI_RANK");
   std::ofstream(settings().tally + "/" + (rank != nullptr ? rank : "0"), std::ios::app)
       << given.launches << ' ' << given.collectives << ' ' << library_memory().bytes << ' '
       << library_memory().unmeasured << '\n';

@@ -1,0 +1,3 @@
+from shardseg_native import main
+
+main()
