@@ -87,7 +87,7 @@ Job::Job(Mistakes mistakes) {
   }
   world_ = dist::connect_afresh();
   set_speaker(world_.is_root());
-  if (started_mpi_) dist::refuse_launcher_mistake(world_.size(), mistakes);
+  if (dist::job_state.owns_mpi) dist::refuse_launcher_mistake(world_.size(), mistakes);
   dist::refuse_mixed_versions(world_);
   if (world_.size() == 1) return;
   dist::start_watchdog(world_);

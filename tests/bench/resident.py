@@ -1,6 +1,6 @@
 """A loaded model's time for a small array, beside that of its network alone.
 
-The same model twice, as an ensemble, shares all work but the network and its blending. So the difference is those.
+The same model twice, as an ensemble, shares all work but the network and its blending.
 
 usage: resident.py RUN NIFTI
 """
