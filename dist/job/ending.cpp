@@ -8,6 +8,7 @@
 #include <climits>
 #include <cmath>
 #include <cstdio>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -31,6 +32,8 @@ constexpr int kStopSeconds = 20;
 /// Shorter waits yield the core; longer ones sleep.
 constexpr double kSpinSeconds = 0.02;
 
+/// A peer may just be the first to meet an error that all share. This rank must then unwind too, to clean up.
+constexpr double kCatchUpSeconds = 0.5;
 /// Transfers that were under way get this long to arrive, before their buffers are freed.
 constexpr double kSettlingSeconds = 0.2;
 
@@ -43,6 +46,7 @@ std::function<void()> last_will;
 bool ending = false;
 bool throwing = false;  // A failure is thrown on all ranks, and ends none.
 std::exception_ptr shared_failure;
+std::optional<Stopwatch> since_heard;
 
 /// No handler on its way may take it for a failure of its own, and start another collective call.
 struct PeerFailed {};
@@ -145,6 +149,13 @@ void wait_for(MPI_Request& request) {
   throw PeerFailed();
 }
 
+void follow(int status) {
+  if (!since_heard) since_heard.emplace();
+  if (since_heard->seconds() < kCatchUpSeconds) return;
+  if (throwing) meet_and_throw(0, "");
+  end_together(status, nullptr);
+}
+
 /// Follows a peer that has ended, and passes a signal on by way of rank 0, since it may have reached only
 /// one.
 void hear_peers() {
@@ -155,8 +166,7 @@ void hear_peers() {
   MPI_Status message{};
   MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, failures, &found, &message);
   if (found != 0) {
-    if (message.MPI_TAG < kSignalled && throwing) meet_and_throw(0, "");
-    if (message.MPI_TAG < kSignalled) end_together(message.MPI_TAG == kFailed ? 1 : kStoppedStatus, nullptr);
+    if (message.MPI_TAG < kSignalled) return follow(message.MPI_TAG == kFailed ? 1 : kStoppedStatus);
     MPI_Recv(nullptr, 0, MPI_BYTE, message.MPI_SOURCE, message.MPI_TAG, failures, MPI_STATUS_IGNORE);
     if (message.MPI_TAG == signalled) request_stop();
   }
@@ -211,6 +221,7 @@ void throw_on_all_ranks(const Group& world, const std::function<void()>& work) {
     // What the ranks have agreed on is thrown below.
   }
   throwing = ending = false;
+  since_heard.reset();
   if (shared_failure) std::rethrow_exception(std::exchange(shared_failure, nullptr));
 }
 

@@ -131,7 +131,7 @@ def call(name: str, request: Json, readers: Sequence[Reader] = (), handlers: Han
     nested = getattr(_in_callback, "tasks", None)
     if nested and request.get("together") and ranks() > 1:
         raise InputError("Only rank 0 runs a callback. There, use a model that was loaded with alone=True.")
-    task = Task(request | {"call": name, "listens": "on_message" in handlers}, readers)
+    task = Task(request | {"call": name, "listens": list(handlers)}, readers)
     outcome: tuple[str, Any] = ("error", "The library gave no answer.")
     with _hearing_ctrl_c(task):
         (nested or _worker_tasks()).put(task)

@@ -26,11 +26,16 @@ class _NotebookBar:
             self.shown.update(content, raw=True)
 
 
-def display_handlers(quiet: bool) -> Handlers:
-    if quiet:
-        return {
-            "on_message": lambda line: _print(line) if line.startswith("warning: ") else None,
-            "on_progress": lambda _: None,
-        }
+def display_handlers(quiet: bool, scratch: str | None = None) -> Handlers:
+    """Messages about the folder `scratch` mean nothing to the user."""
+
+    def show(line: str) -> None:
+        if (line.startswith("warning: ") or not quiet) and not (scratch and scratch in line):
+            _print(line)
+
     shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
-    return {"on_message": _print, "on_progress": _NotebookBar()} if hasattr(shell, "kernel") else {}
+    if hasattr(shell, "kernel") and not quiet:
+        return {"on_message": show, "on_progress": _NotebookBar()}
+    if quiet:
+        return {"on_message": show, "on_progress": lambda _: None}
+    return {"on_message": show} if scratch else {}

@@ -149,15 +149,18 @@ class Model:
     ) -> dict[str, str]:
         """What `shardseg predict` does. Returns each case's file. Bad cases are raised at the end."""
         request = {"input": input, "out": out, "format": format, "mask": mask}
-        cases = self._call("predict_files", request | {"region": _region(region) if region else None})
+        return self._write(request | {"region": _region(region) if region else None})
+
+    def _write(self, request: Json, scratch: str | None = None) -> dict[str, str]:
+        cases = self._call("predict_files", request, (), scratch)
         if problems := [f"{case['name']}: {case['problem']}" for case in cases if case["problem"]]:
             raise InputError("\n".join(problems))
         return {case["name"]: case["output"] for case in cases}
 
-    def _call(self, name: str, request: Json, readers: Readers | None = None) -> Any:
+    def _call(self, name: str, request: Json, readers: Sequence[Reader], scratch: str | None = None) -> Any:
         if not self._unload.alive:
             raise InputError("This model is closed. Load it again.")
-        return call(name, self._shared | request, readers or (), display_handlers(self._quiet))
+        return call(name, self._shared | request, readers, display_handlers(self._quiet, scratch))
 
     def _predict_path(self, path: Any, out: Any) -> Any:
         if is_path(out):
@@ -165,7 +168,7 @@ class Model:
         if out is not None or (self._shared["together"] and ranks() > 1):
             raise InputError("For a path, give `out` a folder, which all ranks see.")
         with tempfile.TemporaryDirectory() as folder:
-            files = self.predict_files(path, folder, format=".npy")
+            files = self._write({"input": path, "out": folder, "format": ".npy"}, folder)
             if len(files) > 1:
                 raise InputError(f"{path} holds {len(files)} cases. Give `out` a folder for their labels.")
             return np.load(Path(*files.values()))

@@ -1,6 +1,8 @@
 // The two functions that the Python package calls. One thread makes all calls but `shardseg_stop`.
 #include <omp.h>
 
+#include <set>
+
 #include "bindings/calls.h"
 #include "core/fail.h"
 #include "shardseg/host.h"
@@ -68,11 +70,16 @@ Json dispatch(const Json& request, const HostLink& host) {
 }
 
 Listener listener_for(const Json& request, const HostLink& host) {
-  if (!request.value("listens", false)) return {};
-  return {[&host](const std::string& line) { host.send("on_message", line); },
-          [&host](const std::string& text, int64_t done, int64_t total) {
-            host.send("on_progress", {{"text", text}, {"done", done}, {"total", total}});
-          }};
+  const auto kinds = request.value("listens", std::set<std::string>());
+  Listener listener;
+  if (kinds.contains("on_message"))
+    listener.on_message = [&host](const std::string& line) { host.send("on_message", line); };
+  if (kinds.contains("on_progress")) {
+    listener.on_progress = [&host](const std::string& text, int64_t done, int64_t total) {
+      host.send("on_progress", {{"text", text}, {"done", done}, {"total", total}});
+    };
+  }
+  return listener;
 }
 
 /// Puts back what a call changes, since it may run inside another one's callback.

@@ -292,7 +292,7 @@ def test_validation_decides_whether_a_class_is_one_piece(tmp_path, labelled, ran
     data, run = ball_and_specks(tmp_path / "data", labelled), tmp_path / "run"
     values = {"train.steps": 60, "optimizer.lr": 0.02, "data.validation": ["0", "1", "2"]}
     assert ("largest component" in train(data, run, values, ranks=ranks).stderr) != labelled
-    found = predicted(run, data / "images/0.npy", tmp_path / "out")
+    found = predicted(run, data / "images/0.npy", tmp_path / "out", "--set", "precision=fp32")
     assert np.array_equal(found, np.load(run / "validation/0.npy")) and found[8, 18, 18] == labelled
     assert json.loads((run / "summary.json").read_text())["foreground_mean"]["Dice"] > 0.93
     assert (

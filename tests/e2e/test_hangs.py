@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from program import BINARY, shardseg
+from program import BINARY, IS_OPEN_MPI, shardseg
 
 FAULTY_JOB = Path(BINARY).with_name("faulty_job")
 TIMEOUT = 2  # As faulty_job sets it.
@@ -42,7 +42,7 @@ def finish(job):
 def test_a_hang_ends_the_job_with_its_cause(fault, rank, phrases):
     job, _ = start(fault, rank)
     errors = finish(job)
-    assert job.returncode == 1
+    assert job.returncode == 1 or (job.returncode == 9 and not IS_OPEN_MPI)  # It adds the ranks that it kills.
     assert errors.count("error: ") == 1
     for phrase in phrases:
         assert phrase in errors

@@ -46,6 +46,9 @@ ConvShape unusual_shape(uint64_t seed, DType type) {
 void expect_naive_results(CpuAlgorithm algorithm, uint64_t first_seed, uint64_t count,
                           ConvShape (*shape_of)(uint64_t, DType) = random_shape) {
   const auto device = kernels::make_cpu_device({algorithm});
+  // An emulator takes a hundred times as long.
+  if (const char* most = std::getenv("SHARDSEG_TEST_SHAPES"))
+    count = std::min<uint64_t>(count, std::stoul(most));
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     const ConvShape shape = shape_of(seed, static_cast<DType>(seed % 3));
     const NaiveOperands operands = NaiveOperands::random(shape, seed);
