@@ -44,6 +44,14 @@ const Command& find_command(const std::string& name) {
          nearest(name, names));
 }
 
+bool under_nohup = false;
+
+/// UCX takes SIGHUP over as it is loaded, so this runs before any library's start-up.
+__attribute__((used, section(".preinit_array"))) void (*const note_nohup)() = [] {
+  struct sigaction inherited {};
+  under_nohup = sigaction(SIGHUP, nullptr, &inherited) == 0 && inherited.sa_handler == SIG_IGN;
+};
+
 /// Makes a write that cannot work an error like any other, instead of the end of the process.
 void secure_output() {
   std::signal(SIGPIPE, SIG_IGN);
@@ -87,6 +95,7 @@ int run(int argc, char** argv, const Group& world) {
 int main(int argc, char** argv) {
   using shardseg::Job;
   shardseg::cli::secure_output();
+  if (shardseg::cli::under_nohup) std::signal(SIGHUP, SIG_IGN);
   // For every command, since a container's first process gets only the signals that it handles.
   const shardseg::StopSignals signals;
   const Job job;

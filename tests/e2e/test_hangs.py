@@ -42,7 +42,9 @@ def finish(job):
 def test_a_hang_ends_the_job_with_its_cause(fault, rank, phrases):
     job, _ = start(fault, rank)
     errors = finish(job)
-    assert job.returncode == 1 or (job.returncode == 9 and not IS_OPEN_MPI)  # It adds the ranks that it kills.
+    assert job.returncode == 1 or (
+        job.returncode == 9 and not IS_OPEN_MPI
+    )  # It adds the ranks that it kills.
     assert errors.count("error: ") == 1
     for phrase in phrases:
         assert phrase in errors

@@ -8,10 +8,10 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from datasets import TINY, plain, scores
+from jobs import children
 from program import ROOT, command, settings, shardseg, steps
 
 RECIPE = TINY | {
@@ -119,7 +119,7 @@ def test_a_signal_to_one_rank_checkpoints_and_exits_75(data, tmp_path, number):
     try:
         wait_until(lambda: lines_in(tmp_path) > 0, job)
         assert "Another job" in shardseg(*arguments, status=2).stderr
-        os.kill(int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-1]), number)
+        os.kill(children(job)[-1], number)
         job.communicate(timeout=120)
     finally:
         job.terminate()

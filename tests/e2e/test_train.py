@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from datasets import LABELS, TINY, describe, plain, train
-from program import BINARY, command, metrics, settings, shardseg, steps
+from program import BINARY, IS_OPEN_MPI, command, metrics, settings, shardseg, steps
 
 
 @pytest.fixture(scope="module")
@@ -164,6 +164,8 @@ def test_every_command_shows_an_example():
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_terminal_gets_a_bar(data, tmp_path, ranks):
+    if ranks > 1 and not IS_OPEN_MPI:
+        pytest.skip("under MPICH, progress comes in plain lines")
     screen, terminal = pty.openpty()
     words = command("train", "--data", data, "--out", tmp_path, *settings(TINY), ranks=ranks)
     job = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=terminal)
