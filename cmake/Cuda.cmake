@@ -62,14 +62,15 @@ if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures")
 endif()
 enable_language(CUDA)
-find_package(CUDAToolkit REQUIRED)
+# Not find_package(CUDAToolkit): CMake 3.25.1's fails on CUDA 12 and newer, which have no nvToolsExt.
+find_library(CUDA_RUNTIME_LIBRARY cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 # CMake 3.25 does not know that nvcc has C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_library(shardseg_cuda_headers INTERFACE)
-target_include_directories(shardseg_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
+target_include_directories(shardseg_cuda_headers SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}
                                                                   ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 
 add_library(shardseg_cuda_kernels OBJECT kernels/cuda/launch.cu)
@@ -89,5 +90,4 @@ target_compile_definitions(shardseg_cuda PRIVATE SHARDSEG_CUDNN_FOLDER="${cudnn_
 
 # The runtime goes into the library's own archive list, so that its users need no CUDA language or package.
 target_sources(shardseg PRIVATE $<TARGET_OBJECTS:shardseg_cuda> $<TARGET_OBJECTS:shardseg_cuda_kernels>)
-get_target_property(cuda_runtime CUDA::cudart_static IMPORTED_LOCATION)
-target_link_libraries(shardseg PRIVATE ${cuda_runtime} rt)
+target_link_libraries(shardseg PRIVATE ${CUDA_RUNTIME_LIBRARY} rt)

@@ -18,7 +18,8 @@ add_executable(simulated_test)
 target_link_libraries(simulated_test PRIVATE simulated_gpu device_suites op_suite simulated_suites)
 
 # Without the driver's stub, cuDNN would hide the engines that it compiles at run time.
-string(JOIN : library_path ${CUDAToolkit_LIBRARY_DIR}/stubs $ENV{LD_LIBRARY_PATH})
+get_filename_component(cuda_libraries ${CUDA_RUNTIME_LIBRARY} DIRECTORY)
+string(JOIN : library_path ${cuda_libraries}/stubs $ENV{LD_LIBRARY_PATH})
 set(gpu SHARDSEG_TEST_DEVICE=cuda LD_LIBRARY_PATH=${library_path})
 gpu_test(simulated_gpu simulated_test "-*Transport*" ENVIRONMENT ${gpu})
 gpu_test(simulated_transport_np4 simulated_test "*Transport*" RANKS 4 ENVIRONMENT ${gpu})
