@@ -4,7 +4,7 @@ import copy
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -15,6 +15,7 @@ from .errors import InputError
 PLUMBING = (Path(torch.__file__).parent, Path(__file__).parent)
 # These would read values, or let them leave unseen.
 ESCAPES = ("__bool__", "__float__", "__int__", "__setitem__", "item", "numpy", "tolist")
+CHANGED_BY_VIEW = "was changed in place through a view, which a graph cannot follow"
 
 
 def _tensors_in(value: Any) -> list[torch.Tensor]:
@@ -36,6 +37,16 @@ def _as_placeholders(module: torch.nn.Module) -> torch.nn.Module:
     return copy.deepcopy(module, made).train()
 
 
+class Source(NamedTuple):
+    layer: str
+    tensor: torch.Tensor  # Held, so that no other gets its id.
+    version: int
+
+    def has_changed(self) -> bool:
+        """Views share one count of the writes in place."""
+        return bool(self.tensor._version != self.version)
+
+
 class Trace(TorchFunctionMode):
     def __init__(self, module: torch.nn.Module, image: torch.Tensor) -> None:
         super().__init__()
@@ -47,8 +58,7 @@ class Trace(TorchFunctionMode):
         self._module_names: dict[int, list[str]] = {}
         for name, tensor in self._state.items():
             self._module_names.setdefault(id(tensor), []).append(name)
-        # Each tensor is held, so that no other gets its id.
-        self._sources = {id(image): ("image", image)}
+        self._sources = {id(image): Source("image", image, image._version)}
         self._scopes = [""]
         for name, part in module.named_modules():
             part.register_forward_pre_hook(lambda *_, name=name: self._scopes.append(name))
@@ -61,14 +71,19 @@ class Trace(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, arguments: Sequence[Any] = (), keywords: Any = None
     ) -> Any:
         keywords = keywords or {}
-        if not any(id(tensor) in self._sources for tensor in _tensors_in([arguments, keywords])):
+        given = map(id, _tensors_in([arguments, keywords]))
+        sources = [self._sources[key] for key in given if key in self._sources]
+        if not sources:
             return function(*arguments, **keywords)
         name = function.__name__
+        is_stale = any(source.has_changed() for source in sources)
         try:
             if name in ESCAPES:
                 raise Unsupported("shardseg has no layer for it")
             result = function(*arguments, **keywords)
             if _tensors_in(result):
+                if is_stale:
+                    raise Unsupported(f"its input {CHANGED_BY_VIEW}")
                 self._add(self._translate(name, arguments, keywords), result)
         except Unsupported as reason:
             raise InputError(self._complaint(name, str(reason))) from None
@@ -97,12 +112,12 @@ class Trace(TorchFunctionMode):
             raise Unsupported("a layer has only one result")
         if any(id(tensor) not in self._sources for tensor in layer.inputs):
             raise Unsupported("a layer's inputs must all come from the image")
-        inputs = [self._sources[id(tensor)][0] for tensor in layer.inputs]
+        inputs = [self._sources[id(tensor)].layer for tensor in layer.inputs]
         name = inputs[0]
         if layer.kind:
             name = self._claim(layer)
             self.layers.append({"name": name, "kind": layer.kind, "inputs": inputs, **layer.keys})
-        self._sources[id(result)] = name, result
+        self._sources[id(result)] = Source(name, result, result._version)
 
     def _claim(self, layer: Layer) -> str:
         """Names a layer, after its module if it can, so that its tensors keep their names."""
@@ -126,7 +141,10 @@ class Trace(TorchFunctionMode):
                 f"In training, the module returns a {type(logits).__name__}. "
                 "Make it return one tensor of logits."
             )
-        self.output, self.outputs = self._sources[id(logits)][0], logits.shape[1]
+        source = self._sources[id(logits)]
+        if source.has_changed():
+            raise InputError(f"The module's result {CHANGED_BY_VIEW}. Make that change on a copy.")
+        self.output, self.outputs = source.layer, logits.shape[1]
         needed = {self.output}
         for layer in reversed(self.layers):
             needed.update(layer["inputs"] if layer["name"] in needed else ())
@@ -140,10 +158,11 @@ def trace(module: Any, channels: int, size: Sequence[int]) -> Trace:
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"from_torch takes a torch.nn.Module, and this is a {type(module).__name__}.")
     try:
-        placeholders = _as_placeholders(module)
-        image = torch.empty(2, channels, *size, device="meta")
-        with torch.no_grad(), Trace(placeholders, image) as traced:
-            logits = placeholders(image)
+        with torch.inference_mode(False):  # Whose tensors have no versions.
+            placeholders = _as_placeholders(module)
+            image = torch.empty(2, channels, *size, device="meta")
+            with torch.no_grad(), Trace(placeholders, image) as traced:
+                logits = placeholders(image)
     except InputError:
         raise
     except (RuntimeError, ValueError, TypeError, AssertionError) as error:

@@ -1,6 +1,7 @@
 """Takes a user's PyTorch module in, and gives its trained weights back. PyTorch is imported only here."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,17 @@ GRAPH_KEY = "shardseg.graph"
 # The module's names that are not the graph's own: each with the graph's tensor that it stands for.
 NAMES_KEY = "shardseg.torch_names"
 UNUSED = "unused/"
+NUMBERED = "layer/"  # A layer that has no module of its own to be named after.
 # Two sizes show what depends on the size. Neither is computed.
 TRIAL_SIZES = ((128, 128, 128), (192, 256, 320))
+
+
+def _warn_of_frozen_layers(module: Any, tensor_names: dict[str, str]) -> None:
+    frozen = {name for name, tensor in module.named_parameters() if not tensor.requires_grad}
+    layers = sorted({tensor_names[name].rpartition(".")[0] for name in frozen & set(tensor_names)})
+    if layers:
+        remedy = f"To keep those layers, set model.freeze={json.dumps(layers)}."
+        warnings.warn(f"requires_grad is not carried over. {remedy}", stacklevel=3)
 
 
 def from_torch(module: Any, path: PathLike, channels: int = 1, *, patch: Sequence[int] | None = None) -> Path:
@@ -35,6 +45,7 @@ def from_torch(module: Any, path: PathLike, channels: int = 1, *, patch: Sequenc
         )
     graph = {"version": 1, "layers": first.layers, "outputs": [first.output]}
     graph = call("check_graph", {"graph": graph, "channels": channels, "outputs": first.outputs})
+    _warn_of_frozen_layers(module, first.tensor_names)
 
     tensors: Tensors = {}
     names = {}
@@ -60,20 +71,34 @@ def _read(file: Path) -> tuple[Tensors, dict[str, str]]:
         raise InputError(str(error)) from None
 
 
-def state_dict(model: PathLike) -> dict[str, Any]:
+def _first_file(file: Path) -> Path | None:
+    """What model.init named, in the run that holds this model."""
+    config = file.with_name("config.json")
+    named = json.loads(config.read_bytes()).get("model", {}).get("init") if config.is_file() else None
+    return Path(named) if named and Path(named).is_file() else None
+
+
+def state_dict(model: PathLike, init: PathLike | None = None) -> dict[str, Any]:
     """The weights of a run or a model file, for `module.load_state_dict`.
 
-    Second names, and tensors that the module never uses, come from the file that the run began with.
+    Second names, and tensors that the module never uses, come from the file that `from_torch` wrote.
+    Give that as `init`, unless the run began with it and it has not moved.
     """
     import torch
 
     file = model_file(model)
     tensors, metadata = _read(file)
     originals = tensors
-    if NAMES_KEY not in metadata and (config := file.with_name("config.json")).is_file():
-        start = Path(json.loads(config.read_bytes()).get("model", {}).get("init", ""))
-        originals, metadata = _read(start) if start.is_file() else ({}, {})
+    if NAMES_KEY not in metadata and (start := init or _first_file(file)):
+        originals, metadata = _read(Path(start))
     names: dict[str, str] = json.loads(metadata.get(NAMES_KEY, "{}"))
-    renamed = {name: (originals | tensors)[stored] for name, stored in names.items()}
-    own = {name: values for name, values in tensors.items() if not name.startswith(("layer/", UNUSED))}
+    found = {name: values for name, values in originals.items() if name.startswith(UNUSED)} | tensors
+    unnamed = {name for name in tensors if name.startswith(NUMBERED)} - set(names.values())
+    if unmatched := unnamed | (set(names.values()) - set(found)):
+        raise InputError(
+            f"{file} and the module's names disagree on {min(unmatched)}. "
+            "Give `init` the file that from_torch wrote for this network."
+        )
+    own = {name: values for name, values in tensors.items() if not name.startswith((NUMBERED, UNUSED))}
+    renamed = {name: found[stored] for name, stored in names.items()}
     return {name: torch.from_numpy(values) for name, values in (own | renamed).items()}

@@ -118,6 +118,8 @@ class Calling(nn.Module):
         (lambda x, _: functional.pad(x, [1] * 6, "reflect"), "with zeros"),
         (lambda x, _: functional.instance_norm(x, eps=1e-3), "eps"),
         (lambda x, _: functional.interpolate(x, None, 2, "trilinear", True), "align_corners"),
+        (lambda x, _: (x[..., 1:].relu_(), x + x)[1], "calls add.*through a view"),
+        (lambda x, _: (x[..., 1:].relu_(), x)[1], "result was changed in place"),
         (lambda x, _: (x, x), "one tensor of logits"),
         (lambda x, _: functional.max_pool3d(x, 2), "patch"),
     ],
@@ -126,6 +128,34 @@ def test_what_the_graph_lacks_is_refused_by_name(act, words, tmp_path):
     with pytest.raises(shardseg.InputError, match=words):
         shardseg.from_torch(Calling(act), tmp_path / "net.safetensors")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_moved_run_asks_for_the_file_with_its_names(tmp_path):
+    with torch.inference_mode():
+        first = shardseg.from_torch(Own(), tmp_path / "net.safetensors")
+    run(BINARY, 1, "synth", "--classes", 2, "--out", tmp_path / "data")
+    done = shardseg.train(tmp_path / "data", tmp_path / "run", {"model.init": first, "train.steps": 2})
+    expected = shardseg.state_dict(done)
+    moved = first.rename(tmp_path / "moved.safetensors")
+    other = shardseg.from_torch(MODULES["DynUNet"](), tmp_path / "other.safetensors")
+    for wrong in (None, other):
+        with pytest.raises(shardseg.InputError, match="Give `init`"):
+            shardseg.state_dict(done, wrong)
+    torch.testing.assert_close(shardseg.state_dict(done, moved), expected, rtol=0, atol=0)
+
+
+def test_the_warning_of_frozen_layers_names_what_keeps_them(tmp_path):
+    module = Own()
+    module.filters.requires_grad_(False)
+    module.middle.requires_grad_(False)
+    with pytest.warns(match="model.freeze") as warned:
+        first = shardseg.from_torch(module, tmp_path / "net.safetensors")
+    freeze = json.loads(re.search(r"\[.*\]", str(warned[0].message))[0])
+    run(BINARY, 1, "synth", "--classes", 2, "--out", tmp_path / "data")
+    config = {"model.init": first, "model.freeze": freeze, "train.steps": 2}
+    trained = shardseg.state_dict(shardseg.train(tmp_path / "data", tmp_path / "run", config))
+    for name, tensor in module.named_parameters():
+        assert torch.equal(trained[name], tensor) == (not tensor.requires_grad or "spare" in name), name
 
 
 def test_the_manuals_lines_run(tmp_path, monkeypatch):
