@@ -1,11 +1,12 @@
 find_package(GTest REQUIRED)
 
-# Ranks may outnumber cores, and they talk through shared memory only. Real GPUs are hidden, or `device: auto` would
-# take the tests of the CPU there. They are launch/gpu-acceptance's matter.
+# Ranks may outnumber cores, so they yield while they wait. They talk through shared memory only. Real GPUs are
+# hidden, or `device: auto` would take the tests of the CPU there. They are launch/gpu-acceptance's matter.
 set(SHARDSEG_TEST_ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1
     OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1
-    OMPI_MCA_hwloc_base_binding_policy=none OMP_WAIT_POLICY=passive XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive
+    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})

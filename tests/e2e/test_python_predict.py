@@ -56,9 +56,10 @@ def test_an_affine_turns_an_array_as_a_header_does(run, tmp_path):
     assert model.predict(tmp_path / "x.nii", out=tmp_path / "again") == {"x": str(tmp_path / "again/x.nii")}
 
 
-def test_a_large_lazy_array_fills_another(run, tmp_path):
-    image = np.tile(IMAGE, (15, 5, 5))
-    out = zarr.zeros(image.shape, chunks=(50, 64, 64), dtype=np.uint8)
+def test_a_lazy_array_fills_another_box_by_box(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(shardseg.model, "VOXELS_PER_COPY", 30_000)
+    image = np.tile(IMAGE, (8, 3, 3))
+    out = zarr.zeros(image.shape, chunks=(25, 16, 32), dtype=np.uint8)
     assert shardseg.predict(run, zarr.array(image, chunks=64), (1, 1, 1), out=out) is out
     assert np.array_equal(out[:], by_command(run, tmp_path, image))
 

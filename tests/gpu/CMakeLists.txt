@@ -24,7 +24,7 @@ function(gpu_pytest name script program)
   add_test(NAME ${name} COMMAND ${SHARDSEG_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set(environment ${SHARDSEG_TEST_ENVIRONMENT} OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
                   PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e SHARDSEG_BINARY=$<TARGET_FILE:${program}> ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 COST 60)
 endfunction()
 
 function(gpu_test_objects name)
