@@ -21,13 +21,15 @@ include(Precompiled)
 set_source_files_properties(src/core/version.cpp PROPERTIES COMPILE_DEFINITIONS
                             SHARDSEG_VERSION="${PROJECT_VERSION}")
 
-include(CpuKernels)
-include(Cuda)
-
+# Before the kernels, so that this long unit is not the last to compile.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_library(shardseg_cli OBJECT ${cli_sources})
 target_link_libraries(shardseg_cli PUBLIC shardseg shardseg_internal PRIVATE CLI11::CLI11)
 target_compile_options(shardseg_cli PRIVATE -O0) # Nothing here is hot, and CLI11 is slow to optimise.
+
+include(CpuKernels)
+include(Cuda)
+
 add_executable(shardseg_program)
 set_target_properties(shardseg_program PROPERTIES OUTPUT_NAME shardseg)
 target_link_libraries(shardseg_program PRIVATE shardseg_cli)

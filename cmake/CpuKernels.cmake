@@ -34,6 +34,16 @@ foreach(tile 2 4)
 endforeach()
 shardseg_winograd(Bf16 2 16 ${avx512_flags} -mavx512bf16)
 
+# The portable kernels are the slowest to compile, and a quick build is for this machine, which may never run them.
+if(CMAKE_BUILD_TYPE STREQUAL "Quick")
+  file(STRINGS /proc/cpuinfo has_avx2 REGEX " avx2" LIMIT_COUNT 1)
+  if(has_avx2)
+    foreach(name launch_portable winograd2_Portable winograd4_Portable)
+      target_compile_options(${name} PRIVATE -Og)
+    endforeach()
+  endif()
+endif()
+
 function(shardseg_gathered isa lanes)
   shardseg_isa_objects(gathered_${isa} kernels/cpu/isa/gathered.cpp X86_FLAGS ${ARGN} DEFINITIONS
                        SHARDSEG_GATHERED=kGathered${isa} SHARDSEG_LANES=${lanes})
