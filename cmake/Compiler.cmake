@@ -29,6 +29,10 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string and its own vector intrinsics.
   list(APPEND cxx_flags -Wno-restrict -Wno-maybe-uninitialized)
+  if(CMAKE_BUILD_TYPE STREQUAL "Quick")
+    # At -O1 it also misjudges a short string's move. Collecting its garbage less often saves a twentieth.
+    list(APPEND cxx_flags -Wno-array-bounds --param=ggc-min-heapsize=1048576)
+  endif()
 endif()
 if(SHARDSEG_SANITIZE)
   list(APPEND cxx_flags -fsanitize=${SHARDSEG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

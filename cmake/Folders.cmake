@@ -37,6 +37,9 @@ shardseg_folder(src/task USES nn)
 shardseg_folder(src/infer USES task)
 shardseg_folder(src/report USES infer)
 shardseg_folder(src/train USES report runtime)
+foreach(name nn report train) # These leave the voxels to the others.
+  target_compile_options(shardseg_${name} PRIVATE $<$<CONFIG:Quick>:-Og>)
+endforeach()
 
 # Each file in src/nn/layers adds kinds of layers. The network's builder calls them by this list.
 file(GLOB layer_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/nn/layers src/nn/layers/*.cpp)
