@@ -31,7 +31,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND cxx_flags -Wno-restrict -Wno-maybe-uninitialized)
   if(CMAKE_BUILD_TYPE STREQUAL "Quick")
     # At -O1 it also misjudges a short string's move. Collecting its garbage less often saves a twentieth.
-    list(APPEND cxx_flags -Wno-array-bounds --param=ggc-min-heapsize=1048576)
+    list(APPEND cxx_flags -Wno-array-bounds -Wno-stringop-overread --param=ggc-min-heapsize=1048576)
   endif()
 endif()
 if(SHARDSEG_SANITIZE)
