@@ -15,13 +15,6 @@ constexpr int64_t kGivesUp = -2;
 /// Seldom enough that the watchdog takes the polling for no work.
 constexpr useconds_t kPollMicroseconds = 5000;
 
-void await_dealer(MPI_Request& request) {
-  int done = 0;
-  for (PeerWait wait("its next block");
-       MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
-    wait.pause();
-}
-
 }  // namespace
 
 Dealer::Dealer(const Group& group, int64_t tasks, int worker, int workers)
@@ -76,7 +69,7 @@ void Dealer::serve() {
 void Dealer::tell(int64_t message) const {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Isend(&message, 1, MPI_INT64_T, 0, 0, group_.handle()->comm, &request);
-  await_dealer(request);
+  await_request(request, "its next block");
 }
 
 std::optional<int64_t> Dealer::next() {
@@ -85,7 +78,7 @@ std::optional<int64_t> Dealer::next() {
     MPI_Request answer = MPI_REQUEST_NULL;
     MPI_Irecv(&task, 1, MPI_INT64_T, 0, 1, group_.handle()->comm, &answer);
     tell(kAsks);
-    await_dealer(answer);
+    await_request(answer, "its next block");
   }
   return task < tasks_ ? std::optional(task) : std::nullopt;
 }

@@ -16,6 +16,7 @@
 #include "core/stop.h"
 #include "dist/job/activity.h"
 #include "dist/job/job_state.h"
+#include "dist/job/mpi_handle.h"
 #include "dist/job/peer_wait.h"
 #include "shardseg/error.h"
 #include "shardseg/trainer.h"
@@ -122,12 +123,6 @@ bool finishes_in_time(MPI_Request& request) {
   exit_now(status);
 }
 
-void wait_for(MPI_Request& request) {
-  int done = 0;
-  for (PeerWait wait("the others after a failure"); MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;)
-    wait.pause();
-}
-
 /// All ranks meet here, and throw what the lowest one with a `status` has met.
 [[noreturn]] void meet_and_throw(int status, std::string message) {
   ending = true;
@@ -137,7 +132,7 @@ void wait_for(MPI_Request& request) {
   std::array<int, 2> first{status != 0 ? rank : INT_MAX, status};
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallreduce(MPI_IN_PLACE, first.data(), 1, MPI_2INT, MPI_MINLOC, failures, &request);
-  wait_for(request);
+  await_request(request, "the others after a failure");
   int length = static_cast<int>(message.size());
   MPI_Bcast(&length, 1, MPI_INT, first[0], failures);
   message.resize(length);
@@ -257,6 +252,12 @@ void PeerWait::pause() {
   } else {
     usleep(50);
   }
+}
+
+void await_request(MPI_Request& request, const char* operation) {
+  int done = 0;
+  for (PeerWait wait(operation); MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
+    wait.pause();
 }
 
 }  // namespace shardseg::dist

@@ -6,7 +6,6 @@
 
 #include "core/fail.h"
 #include "dist/job/mpi_handle.h"
-#include "dist/job/peer_wait.h"
 
 namespace shardseg {
 namespace {
@@ -16,10 +15,7 @@ template <class Start>
 void complete(const char* operation, Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
   start(&request);
-  int done = 0;
-  for (dist::PeerWait wait(operation);
-       MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;)
-    wait.pause();
+  dist::await_request(request, operation);
 }
 
 int checked_count(size_t bytes) {

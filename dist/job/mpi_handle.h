@@ -16,4 +16,10 @@ struct Group::Handle {
   MPI_Comm comm;
 };
 
+namespace dist {
+
+/// Polls with a PeerWait, which `operation` is for. MPI_Wait would not notice that a peer has failed.
+void await_request(MPI_Request& request, const char* operation);
+
+}  // namespace dist
 }  // namespace shardseg
