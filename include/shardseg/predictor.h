@@ -37,6 +37,13 @@ struct ArrayPrediction {
   std::string objects;  // With ids: their table, as CSV.
 };
 
+/// What a model takes and finds.
+struct ModelInterface {
+  int64_t channels = 1;
+  std::vector<std::string> label_names;
+  std::vector<int64_t> label_values;
+};
+
 /// Segments volumes of any size with a model or an ensemble, as `config.predict` says. All ranks of the
 /// runtime make the same calls, and get the same answers.
 class Predictor {
@@ -46,6 +53,8 @@ class Predictor {
   Predictor(Runtime& runtime, Config config, const std::vector<std::filesystem::path>& models,
             MemoryScope scope = MemoryScope::prediction);
   ~Predictor();
+
+  ModelInterface model_interface() const;
 
   /// Writes the segmentation of a volume, or of each case in a folder, into the folder `out`. It skips a case
   /// that is finished, and goes on past a bad one. Throws InputError if no case could work, as when the

@@ -5,7 +5,6 @@
 
 #include "bindings/calls.h"
 #include "infer/used_keys.h"
-#include "nn/file/model.h"
 #include "shardseg/predictor.h"
 
 namespace shardseg::bindings {
@@ -49,10 +48,9 @@ Json load_call(const Call& call) {
   const std::vector<std::string> files = call.request.at("models");
   Loaded loaded{call.config(), {files.begin(), files.end()}};
   infer::require_keys_of_predict(loaded.config);
-  loaded.predictor(call.world);
-  const nn::Model first = nn::load_model(files[0]);
+  const ModelInterface model = loaded.predictor(call.world).model_interface();
   loaded_models()[call.request.at("handle")] = std::move(loaded);
-  return {{"channels", first.channels}, {"names", first.labels.names}, {"values", first.labels.values}};
+  return {{"channels", model.channels}, {"names", model.label_names}, {"values", model.label_values}};
 }
 
 Json predict_files_call(const Call& call) {

@@ -235,6 +235,11 @@ Predictor::Predictor(Runtime& runtime, Config config, const std::vector<fs::path
 
 Predictor::~Predictor() = default;
 
+ModelInterface Predictor::model_interface() const {
+  const nn::Model& first = state_->models[0];
+  return {first.channels, first.labels.names, first.labels.values};
+}
+
 std::vector<CaseOutcome> Predictor::predict(const fs::path& input, const fs::path& out,
                                             const std::string& format) {
   return predict(input, out, PredictOptions{format});
