@@ -17,7 +17,6 @@
 #include "infer/output/receipt.h"
 #include "infer/truths.h"
 #include "io/blocks.h"
-#include "io/held.h"
 #include "io/url.h"
 #include "nn/file/model.h"
 
@@ -40,8 +39,7 @@ bool is_predicted_stack(const fs::path& path) {
 
 /// The volumes in its validation folder, if it has one, or else in `path` itself.
 data::VolumeList volumes_at(const fs::path& path, bool slices_are_one) {
-  if (!io::is_url(path) && !io::is_held(path) && !fs::exists(data::outer_volume(path)))
-    refuse("{} does not exist. Check the path.", path.string());
+  require_existing(path);
   if (is_one_volume(path) || ((slices_are_one || is_predicted_stack(path)) && io::is_slice_folder(path)))
     return {{data::case_name(path), {path}}};
   data::VolumeList volumes;

@@ -19,10 +19,14 @@ bool is_one_volume(const fs::path& path) {
          data::outer_volume(path) != path;
 }
 
+void require_existing(const fs::path& path) {
+  if (!io::is_url(path) && !io::is_held(path) && !fs::exists(data::outer_volume(path)))
+    refuse("{} does not exist. Check the path.", path.string());
+}
+
 Truths::Truths(fs::path path, const DataConfig& config, const std::vector<std::string>& wanted)
     : path_(std::move(path)), config_(config) {
-  if (!io::is_url(path_) && !io::is_held(path_) && !fs::exists(data::outer_volume(path_)))
-    refuse("{} does not exist. Check the path.", path_.string());
+  require_existing(path_);
   const bool is_list = path_.extension() == ".json";
   const auto is_named = [&](const std::string& name) { return cases_.contains(name); };
   if (is_list || (fs::is_directory(path_) && !data::find_entry(path_, {"imagesTr", "images"}).empty()) ||

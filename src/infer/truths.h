@@ -7,6 +7,8 @@ namespace shardseg::infer {
 
 /// Whether `evaluate` takes the path for a volume, and not for a folder of them.
 bool is_one_volume(const std::filesystem::path& path);
+/// Throws InputError for a missing file or folder. URLs and arrays pass.
+void require_existing(const std::filesystem::path& path);
 
 /// The labelled cases that `evaluate --truth` names, found as `train` finds them where it is a data set.
 class Truths {

@@ -18,10 +18,10 @@ Array Array::in_memory(const std::string& type, const void* values, const Int3& 
     const char* from = static_cast<const char*>(values) + channel * product(shape) * bytes;
     auto* next = static_cast<char*>(to);
     const int64_t row = box.size()[2] * bytes;
-    for (int64_t d = box.low[0]; d < box.high[0]; ++d) {
-      for (int64_t h = box.low[1]; h < box.high[1]; ++h, next += row)
-        std::memcpy(next, from + offset_in(Box::of_size(shape), {d, h, box.low[2]}) * bytes, row);
-    }
+    for_each_row(box, [&](int64_t d, int64_t h) {
+      std::memcpy(next, from + offset_in(Box::of_size(shape), {d, h, box.low[2]}) * bytes, row);
+      next += row;
+    });
   };
   return {type, shape, channels, read};
 }

@@ -15,13 +15,12 @@ PAGES = ["README.md", "docs/tutorial.md", "docs/python.md", "docs/sharding.md"]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SMALLER = [
     (r"train\.max_minutes=\d+", "train.steps=30"),
-    (r'"max_minutes": \d+', '"steps": 30'),
     (r'"steps": \d{3,}', '"steps": 30'),
     (r"\[96,96,96\]", "[16,16,16]"),
 ]
 
 
-def run_page(page, folder, smaller=SMALLER):
+def run_page(page, folder):
     """All of a page's Python is one script, which runs after its commands."""
     blocks = BLOCK.findall((ROOT / page).read_text())
     assert blocks
@@ -31,7 +30,7 @@ def run_page(page, folder, smaller=SMALLER):
         "python": [sys.executable, "-c"],
     }.items():
         script = "\n".join(code for kind, code in blocks if kind == language)
-        for pattern, replacement in smaller:
+        for pattern, replacement in SMALLER:
             script = re.sub(pattern, replacement, script)
         subprocess.run([*runner, script], cwd=folder, env=variables, check=True, timeout=600)
 
